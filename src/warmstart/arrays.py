@@ -1,0 +1,78 @@
+"""Array types, and the few sparse-matrix helpers that every layer uses."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = dict[str, Array]
+Sparse: TypeAlias = sp.csr_array
+
+
+def from_pairs(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> Sparse:
+    """A binary matrix with sorted rows, in which a repeated pair counts once."""
+    coordinates = np.asarray(rows, np.int32), np.asarray(columns, np.int32)
+    matrix = sp.csr_array((np.ones(len(coordinates[0]), np.float32), coordinates), shape=shape)
+    matrix.data[:] = 1
+    return matrix
+
+
+def from_rows(rows: Sequence[Sequence[int]], width: int) -> Sparse:
+    owners = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    return from_pairs(owners, [column for row in rows for column in row], (len(rows), width))
+
+
+def binary(matrix: Sparse) -> Sparse:
+    """Ones where `matrix` is positive, with sorted rows."""
+    result = sp.csr_array(matrix > 0, dtype=np.float32)
+    result.sort_indices()
+    return result
+
+
+def row_sizes(matrix: Sparse) -> Array:
+    return np.diff(matrix.indptr)
+
+
+def row_numbers(matrix: Sparse) -> Array:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
+
+
+def row(matrix: Sparse, number: int) -> Array:
+    """The columns stored in one row."""
+    columns: Array = matrix.indices[matrix.indptr[number] : matrix.indptr[number + 1]]
+    return columns
+
+
+def keep_entries(matrix: Sparse, keep: Array) -> Sparse:
+    return from_pairs(row_numbers(matrix)[keep], matrix.indices[keep], matrix.shape)
+
+
+def scale_rows(matrix: Sparse, factors: Array) -> Sparse:
+    data = (matrix.data * np.repeat(factors, row_sizes(matrix))).astype(np.float32)
+    return sp.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def inverse(values: Array, power: float = 1.0) -> Array:
+    """`values ** -power`, with zero where a value is zero."""
+    values = np.asarray(values, np.float32)
+    result: Array = np.power(values, -power, out=np.zeros_like(values), where=values > 0)
+    return result
+
+
+def row_means(matrix: Sparse, vectors: Array) -> Array:
+    """The mean of the vectors that each row selects; zero for an empty row."""
+    means: Array = scale_rows(matrix, inverse(row_sizes(matrix))) @ vectors
+    return means
+
+
+def nest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def unnest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
+    start = f"{prefix}."
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

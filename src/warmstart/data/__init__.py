@@ -1,0 +1,1 @@
+"""Reading tables, the dataset, ID maps, splits and synthetic data."""

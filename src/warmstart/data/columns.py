@@ -1,0 +1,116 @@
+"""Finding, by name, which column plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from warmstart.errors import WarmstartError, unknown_name
+
+ROLES = ("user", "item", "rating", "friends.user", "friends.friend", "items.item", "items.title")
+
+_USER_WORDS = "user u customer member person account reviewer listener student learner visitor"
+_ITEM_WORDS = "item i artist business product movie film book work track song album course article game video venue"
+
+
+def _names(words: str, *suffixes: str) -> frozenset[str]:
+    return frozenset(word + suffix for word in words.split() for suffix in suffixes or ("", "id"))
+
+
+_USERS = _names(_USER_WORDS)
+_ITEMS = _names(f"{_ITEM_WORDS} asin isbn sku")
+
+
+def plain(name: str) -> str:
+    """`userID`, `User Id` and `user_id` are one name."""
+    return re.sub(r"[\s_\-]", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    tiers: tuple[frozenset[str], ...]
+    """Sets of names, tried in turn. Two columns in the first set that matches make the table unclear."""
+    required: bool = True
+    chosen: str | None = None
+    """The name that the user gave, which overrules the tiers."""
+
+    def candidates(self, names: Sequence[str]) -> list[int]:
+        if self.chosen in names:
+            return [index for index, name in enumerate(names) if name == self.chosen]
+        for tier in self.tiers if self.chosen is None else [{plain(self.chosen)}]:
+            if found := [index for index, name in enumerate(names) if plain(name) in tier]:
+                return found
+        return []
+
+
+class Layout:
+    """The roles of one kind of table, in the order that a file without a header has them."""
+
+    def __init__(self, chosen: Mapping[str, str], *roles: Role) -> None:
+        for name in chosen:
+            if name not in ROLES:
+                raise WarmstartError(unknown_name("column role", name, ROLES))
+        self.roles = [
+            Role(role.name, role.tiers, required=True, chosen=str(chosen[role.name])) if role.name in chosen else role
+            for role in roles
+        ]
+
+    def count_found(self, names: Sequence[str]) -> int:
+        return sum(bool(role.candidates(names)) for role in self.roles)
+
+    def is_header(self, names: Sequence[str]) -> bool:
+        return all(role.candidates(names) for role in self.roles if role.required)
+
+    def match(self, names: Sequence[str], source: str, hint: str = "") -> dict[str, int]:
+        """Return each role's column, or refuse and list the columns."""
+        found = f"Columns found: {', '.join(map(repr, names))}."
+        taken: dict[str, int] = {}
+        for role in self.roles:
+            candidates = role.candidates(names)
+            remedy = f"Name it with --column {role.name}=NAME (`columns=` in Python)."
+            if len(candidates) > 1:
+                rivals = " or ".join(repr(names[index]) for index in candidates)
+                raise WarmstartError(f"{source}: the {role.name} column could be {rivals}. {found} {remedy}")
+            if candidates and candidates[0] not in taken.values():
+                taken[role.name] = candidates[0]
+            elif candidates and role.required:
+                raise WarmstartError(f"{source}: {names[candidates[0]]!r} cannot fill two roles. {found} {remedy}")
+            elif role.required:
+                wanted = f"{role.name} column" if role.chosen is None else f"column named {role.chosen!r}"
+                raise WarmstartError(f"{source}: there is no {wanted}. {found} {remedy}{hint}")
+        return taken
+
+    def by_position(self, width: int, source: str) -> dict[str, int]:
+        """Without a header, columns are named 1, 2, 3 and the roles take them in order."""
+        in_order = [
+            Role(role.name, (frozenset({str(place)}),), role.required, role.chosen)
+            for place, role in enumerate(self.roles, start=1)
+        ]
+        names = [str(place + 1) for place in range(width)]
+        return Layout({}, *in_order).match(names, source, " If the separator was missed, give --separator.")
+
+
+def interactions_layout(chosen: Mapping[str, str], rated: bool) -> Layout:
+    roles = [Role("user", (_USERS,)), Role("item", (_ITEMS,))]
+    if rated:
+        counts = _names("weight plays playcount count value", "")
+        roles.append(Role("rating", (_names("rating", ""), _names("stars score overall", ""), counts)))
+    return Layout(chosen, *roles)
+
+
+def friends_layout(chosen: Mapping[str, str], user_column: str) -> Layout:
+    users = _USERS | {plain(user_column)}
+    first = _names("source src from fromuser truster trustor follower user1 usera") | {"userid1"}
+    second = _names("target dst to touser trustee followee followed following follows user2 userb") | {"userid2"}
+    friend = Role("friends.friend", (_names("friend frienduser"), second))
+    return Layout(chosen, Role("friends.user", (users, first)), friend)
+
+
+def items_layout(chosen: Mapping[str, str], item_column: str) -> Layout:
+    # Beside `id`, a bare `artist` or `album` describes the item and is not its key.
+    same = plain(item_column)
+    own = frozenset({same if same.endswith("id") else f"{same}id"})
+    keys = (own, _names("item"), frozenset({"id"}), frozenset({same}), _names(_ITEM_WORDS, "id"), _ITEMS)
+    titles = (_names("title", ""), _names("name", ""), _names(f"item {same.removesuffix('id')}", "title", "name"))
+    others = (_names(_ITEM_WORDS, "title"), _names(_ITEM_WORDS, "name"))
+    return Layout(chosen, Role("items.item", keys), Role("items.title", titles + others, required=False))

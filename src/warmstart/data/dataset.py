@@ -1,0 +1,142 @@
+"""Who has which items, and who is whose friend."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from warmstart.arrays import Array, Arrays, Sparse, nest, row_sizes, unnest
+from warmstart.data.ids import IdMap, Strings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Interactions, friendships and titles over dense indices. Make one with `load` or `synthetic`.
+
+    The matrices are binary SciPy CSR arrays whose rows follow `users`.
+    """
+
+    users: IdMap
+    items: IdMap
+    interactions: Sparse
+    friends: Sparse
+    """Row u holds the users whom u names. Symmetric unless `directed`."""
+    low_rated: Sparse
+    """Pairs under the rating threshold: never learned from, and never recommended to that user."""
+    titles: Strings
+    """One per item, empty where there is none."""
+    directed: bool = False
+    notes: tuple[str, ...] = ()
+    """Which columns were read, and what was merged or skipped."""
+
+    @staticmethod
+    def load(
+        interactions: Any,
+        friends: Any = None,
+        items: Any = None,
+        *,
+        directed: bool = False,
+        min_rating: float | None = None,
+        columns: Mapping[str, str] | None = None,
+        header: bool = True,
+        separator: str | None = None,
+        encoding: str = "utf-8",
+    ) -> "Dataset":
+        """Read paths, pandas, Polars or Arrow frames, or SciPy matrices.
+
+        Args:
+            interactions: Rows of user and item.
+            friends: Rows of user and friend.
+            items: Rows of item and title.
+            directed: A row says that the user trusts or follows the friend, and not the reverse.
+            min_rating: Learn only from interactions rated at least this.
+            columns: Column names by role, where they are not found by themselves: `user`, `item`, `rating`,
+                `friends.user`, `friends.friend`, `items.item`, `items.title`.
+            header: False reads text files without a header by position.
+            separator: The field separator of text files, where it is not found by itself.
+            encoding: The encoding of text files.
+        """
+        # Imported here so that answering from a saved model does not pay for DuckDB.
+        from warmstart.data.delimited import TextOptions
+        from warmstart.data.loading import load_dataset
+
+        text = TextOptions(header, separator, encoding)
+        return load_dataset(interactions, friends, items, directed, min_rating, columns or {}, text)
+
+    @staticmethod
+    def synthetic(
+        users: int = 2000,
+        items: int = 1500,
+        *,
+        items_per_user: float = 20,
+        friends_per_user: float = 10,
+        likeness: float = 0.8,
+        seed: int = 0,
+    ) -> "Dataset":
+        """Generate a synthetic community of listeners and bands, with long-tailed degrees.
+
+        Args:
+            users: How many people.
+            items: How many bands.
+            items_per_user: The mean number of draws; repeats merge, so a little fewer remain.
+            friends_per_user: Likewise for friendships.
+            likeness: The share of friendships made within a circle of like taste. At 0, friends say nothing.
+            seed: The same arguments and seed give the same community.
+        """
+        from warmstart.data.synthetic import generate
+
+        return generate(users, items, items_per_user, friends_per_user, likeness, seed)
+
+    @cached_property
+    def popularity(self) -> Array:
+        """How many users have each item."""
+        return np.bincount(self.interactions.indices, minlength=len(self.items)).astype(np.float32)
+
+    @cached_property
+    def activity(self) -> Array:
+        """How many items each user has."""
+        return row_sizes(self.interactions)
+
+    @property
+    def friendships(self) -> int:
+        return int(self.friends.nnz if self.directed else self.friends.nnz // 2)
+
+    def __str__(self) -> str:
+        ties = "directed ties" if self.directed else "friendships"
+        return (
+            f"{len(self.users):,} users, {len(self.items):,} items, "
+            f"{self.interactions.nnz:,} interactions, {self.friendships:,} {ties}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {self}>"
+
+    def to_arrays(self) -> Arrays:
+        arrays = {"directed": np.array([self.directed])}
+        for name in ("users", "items", "titles"):
+            arrays |= nest(name, getattr(self, name).to_arrays())
+        for name in ("interactions", "friends", "low_rated"):
+            matrix = getattr(self, name)
+            arrays |= nest(name, {"indptr": matrix.indptr, "indices": matrix.indices})
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        users, items = IdMap.from_arrays(unnest("users", arrays)), IdMap.from_arrays(unnest("items", arrays))
+
+        def matrix(name: str, width: int) -> Sparse:
+            indices, indptr = arrays[f"{name}.indices"], arrays[f"{name}.indptr"]
+            return sp.csr_array((np.ones(len(indices), np.float32), indices, indptr), shape=(len(users), width))
+
+        return cls(
+            users,
+            items,
+            interactions=matrix("interactions", len(items)),
+            friends=matrix("friends", len(users)),
+            low_rated=matrix("low_rated", len(items)),
+            titles=Strings.from_arrays(unnest("titles", arrays)),
+            directed=bool(arrays["directed"][0]),
+        )

@@ -1,0 +1,83 @@
+"""The caller's IDs outside, dense indices inside."""
+
+import math
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import Self
+from uuid import UUID
+
+import numpy as np
+
+from warmstart.arrays import Array, Arrays
+
+
+def id_text(value: object) -> str:
+    """The text that an ID stands for, in tables and queries alike; empty for a missing value.
+
+    Raises `ValueError`, with a reason that reads on from the value, for what cannot be an ID.
+    """
+    if isinstance(value, bytes):
+        value = value.decode()
+    if isinstance(value, str):
+        # A byte-order mark turns up inside files that were joined end to end.
+        return unicodedata.normalize("NFC", value.replace("\ufeff", "").strip())
+    if value is None:
+        return ""
+    if isinstance(value, int | np.integer | UUID) and not isinstance(value, bool):
+        return str(value)
+    if not isinstance(value, float | np.floating | Decimal):
+        raise ValueError("is not an ID: use text or a whole number")
+    if math.isnan(value):
+        return ""
+    if math.isinf(value) or value != int(value):
+        raise ValueError("is not a whole number: store IDs as text or integers")
+    if not isinstance(value, Decimal) and abs(int(value)) >= 2 ** (np.finfo(type(value)).nmant + 1):
+        raise ValueError("is too large for a float to hold exactly: store IDs as text or integers")
+    return str(int(value))
+
+
+class Strings:
+    """An immutable list of strings, held as UTF-8 with offsets so that loading decodes none of them."""
+
+    def __init__(self, utf8: Array, offsets: Array) -> None:
+        self._utf8 = utf8
+        self._offsets = offsets
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Self:
+        encoded = [string.encode() for string in strings]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: int) -> str:
+        index = range(len(self))[index]
+        return self._utf8[self._offsets[index] : self._offsets[index + 1]].tobytes().decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return (self[index] for index in range(len(self)))
+
+    def to_arrays(self) -> Arrays:
+        return {"utf8": self._utf8, "offsets": self._offsets}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(arrays["utf8"], arrays["offsets"])
+
+
+class IdMap(Strings):
+    """Distinct IDs in sorted order, so that the order of a file's rows cannot affect a model."""
+
+    def find(self, id_: str) -> int:
+        """The index of an ID, or -1."""
+        index = bisect_left(self, id_)
+        return index if index < len(self) and self[index] == id_ else -1
+
+    def positions_in(self, other: "IdMap") -> Array:
+        """Each ID's index in `other`, or -1."""
+        positions = {id_: index for index, id_ in enumerate(other)}
+        return np.fromiter((positions.get(id_, -1) for id_ in self), np.int64, len(self))

@@ -1,0 +1,169 @@
+"""From the caller's tables to a `Dataset`, with an account of everything merged or skipped."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from warmstart.arrays import Array, Sparse, binary, from_pairs
+from warmstart.data.columns import friends_layout, interactions_layout, items_layout
+from warmstart.data.dataset import Dataset
+from warmstart.data.delimited import TextOptions
+from warmstart.data.ids import IdMap, Strings
+from warmstart.data.sources import open_table
+from warmstart.data.table import Column, Table
+from warmstart.data.values import id_column, number_column
+from warmstart.errors import WarmstartError, warn
+
+LOW_OVERLAP = 0.2
+
+
+@dataclass
+class _Rows:
+    """The rows of one table that have all their IDs."""
+
+    table: Table
+    ids: list[Column]
+    kept: Array
+    counts: dict[str, int]
+
+    def distinct(self, position: int) -> set[str]:
+        column = self.ids[position]
+        if self.table.lists_every_id:
+            return set(column.values)
+        return {column.values[code] for code in np.unique(column.codes)}
+
+    def indices(self, position: int, index_of: Mapping[str, int]) -> Array:
+        column = self.ids[position]
+        indices: Array = np.array([index_of.get(id_, -1) for id_ in column.values], np.int32)[column.codes]
+        return indices
+
+    def note(self) -> str:
+        table = self.table
+        taken = ", ".join(f"{role.split('.')[-1]} = {column.name!r}" for role, column in table.columns.items())
+        counts = [f"{what}: {count:,}" for what, count in self.counts.items() if count]
+        return "; ".join([f"{table.source}: {len(table):,} rows", f"columns {taken}", *table.notes, *counts])
+
+
+def load_dataset(
+    interactions: Any,
+    friends: Any,
+    items: Any,
+    directed: bool,
+    min_rating: float | None,
+    chosen: Mapping[str, str],
+    text: TextOptions,
+) -> Dataset:
+    if min_rating is not None and not math.isfinite(min_rating):
+        raise WarmstartError(f"--min-rating must be a finite number, not {min_rating}.")
+    with open_table(interactions, "interactions", interactions_layout(chosen, min_rating is not None), text) as table:
+        pairs = _rows_with_ids(table, "user", "item")
+        liked = np.ones(len(pairs.ids[0].codes), bool) if min_rating is None else _rated_enough(pairs, min_rating)
+    user_ids, item_ids = pairs.distinct(0), pairs.distinct(1)
+
+    ties = catalogue = None
+    if friends is not None:
+        with open_table(friends, "friends", friends_layout(chosen, pairs.ids[0].name), text) as table:
+            ties = _rows_with_ids(table, "friends.user", "friends.friend")
+        social_ids = ties.distinct(0) | ties.distinct(1)
+        _check_overlap(ties, social_ids, user_ids, "user", "Friends will be of almost no use")
+        user_ids |= social_ids
+    if items is not None:
+        with open_table(items, "items", items_layout(chosen, pairs.ids[1].name), text) as table:
+            catalogue = _rows_with_ids(table, "items.item")
+        listed_ids = catalogue.distinct(0)
+        _check_overlap(catalogue, listed_ids, item_ids, "item", "Most items will have no title")
+        item_ids |= listed_ids
+
+    user_index, item_index = _number_ids(user_ids), _number_ids(item_ids)
+    shape = len(user_index), len(item_index)
+    rows, columns = pairs.indices(0, user_index), pairs.indices(1, item_index)
+    observed = from_pairs(rows[liked], columns[liked], shape)
+    low_rated = binary(from_pairs(rows[~liked], columns[~liked], shape) - observed)
+    pairs.counts["repeated pairs merged"] = len(rows) - observed.nnz - low_rated.nnz
+    return Dataset(
+        IdMap.of(user_index),
+        IdMap.of(item_index),
+        observed,
+        from_pairs([], [], (shape[0], shape[0])) if ties is None else _friend_matrix(ties, user_index, directed),
+        low_rated,
+        Strings.of([""] * shape[1] if catalogue is None else _titles(catalogue, item_index)),
+        directed,
+        notes=tuple(part.note() for part in (pairs, ties, catalogue) if part is not None),
+    )
+
+
+def _rows_with_ids(table: Table, *roles: str) -> _Rows:
+    columns = [id_column(table, role) for role in roles]
+    whole = np.all([column.codes >= 0 for column in columns], axis=0)
+    # Files that were joined end to end repeat their header. A column named by its number has none.
+    header = np.all([_spells_its_name(column) for column in columns], axis=0)
+    kept = whole & ~header
+    if not kept.any():
+        names = " and ".join(repr(column.name) for column in columns)
+        raise WarmstartError(f"{table.source}: no row has an ID in {names}. Check that these are the right columns.")
+    counts = {"rows lacking an ID skipped": int((~whole).sum()), "repeated headers skipped": int(header.sum())}
+    return _Rows(table, [replace(column, codes=column.codes[kept]) for column in columns], kept, counts)
+
+
+def _spells_its_name(column: Column) -> Array:
+    codes = [code for code, id_ in enumerate(column.values) if id_ == column.name and not id_.isdigit()]
+    return np.isin(column.codes, codes)
+
+
+def _rated_enough(pairs: _Rows, min_rating: float) -> Array:
+    table = pairs.table
+    ratings = number_column(table, "rating")[pairs.kept]
+    enough: Array = ratings >= min_rating
+    if not enough.any():
+        highest = "" if np.isnan(ratings).all() else f" The highest is {np.nanmax(ratings):g}."
+        raise WarmstartError(f"{table.source}: no rating reaches {min_rating:g}.{highest} Lower --min-rating.")
+    pairs.counts[f"rows rated under {min_rating:g} set aside"] = int((ratings < min_rating).sum())
+    pairs.counts["unrated rows set aside"] = int(np.isnan(ratings).sum())
+    return enough
+
+
+def _number_ids(ids: Iterable[str]) -> dict[str, int]:
+    return {id_: index for index, id_ in enumerate(sorted(ids))}
+
+
+def _friend_matrix(ties: _Rows, user_index: Mapping[str, int], directed: bool) -> Sparse:
+    users, friends = ties.indices(0, user_index), ties.indices(1, user_index)
+    others = users != friends
+    matrix = from_pairs(users[others], friends[others], (len(user_index), len(user_index)))
+    ties.counts["self-friendships dropped"] = int((~others).sum())
+    ties.counts["repeated pairs merged"] = int(others.sum()) - matrix.nnz
+    return matrix if directed else binary(matrix + matrix.T)
+
+
+def _titles(catalogue: _Rows, item_index: Mapping[str, int]) -> list[str]:
+    titles = [""] * len(item_index)
+    items = catalogue.indices(0, item_index)
+    catalogue.counts["repeated items merged, keeping the first title"] = len(items) - len(np.unique(items))
+    column = catalogue.table.columns.get("items.title")
+    if column is None:
+        catalogue.table.notes.append("no title column (name one with --column items.title=NAME)")
+        return titles
+    texts = [*map(_title_text, column.values), ""]
+    for item, code in zip(items, column.codes[catalogue.kept], strict=True):
+        titles[item] = titles[item] or texts[code]
+    return titles
+
+
+def _title_text(value: object) -> str:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return "" if value is None else str(value).strip()
+
+
+def _check_overlap(rows: _Rows, ids: set[str], known: set[str], kind: str, consequence: str) -> None:
+    """Either side may be a small part of the other, so the overlap is measured against the smaller."""
+    shared = len(ids & known)
+    if shared < LOW_OVERLAP * min(len(ids), len(known)):
+        warn(
+            f"the IDs in {rows.table.source} barely overlap the interactions': only {shared:,} of its {len(ids):,} "
+            f"{kind} IDs match one of their {len(known):,}. {consequence}. It has IDs like {min(ids - known)!r}, "
+            f"and the interactions have IDs like {min(known - ids)!r}. Check that both use the same IDs and columns."
+        )

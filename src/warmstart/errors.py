@@ -1,0 +1,27 @@
+"""What the user is told when something is wrong."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class WarmstartError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+class WarmstartWarning(UserWarning):
+    """The work goes on, but perhaps not as the user meant it to."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, WarmstartWarning, stacklevel=3)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is not one of `known`, and suggest the nearest."""
+    choices = sorted(known)
+    if not choices:
+        return f"unknown {kind} {name!r}: there are none to set."
+    nearest = difflib.get_close_matches(name.lower(), choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}."

@@ -1,0 +1,1 @@
+"""Measuring a model on users that it was not fitted on."""

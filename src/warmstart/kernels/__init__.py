@@ -1,0 +1,1 @@
+"""Compiled loops over plain arrays, each tested against a NumPy reference."""

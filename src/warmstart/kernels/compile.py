@@ -1,0 +1,22 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning, so that divergence shows.
+_FAST_MATH = {"reassoc", "contract"}
+
+prange = cast("Callable[[int], range]", numba.prange)
+
+
+def serial(function: Function) -> Function:
+    return cast("Function", numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH)(function))
+
+
+def parallel(function: Function) -> Function:
+    """For fitting only: Numba's thread pool can abort under a threaded server or after a fork."""
+    return cast("Function", numba.njit(cache=True, parallel=True, fastmath=_FAST_MATH)(function))

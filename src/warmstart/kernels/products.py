@@ -1,0 +1,51 @@
+"""Products with a sparse operand or a sparse result."""
+
+import numpy as np
+
+from warmstart.arrays import Array
+from warmstart.kernels.compile import parallel, prange, serial
+
+
+@parallel
+def sparse_times_dense(indptr: Array, indices: Array, values: Array, dense: Array) -> Array:
+    """A CSR matrix times a dense one. One thread sums each row, so the thread count changes no bit."""
+    rows, width = len(indptr) - 1, dense.shape[1]
+    result = np.zeros((rows, width), dense.dtype)
+    for row in prange(rows):
+        total = result[row]
+        for entry in range(indptr[row], indptr[row + 1]):
+            value, source = values[entry], dense[indices[entry]]
+            for column in range(width):
+                total[column] += value * source[column]
+    return result
+
+
+@parallel
+def pair_dots(left: Array, right: Array, rows: Array, columns: Array) -> Array:
+    """`result[b, j] = left[rows[b]] . right[columns[b, j]]`, without gathering the vectors."""
+    result = np.empty(columns.shape, left.dtype)
+    for case in prange(len(rows)):
+        one = left[rows[case]]
+        for slot in range(columns.shape[1]):
+            other = right[columns[case, slot]]
+            total = np.float32(0)
+            for k in range(len(one)):
+                total += one[k] * other[k]
+            result[case, slot] = total
+    return result
+
+
+@serial
+def pair_dots_gradients(left: Array, right: Array, rows: Array, columns: Array, upstream: Array) -> tuple[Array, Array]:
+    """The gradients of `pair_dots` for both tables. Serial, because rows repeat and the order of sums must not vary."""
+    left_gradient, right_gradient = np.zeros_like(left), np.zeros_like(right)
+    for case in range(len(rows)):
+        one, one_gradient = left[rows[case]], left_gradient[rows[case]]
+        for slot in range(columns.shape[1]):
+            other, other_gradient = right[columns[case, slot]], right_gradient[columns[case, slot]]
+            weight = upstream[case, slot]
+            for k in range(len(one)):
+                one_gradient[k] += weight * other[k]
+            for k in range(len(one)):
+                other_gradient[k] += weight * one[k]
+    return left_gradient, right_gradient

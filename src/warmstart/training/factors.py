@@ -1,0 +1,48 @@
+"""The network behind every model that scores by a dot product."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warmstart.arrays import Array
+from warmstart.training.losses import LOSSES, squared_rows
+from warmstart.training.operators import pair_scores, to_numpy
+from warmstart.training.sampling import PairBatch
+
+
+class Factors(torch.nn.Module):
+    """A table of user vectors and one of item vectors. Subclasses transform them in `encode`."""
+
+    def __init__(self, users: Array, items: Array, loss: str, l2: float) -> None:
+        super().__init__()
+        self.users = torch.nn.Parameter(torch.tensor(users, dtype=torch.float32))
+        self.items = torch.nn.Parameter(torch.tensor(items, dtype=torch.float32))
+        self._loss = LOSSES[loss]
+        self._l2 = l2
+
+    def encode(self) -> tuple[Tensor, Tensor]:
+        """The user and item vectors whose dot products are the scores."""
+        return self.users, self.items
+
+    def forward(self, batch: PairBatch) -> Tensor:
+        """The batch's loss, with L2 on the rows of the tables that it touched."""
+        scores = pair_scores(*self.encode(), batch.users, batch.items)
+        penalty = squared_rows(self.users, batch.users) + squared_rows(self.items, batch.items) / batch.items.shape[1]
+        return self._loss(scores, batch.has_negatives) + self._l2 * penalty / len(scores)
+
+    @torch.no_grad()
+    def vectors(self) -> tuple[Array, Array]:
+        users, items = self.encode()
+        return np.array(to_numpy(users)), np.array(to_numpy(items))
+
+
+class BiasedFactors(Factors):
+    """Adds a bias per item, as one more coordinate on which every user has a 1."""
+
+    def __init__(self, users: Array, items: Array, loss: str, l2: float) -> None:
+        super().__init__(users, items, loss, l2)
+        self.bias = torch.nn.Parameter(torch.zeros(len(items), 1))
+
+    def encode(self) -> tuple[Tensor, Tensor]:
+        ones = self.users.new_ones(len(self.users), 1)
+        return torch.cat([self.users, ones], dim=1), torch.cat([self.items, self.bias], dim=1)

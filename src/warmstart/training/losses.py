@@ -1,0 +1,24 @@
+"""Losses over scores whose column 0 is the observed item, as means per observed pair."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+
+def bce(scores: Tensor, has_negatives: Tensor) -> Tensor:
+    """Binary cross-entropy on logits: the observed item is a 1 and each negative a 0."""
+    return (softplus(-scores[:, 0]).sum() + (softplus(scores[:, 1:]) * has_negatives).sum()) / len(scores)
+
+
+def bpr(scores: Tensor, has_negatives: Tensor) -> Tensor:
+    """Bayesian personalised ranking: the observed item should outscore each negative."""
+    return (softplus(scores[:, 1:] - scores[:, :1]) * has_negatives).mean()
+
+
+def squared_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """The squared norms of `table[rows]`, summed, without gathering the rows."""
+    counts = torch.bincount(rows.flatten(), minlength=len(table)).to(table.dtype)
+    return torch.linalg.vecdot(table, table) @ counts
+
+
+LOSSES = {"bce": bce, "bpr": bpr}

@@ -1,0 +1,72 @@
+"""Differentiable sparse products: compiled kernels on the CPU, torch's own on other devices."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warmstart.arrays import Array, Sparse, row_numbers
+from warmstart.kernels.products import pair_dots, pair_dots_gradients, sparse_times_dense
+
+
+def to_numpy(tensor: Tensor) -> Array:
+    return tensor.detach().cpu().contiguous().numpy()
+
+
+class SparseOperator:
+    """A constant sparse matrix that multiplies dense tensors, from either side of its diagonal."""
+
+    def __init__(self, matrix: Sparse, device: torch.device) -> None:
+        forward = matrix.astype(np.float32)
+        self._matrices = forward, forward.T.tocsr()
+        self._tensors = None if device.type == "cpu" else [_to_torch(part, device) for part in self._matrices]
+
+    def times(self, dense: Tensor, *, transposed: bool = False) -> Tensor:
+        result: Tensor = _SparseProduct.apply(dense, self, transposed)
+        return result
+
+    def multiply(self, dense: Tensor, transposed: bool) -> Tensor:
+        """The bare product, outside autograd."""
+        if self._tensors is not None:
+            product: Tensor = torch.sparse.mm(self._tensors[transposed], dense)
+            return product
+        matrix = self._matrices[transposed]
+        return torch.from_numpy(sparse_times_dense(matrix.indptr, matrix.indices, matrix.data, to_numpy(dense)))
+
+
+def _to_torch(matrix: Sparse, device: torch.device) -> Tensor:
+    coordinates = torch.from_numpy(np.stack([row_numbers(matrix), matrix.indices]).astype(np.int64))
+    tensor = torch.sparse_coo_tensor(coordinates, torch.from_numpy(matrix.data), matrix.shape, check_invariants=True)
+    return tensor.coalesce().to(device)
+
+
+class _SparseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, dense: Tensor, operator: SparseOperator, transposed: bool) -> Tensor:
+        ctx.operator, ctx.transposed = operator, transposed
+        return operator.multiply(dense, transposed)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.operator.multiply(upstream, not ctx.transposed), None, None
+
+
+def pair_scores(user_vectors: Tensor, item_vectors: Tensor, users: Tensor, items: Tensor) -> Tensor:
+    """The dot product of each user's vector with each item in that user's row of `items`."""
+    if user_vectors.device.type != "cpu":
+        return torch.einsum("bd,bjd->bj", user_vectors[users], item_vectors[items])
+    scores: Tensor = _PairDots.apply(user_vectors, item_vectors, users, items)
+    return scores
+
+
+class _PairDots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *operands: Tensor) -> Tensor:
+        ctx.save_for_backward(*operands)
+        return torch.from_numpy(pair_dots(*map(to_numpy, operands)))
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        left, right = pair_dots_gradients(*map(to_numpy, (*ctx.saved_tensors, upstream)))
+        return torch.from_numpy(left), torch.from_numpy(right), None, None

@@ -1,0 +1,39 @@
+"""The circumstances of one fit, and its record."""
+
+import zlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class StageReport:
+    stage: str
+    epochs: int
+    """How many were run."""
+    best_epoch: int
+    """The one that was kept."""
+    validation_ndcg: float | None
+    hit_cap: bool
+    """`epochs` ended the stage before early stopping did."""
+
+    def __str__(self) -> str:
+        if self.validation_ndcg is None:
+            return f"{self.stage}: {self.epochs} epochs"
+        cap = " (stopped by the cap on epochs)" if self.hit_cap else ""
+        best = f"best at epoch {self.best_epoch} of {self.epochs}{cap}"
+        return f"{self.stage}: {best}, validation NDCG@10 {self.validation_ndcg:.4f}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a model is told about a fit besides its data and options."""
+
+    seed: int = 0
+    device: str = "cpu"
+    progress: bool = False
+    reports: list[StageReport] = field(default_factory=list)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A random stream of its own for each purpose, so that no global state is read or changed."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])

@@ -1,0 +1,34 @@
+"""Recommendations for people who have almost no history."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+__all__ = ["Answer", "Dataset", "Recommendation", "Recommender", "WarmstartError", "WarmstartWarning", "fit", "load"]
+
+if TYPE_CHECKING:
+    from warmstart.api import fit, load
+    from warmstart.data.dataset import Dataset
+    from warmstart.errors import WarmstartError, WarmstartWarning
+    from warmstart.query import Answer, Recommendation
+    from warmstart.recommender import Recommender
+else:
+    # Loaded on first use, so that the command can handle Ctrl-C before the slow imports begin.
+    _HOMES = {
+        "Answer": "query",
+        "Dataset": "data.dataset",
+        "Recommendation": "query",
+        "Recommender": "recommender",
+        "WarmstartError": "errors",
+        "WarmstartWarning": "errors",
+        "fit": "api",
+        "load": "api",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'warmstart' has no attribute {name!r}")
+        return getattr(import_module(f"warmstart.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

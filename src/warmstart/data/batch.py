@@ -1,12 +1,13 @@
 """Queries resolved to indices: all that a model sees of them."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from warmstart.arrays import Array, Sparse, binary, from_pairs, keep_entries, row_numbers
+from warmstart.arrays import Array, Sparse, binary, from_pairs, keep_entries, row, row_numbers
 from warmstart.data.dataset import Dataset
 
 
@@ -62,3 +63,18 @@ class QueryBatch:
 
     def __len__(self) -> int:
         return len(self.users)
+
+    def friends_of(self, query: int) -> Array:
+        """The user indices of one query's friends, in order."""
+        friends: Array = self.friend_users[row(self.friends, query)]
+        return friends
+
+    def rng(self, query: int, seed: int) -> np.random.Generator:
+        """Randomness that depends on who is asking, and not on the rest of the batch."""
+        keys = (zlib.crc32(part.astype("<i8").tobytes()) for part in (self.friends_of(query), row(self.history, query)))
+        return np.random.default_rng([seed, int(self.users[query]) + 1, *keys])
+
+
+def batch_rows(data: Dataset) -> int:
+    """How many queries to score at once, so that their scores fit in about 32 MB."""
+    return max(1, min(512, 2**23 // len(data.items)))

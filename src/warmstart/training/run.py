@@ -13,16 +13,17 @@ class StageReport:
     """How many were run."""
     best_epoch: int
     """The one that was kept."""
-    validation_ndcg: float | None
-    hit_cap: bool
-    """`epochs` ended the stage before early stopping did."""
+    hit_cap: bool = False
+    """The cap on epochs ended the stage before early stopping did."""
+    validation_ndcg: float | None = None
+    popularity_ndcg: float | None = None
 
     def __str__(self) -> str:
         if self.validation_ndcg is None:
-            return f"{self.stage}: {self.epochs} epochs"
+            return f"{self.stage}: {self.epochs} epochs, without validation"
         cap = " (stopped by the cap on epochs)" if self.hit_cap else ""
         best = f"best at epoch {self.best_epoch} of {self.epochs}{cap}"
-        return f"{self.stage}: {best}, validation NDCG@10 {self.validation_ndcg:.4f}"
+        return f"{self.stage}: {best}, validation NDCG@10 {self.validation_ndcg:.4f} (popularity {self.popularity_ndcg:.4f})"
 
 
 @dataclass(frozen=True)

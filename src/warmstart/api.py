@@ -1,0 +1,87 @@
+"""The two ways to get a `Recommender`: fit one, or load one."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from warmstart import modelfile
+from warmstart.arrays import unnest
+from warmstart.data.dataset import Dataset
+from warmstart.errors import WarmstartError
+from warmstart.models.base import Model
+from warmstart.models.registry import DEFAULT_MODEL, MODELS, ModelChoice, choose_model
+from warmstart.models.sgp.config import SGPConfig
+from warmstart.models.sgp.model import SGP
+from warmstart.recommender import Recommender
+from warmstart.training.run import Run, StageReport
+
+
+def fit(
+    data: Dataset,
+    model: str | type[Model] | None = None,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    progress: bool | None = None,
+    pretrained: Recommender | str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Recommender:
+    """Fit a model.
+
+    Args:
+        data: From `Dataset.load` or `Dataset.synthetic`.
+        model: A name from `warmstart models`, perhaps with options (`"sgp:distill=literal"`), or your own class.
+        seed: The same data, options and seed give the same lists.
+        device: Where torch trains, such as `"cuda"`. Answering never needs it.
+        progress: Show a bar on standard error; by default, when that is a terminal.
+        pretrained: An SGP model, or its file, whose pre-trained stage is fine-tuned on `data`.
+        options: The model's options, listed by `warmstart models NAME`.
+    """
+    choice = choose_model(model or ("sgp" if pretrained else DEFAULT_MODEL), options)
+    return fit_choice(data, choice, seed, device, progress, pretrained)
+
+
+def fit_choice(
+    data: Dataset,
+    choice: ModelChoice,
+    seed: int,
+    device: str,
+    progress: bool | None,
+    pretrained: Recommender | str | os.PathLike[str] | None,
+) -> Recommender:
+    """`fit`, for a caller that checks the model and its options before it reads any data."""
+    if not isinstance(data, Dataset):
+        raise WarmstartError(f"fit takes a Dataset, not a {type(data).__name__}. Read it with Dataset.load first.")
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
+        raise WarmstartError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
+    run = Run(int(seed), device, bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress)
+    if pretrained is None:
+        model = choice.model_type.fit(data, choice.config, run)
+    else:
+        start = (pretrained if isinstance(pretrained, Recommender) else load(pretrained))._model
+        if not isinstance(start, SGP) or not isinstance(choice.config, SGPConfig):
+            raise WarmstartError("--pretrained takes an SGP model and fine-tunes it. Use --model sgp for both fits.")
+        model = start.fine_tune(data, choice.config, run)
+        choice = replace(choice, config=model.config)
+    return Recommender(choice, model, data, run.seed, run.reports)
+
+
+def load(path: str | os.PathLike[str], *, model: str | type[Model] | None = None) -> Recommender:
+    """Open a saved model. Code that a file names is never imported, so a model of your own needs `model`."""
+    manifest, arrays = modelfile.read(Path(path))
+    name = manifest["model"]
+    if model is None and name not in MODELS:
+        raise WarmstartError(
+            f"{path} holds the model {name!r}, which this warmstart does not have. If it is your own, and you trust "
+            "that code, name it with --model (`model=` in Python). Otherwise upgrade warmstart."
+        )
+    if model is not None and (name in MODELS) and choose_model(model, {}).name != name:
+        raise WarmstartError(f"{path} holds the built-in model {name!r}. Load it without naming a model.")
+    choice = choose_model(model or name, manifest["options"])
+    data = Dataset.from_arrays(unnest("data", arrays))
+    fitted = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
+    return Recommender(choice, fitted, data, manifest["seed"], [StageReport(**stage) for stage in manifest["training"]])

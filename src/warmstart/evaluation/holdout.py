@@ -1,0 +1,29 @@
+"""Accuracy on held-out users, measured through the same queries that a caller would send."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from warmstart.arrays import Array, row
+from warmstart.data.dataset import Dataset
+from warmstart.data.splits import Cases
+from warmstart.metrics import ndcg
+from warmstart.recommender import Recommender
+
+
+def queries(cases: Cases, data: Dataset) -> Iterator[dict[str, Any]]:
+    for index, user in enumerate(cases.users):
+        yield {
+            "user": data.users[user] if user >= 0 else None,
+            "friends": [data.users[friend] for friend in row(cases.friends, index)],
+            "history": [data.items[item] for item in row(cases.history, index)],
+        }
+
+
+def held_out_ndcg(model: Recommender, cases: Cases, data: Dataset, cutoff: int = 10) -> Array:
+    """NDCG over the whole catalogue, per case."""
+    ranked = np.full((len(cases), cutoff), -1)
+    for index, answer in enumerate(model.recommend_many(queries(cases, data), n=cutoff)):
+        ranked[index, : len(answer.items)] = [data.items.find(entry.item) for entry in answer.items]
+    return ndcg(ranked, cases.truth)

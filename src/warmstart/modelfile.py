@@ -1,0 +1,103 @@
+"""The model file: a safetensors container of plain arrays, with a JSON manifest and a checksum.
+
+`docs/model-files.md` describes the format. Any change that an older reader would misread needs a new version.
+"""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from warmstart.arrays import Array, Arrays
+from warmstart.errors import WarmstartError
+
+FORMAT_VERSION = 1
+_MANIFEST_KEY, _CHECKSUM = "warmstart", "checksum"
+_SIGNATURE = b'{"__metadata__":{"warmstart":'
+
+
+def write(path: Path, manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    """Replace `path` in one step, so that a failure at any point leaves the old file as it was."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, allow_nan=False)
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    content = save(arrays | {_CHECKSUM: _checksum(text, arrays)}, {_MANIFEST_KEY: text})
+    with _draft_of(path) as (draft, target):
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+def check_writable(path: Path) -> None:
+    with _draft_of(path):
+        pass
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[tuple[Path, Path]]:
+    """An empty file beside the target, with the target's permissions. A symbolic link is followed and kept."""
+    try:
+        target = Path(os.path.realpath(path.expanduser()))
+        if target.exists() and not target.is_file():
+            raise WarmstartError(f"cannot write the model to {path}: it is a folder or a device. Name a file.")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise WarmstartError(f"cannot write the model to {path}: it is read-only. Choose another path.")
+        draft = target.with_name(f".warmstart-{secrets.token_hex(8)}.part")
+        try:
+            draft.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield draft, target
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        remedy = "Choose a folder that exists, has room, and can be written to."
+        raise WarmstartError(f"cannot write the model to {path}: {error.strerror}. {remedy}") from None
+
+
+def read(path: Path) -> tuple[dict[str, Any], Arrays]:
+    """Return the manifest and the arrays, verified against the checksum."""
+    damaged = WarmstartError(f"{path} is truncated or damaged. Copy it again, or fit the model again.")
+    try:
+        with path.expanduser().open("rb") as file:
+            start = file.read(8 + len(_SIGNATURE))[8:]
+        if not _SIGNATURE.startswith(start):
+            raise WarmstartError(f"{path} is not a warmstart model file. Make one with `warmstart fit`.")
+        if start != _SIGNATURE:
+            raise WarmstartError(f"{path} is empty, truncated or not a model file. Make one with `warmstart fit`.")
+        with safe_open(path.expanduser(), "np") as container:
+            text = container.metadata()[_MANIFEST_KEY]
+            manifest = json.loads(text)
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise WarmstartError(
+                    f"{path} has format version {manifest['format_version']}, from a newer warmstart; "
+                    f"this one reads up to version {FORMAT_VERSION}. Upgrade warmstart."
+                )
+            names = container.keys()
+            arrays = {name: container.get_tensor(name) for name in names}
+    except OSError as error:
+        raise WarmstartError(f"cannot read the model {path}: {error.strerror or error}. Check the path.") from None
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+        raise damaged from None
+    stored = arrays.pop(_CHECKSUM, None)
+    if stored is None or not np.array_equal(stored, _checksum(text, arrays)):
+        raise damaged
+    return manifest, arrays
+
+
+def _checksum(manifest: str, arrays: Mapping[str, Array]) -> Array:
+    digest = hashlib.sha256(manifest.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(json.dumps([name, array.dtype.str, array.shape]).encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return np.frombuffer(digest.digest(), np.uint8)

@@ -1,0 +1,1 @@
+"""Models fit and score; everything about IDs, filters and files is shared code above them."""

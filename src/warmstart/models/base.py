@@ -1,0 +1,63 @@
+"""What a model is: options, a way to fit, a way to score, and plain arrays to be stored as."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from warmstart.arrays import Array, Arrays
+from warmstart.data.batch import QueryBatch
+from warmstart.data.dataset import Dataset
+from warmstart.errors import WarmstartError, unknown_name
+from warmstart.training.run import Run
+
+_NOT_OPTIONS = ("seed", "device", "pretrained")
+
+
+class Config(BaseModel):
+    """A model's options. A field's docstring is its line in `warmstart models NAME`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> Self:
+        """Check options given as values or as text."""
+        for name in options:
+            if name in _NOT_OPTIONS:
+                raise WarmstartError(f"{name} is not a model option: give it as --{name} (`{name}=` in Python).")
+            if name not in cls.model_fields:
+                raise WarmstartError(unknown_name("option", name, cls.model_fields))
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            subject = f"option {fault['loc'][0]} cannot be {fault['input']!r}: " if fault["loc"] else ""
+            raise WarmstartError(f"{subject}{reason}.") from None
+
+
+class Model(ABC):
+    """Models see indices only. IDs, filters, the fallback, ranking and files are the `Recommender`'s job."""
+
+    config_type: ClassVar[type[Config]] = Config
+    uses: ClassVar[tuple[str, ...]] = ("user", "friends", "history")
+    """The parts of a query that can shape the scores. `user` means that something is learned per user."""
+    falls_back: ClassVar[bool] = True
+    """Whether a query with none of those parts is answered by popularity."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: Dataset, config: Any, run: Run) -> Self: ...
+
+    @abstractmethod
+    def score(self, queries: QueryBatch) -> Array:
+        """Finite scores, queries by items, higher for better. A row must not depend on the other queries."""
+
+    @abstractmethod
+    def to_arrays(self) -> Arrays: ...
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: Any) -> Self:
+        """Rebuild the model. The dataset and the options are stored for it, and need not be in its arrays."""

@@ -1,0 +1,24 @@
+from typing import Literal
+
+from pydantic import Field
+
+from warmstart.models.base import Config
+
+
+class EmbeddingConfig(Config):
+    dim: int = Field(64, ge=1, le=4096)
+    """Width of the vectors."""
+    epochs: int = Field(200, ge=1)
+    """Cap on the epochs of each training stage."""
+    patience: int = Field(15, ge=0)
+    """Epochs without a better validation NDCG before a stage stops; 0 skips validation and runs every epoch."""
+    learning_rate: float = Field(0.01, gt=0)
+    """Adam's step size."""
+    l2: float = Field(0.1, ge=0)
+    """Weight of the squared norms of the vectors in a batch."""
+    negatives: int = Field(16, ge=1, le=1024)
+    """Items drawn, per interaction, from those that its user lacks."""
+    batch_size: int = Field(0, ge=0)
+    """Interactions per step; 0 takes a sixteenth of them."""
+    fold_in: Literal["calibrated", "mean"] = "calibrated"
+    """How friends and history become a vector: weights chosen on validation newcomers, or plain means."""

@@ -1,0 +1,64 @@
+"""Scoring queries against trained vectors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from warmstart.arrays import Array, Arrays, inverse, row_sizes
+from warmstart.data.batch import QueryBatch
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """User and item vectors, with what each friend and each history item adds to a query's vector.
+
+    A query starts from its user's vector, or from `origin`, and moves by the mean pull of the friends and of the
+    items that this start does not already reflect. `fold_in` works out the pulls.
+    """
+
+    users: Array
+    items: Array
+    origin: Array
+    friend_pulls: Array
+    item_pulls: Array
+    doubt: Array
+    """One number, added to the count in each mean, so that little evidence moves the vector little."""
+    untrained_items: Array
+
+    def score(self, queries: QueryBatch) -> Array:
+        return self.score_vectors(self.encode(queries))
+
+    def score_vectors(self, vectors: Array) -> Array:
+        # One product per query: a matrix product rounds differently for each batch size, which would reorder ties.
+        scores: Array = np.matvec(self.items, vectors)
+        scores[:, self.untrained_items] = scores.min(axis=1, keepdims=True) - 1
+        return scores
+
+    def score_quickly(self, queries: QueryBatch) -> Array:
+        """For validation, where the last bit does not matter and untrained items are masked."""
+        scores: Array = self.encode(queries) @ self.items.T
+        return scores
+
+    def encode(self, queries: QueryBatch) -> Array:
+        known = queries.users[:, None] >= 0
+        pulls = self.friend_pulls[queries.friend_users]
+        total = np.where(known, queries.new_friends @ pulls, queries.friends @ pulls)
+        # Friends count for less as the person's own history grows.
+        evidence = row_sizes(queries.friends) + row_sizes(queries.history) * (self.doubt > 0) + self.doubt
+        start = np.where(known, self.users[queries.users], self.origin)
+        vectors: Array = start + total * inverse(evidence)[:, None] + self.history_shift(queries)
+        return vectors
+
+    def history_shift(self, queries: QueryBatch) -> Array:
+        # A user without a vector has no stored items, so all of their history is new.
+        shift: Array = (queries.new_history @ self.item_pulls) * inverse(row_sizes(queries.history) + self.doubt)[:, None]
+        return shift
+
+    def to_arrays(self) -> Arrays:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(**arrays)

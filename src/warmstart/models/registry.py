@@ -1,0 +1,63 @@
+"""Models by name. A model's module is imported only when it is asked for."""
+
+import pkgutil
+from dataclasses import dataclass
+from typing import Any
+
+from warmstart.errors import WarmstartError, unknown_name
+from warmstart.models.base import Config, Model
+
+DEFAULT_MODEL = "sgp"
+MODELS = {
+    "random": "warmstart.models.random:Random",
+    "popularity": "warmstart.models.popularity:Popularity",
+    "friends": "warmstart.models.friends:Friends",
+    "mf": "warmstart.models.mf:MatrixFactorisation",
+    "sgp": "warmstart.models.sgp.model:SGP",
+}
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    name: str
+    model_type: type[Model]
+    config: Config
+
+
+def choose_model(model: str | type[Model], options: dict[str, Any]) -> ModelChoice:
+    """Resolve `NAME`, `NAME:KEY=VALUE,...`, `package.module:Class` or a class. `options` overrule the inline ones."""
+    if isinstance(model, str):
+        head, _, tail = model.rpartition(":")
+        if "=" in tail and head:
+            model, options = head, parse_assignments(tail.split(","), "a model's option") | options
+    model_type = find_model(model)
+    path = f"{model_type.__module__}:{model_type.__qualname__}"
+    name = next((name for name, target in MODELS.items() if target == path), path)
+    return ModelChoice(name, model_type, model_type.config_type.parse(options))
+
+
+def find_model(model: str | type[Model]) -> type[Model]:
+    found: Any = model
+    if isinstance(model, str):
+        name, colon, _ = model.partition(":")
+        if model not in MODELS and not colon:
+            raise WarmstartError(unknown_name("model", model, MODELS))
+        if colon and name in MODELS:
+            raise WarmstartError(f"cannot read {model!r}. Write options as {name}:KEY=VALUE,KEY=VALUE.")
+        try:
+            found = pkgutil.resolve_name(MODELS.get(model, model))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise WarmstartError(f"cannot import the model {model!r}: {error}. Install it, or set PYTHONPATH.") from None
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise WarmstartError(f"{model!r} is not a model. Give a model's name, or a subclass of warmstart.extend.Model.")
+    return found
+
+
+def parse_assignments(assignments: list[str], what: str) -> dict[str, str]:
+    values = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise WarmstartError(f"{what} is written KEY=VALUE, not {assignment!r}.")
+        values[key.strip()] = value.strip()
+    return values

@@ -1,0 +1,1 @@
+"""SGP: social pre-training, Gaussian-mixture distillation, fine-tuning. `docs/sgp.md` lists our departures."""

@@ -1,0 +1,107 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from warmstart.arrays import Array, Arrays, Sparse, nest, row_sizes, unnest
+from warmstart.data.batch import QueryBatch
+from warmstart.data.dataset import Dataset
+from warmstart.errors import WarmstartError, warn
+from warmstart.models.base import Model
+from warmstart.models.embedding.fold_in import FoldIn, Vectors
+from warmstart.models.embedding.space import Space
+from warmstart.models.sgp.config import PRETRAINING_OPTIONS, SGPConfig
+from warmstart.models.sgp.transfer import Transfer
+from warmstart.training.run import Run
+
+
+@dataclass(frozen=True, eq=False)
+class SGP(Model):
+    """Social pre-training, Gaussian-mixture distillation and fine-tuning."""
+
+    config_type = SGPConfig
+
+    data: Dataset
+    config: SGPConfig
+    seed: int
+    space: Space
+    pretrained: Vectors
+    """Kept so that any SGP model can be fine-tuned again."""
+    pretrained_space: Space | None
+    """Where `newcomer=sample` scores."""
+
+    @classmethod
+    def fit(cls, data: Dataset, config: SGPConfig, run: Run) -> Self:
+        if not data.friends.nnz:
+            warn(
+                "there are no friendships, so SGP lacks its social pre-training and learns from the interactions "
+                "alone. A query can still name users as friends. Give --friends FILE (`friends=` in Python) to use it in full."
+            )
+        return cls._fit(data, config, run, None)
+
+    def fine_tune(self, data: Dataset, config: SGPConfig, run: Run) -> Self:
+        """Fit a new model on `data`, starting from this one's pre-trained stage."""
+        transfer = Transfer(self.data, self.pretrained, data)
+        return self._fit(data, self._inherit(config), run, transfer)
+
+    def _inherit(self, config: SGPConfig) -> SGPConfig:
+        """The options of the first stage, and its width, are settled by the saved stage."""
+        width = self.pretrained.users.shape[1]
+        settled = {name: getattr(self.config, name) for name in PRETRAINING_OPTIONS}
+        for name, value in settled.items():
+            if name in config.model_fields_set and getattr(config, name) != value:
+                raise WarmstartError(f"the pre-trained stage has {name}={value}. Keep that, or fit without --pretrained.")
+        if config.stages == "pretrain":
+            raise WarmstartError("with stages=pretrain there is nothing left to train. Drop it, or drop --pretrained.")
+        dim = config.dim if "dim" in config.model_fields_set else 2 * width
+        if dim <= width:
+            raise WarmstartError(f"dim is the total width, and the pre-trained stage alone has {width}. Set dim above that.")
+        return SGPConfig.parse(config.model_dump() | settled | {"dim": dim})
+
+    @classmethod
+    def _fit(cls, data: Dataset, config: SGPConfig, run: Run, transfer: Transfer | None) -> Self:
+        from warmstart.models.embedding.fitting import Pass, fit_embeddings
+        from warmstart.models.sgp.stages import fine_tune, pretrain
+
+        def learn(current: Pass) -> tuple[Vectors, Vectors]:
+            pretrained = transfer.vectors_for(current.data) if transfer else pretrain(current, config)
+            return pretrained if config.stages == "pretrain" else fine_tune(current, config, pretrained), pretrained
+
+        learned: Sparse | None = transfer.learned_pairs if transfer else None
+        vectors, pretrained, weights = fit_embeddings(data, config, run, learn, learned)
+        pretrained_space = FoldIn(data, pretrained).space(weights) if config.newcomer == "sample" else None
+        return cls(data, config, run.seed, FoldIn(data, vectors).space(weights), pretrained, pretrained_space)
+
+    def score(self, queries: QueryBatch) -> Array:
+        scores = self.space.score(queries)
+        newcomers = np.flatnonzero((queries.users < 0) & (row_sizes(queries.friends) > 0))
+        if self.pretrained_space is not None and len(newcomers):
+            sampled = np.stack([self._sample_from_friends(queries, query) for query in newcomers])
+            shift = self.pretrained_space.history_shift(queries)[newcomers]
+            scores[newcomers] = self.pretrained_space.score_vectors(sampled + shift)
+        return scores
+
+    def _sample_from_friends(self, queries: QueryBatch, query: int) -> Array:
+        """The paper's rule: each friend gives an equal share of the coordinates, chosen at random."""
+        rng = queries.rng(query, self.seed)
+        width = self.pretrained.users.shape[1]
+        donors = rng.permutation(np.resize(rng.permutation(queries.friends_of(query)), width))
+        vector: Array = self.pretrained.users[donors, np.arange(width)]
+        return vector
+
+    def to_arrays(self) -> Arrays:
+        pretrained = self.pretrained_space.to_arrays() if self.pretrained_space else self.pretrained._asdict()
+        return {"seed": np.array([self.seed])} | nest("final", self.space.to_arrays()) | nest("pretrained", pretrained)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: SGPConfig) -> Self:
+        pretrained = unnest("pretrained", arrays)
+        return cls(
+            data,
+            config,
+            int(arrays["seed"][0]),
+            Space.from_arrays(unnest("final", arrays)),
+            Vectors(pretrained["users"], pretrained["items"]),
+            Space.from_arrays(pretrained) if config.newcomer == "sample" else None,
+        )

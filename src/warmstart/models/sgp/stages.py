@@ -1,0 +1,34 @@
+"""The two training stages: Algorithms 1 and 2."""
+
+import numpy as np
+
+from warmstart.models.embedding.fitting import Pass
+from warmstart.models.embedding.fold_in import Vectors
+from warmstart.models.sgp.config import SGPConfig
+from warmstart.models.sgp.distill import reconstruct
+from warmstart.models.sgp.network import SocialFactors
+from warmstart.models.sgp.similarity import similarity_factor
+from warmstart.training.factors import Factors
+from warmstart.training.operators import SparseOperator
+
+
+def pretrain(current: Pass, config: SGPConfig) -> Vectors:
+    start = current.random_vectors(config.pretrained_width, 0.1, "pre-training")
+    network: Factors
+    if current.data.friends.nnz:
+        factor = SparseOperator(similarity_factor(current.data, config.trust), current.trainer.device)
+        network = SocialFactors(*start, factor, config, current.rng("dropout"))
+    else:
+        network = Factors(*start, "bce", config.pretrain_l2)
+    return current.train("pre-training", network, config.pretrain_learning_rate)
+
+
+def fine_tune(current: Pass, config: SGPConfig, pretrained: Vectors) -> Vectors:
+    """Eq. 10: each redrawn vector is joined to a fresh random one, and both halves are trained."""
+    rng = current.rng("distillation")
+    fresh = current.random_vectors(config.dim - pretrained.users.shape[1], 0.01, "fine-tuning")
+    users, items = (
+        np.hstack([reconstruct(learned, config.distill, config.components, rng), random])
+        for learned, random in zip(pretrained, fresh, strict=True)
+    )
+    return current.train("fine-tuning", Factors(users, items, "bce", config.l2), config.learning_rate)

@@ -36,16 +36,32 @@ def pair_dots(left: Array, right: Array, rows: Array, columns: Array) -> Array:
 
 
 @serial
-def pair_dots_gradients(left: Array, right: Array, rows: Array, columns: Array, upstream: Array) -> tuple[Array, Array]:
-    """The gradients of `pair_dots` for both tables. Serial, because rows repeat and the order of sums must not vary."""
-    left_gradient, right_gradient = np.zeros_like(left), np.zeros_like(right)
+def _add_left_gradient(gradient: Array, right: Array, rows: Array, columns: Array, upstream: Array) -> None:
     for case in range(len(rows)):
-        one, one_gradient = left[rows[case]], left_gradient[rows[case]]
+        total = gradient[rows[case]]
         for slot in range(columns.shape[1]):
-            other, other_gradient = right[columns[case, slot]], right_gradient[columns[case, slot]]
-            weight = upstream[case, slot]
-            for k in range(len(one)):
-                one_gradient[k] += weight * other[k]
-            for k in range(len(one)):
-                other_gradient[k] += weight * one[k]
+            weight, source = upstream[case, slot], right[columns[case, slot]]
+            for k in range(len(total)):
+                total[k] += weight * source[k]
+
+
+@serial
+def _add_right_gradient(gradient: Array, left: Array, rows: Array, columns: Array, upstream: Array) -> None:
+    for case in range(len(rows)):
+        source = left[rows[case]]
+        for slot in range(columns.shape[1]):
+            weight, total = upstream[case, slot], gradient[columns[case, slot]]
+            for k in range(len(source)):
+                total[k] += weight * source[k]
+
+
+@parallel
+def pair_dots_gradients(left: Array, right: Array, rows: Array, columns: Array, upstream: Array) -> tuple[Array, Array]:
+    """The gradients of `pair_dots`. One thread per table, because rows repeat and the order of sums must not vary."""
+    left_gradient, right_gradient = np.zeros_like(left), np.zeros_like(right)
+    for side in prange(2):
+        if side == 0:
+            _add_left_gradient(left_gradient, right, rows, columns, upstream)
+        else:
+            _add_right_gradient(right_gradient, left, rows, columns, upstream)
     return left_gradient, right_gradient

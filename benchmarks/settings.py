@@ -28,7 +28,11 @@ def measure(data: ws.Dataset, model: str, seed: int) -> dict:
     fitted = ws.fit(holdout.train, model, seed=seed)
     seconds = time.perf_counter() - started
     ndcg = {name: held_out_ndcg(fitted, cases, data).mean() for name, cases in holdout.cases.items()}
-    return {"ndcg": ndcg, "seconds": seconds, "epochs": [stage["best_epoch"] for stage in fitted.describe()["training"]]}
+    return {
+        "ndcg": ndcg,
+        "seconds": seconds,
+        "epochs": [stage["best_epoch"] for stage in fitted.describe()["training"]],
+    }
 
 
 def remembered(data: ws.Dataset, name: str, model: str, seed: int) -> dict:
@@ -52,7 +56,9 @@ def main() -> None:
     parser.add_argument("--directed", action="store_true")
     args = parser.parse_args()
     friends = args.folder / "friends.tsv"
-    data = ws.Dataset.load(args.folder / "interactions.tsv", friends if friends.exists() else None, directed=args.directed)
+    data = ws.Dataset.load(
+        args.folder / "interactions.tsv", friends if friends.exists() else None, directed=args.directed
+    )
     name = args.folder.name + (" directed" if args.directed else "")
 
     def mean_ndcg(runs: list[dict]) -> np.ndarray:

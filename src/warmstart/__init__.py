@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from warmstart.version import __version__ as __version__
+
 __all__ = ["Answer", "Dataset", "Recommendation", "Recommender", "WarmstartError", "WarmstartWarning", "fit", "load"]
 
 if TYPE_CHECKING:

@@ -38,7 +38,8 @@ def row_sizes(matrix: Sparse) -> Array:
 
 def row_numbers(matrix: Sparse) -> Array:
     """The row of each stored entry."""
-    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
+    numbers: Array = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
+    return numbers
 
 
 def row(matrix: Sparse, number: int) -> Array:

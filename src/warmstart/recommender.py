@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from warmstart import __version__, modelfile
+from warmstart import modelfile
 from warmstart.arrays import Array, from_rows, nest, row, row_sizes
 from warmstart.data.batch import QueryBatch, batch_rows
 from warmstart.data.dataset import Dataset
@@ -19,6 +19,7 @@ from warmstart.models.base import Model
 from warmstart.models.registry import ModelChoice
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, list_length
 from warmstart.training.run import StageReport
+from warmstart.version import __version__
 
 
 class Recommender:
@@ -119,7 +120,10 @@ class Recommender:
         uses = self._model.uses
         learned = (batch.users >= 0) & ("user" in uses)
         used = {"user": learned}
-        for name, whole, new in (("friends", batch.friends, batch.new_friends), ("history", batch.history, batch.new_history)):
+        for name, whole, new in (
+            ("friends", batch.friends, batch.new_friends),
+            ("history", batch.history, batch.new_history),
+        ):
             # A learned user already reflects what is stored, so only additions count as a further basis.
             consulted = np.where(learned, row_sizes(new), row_sizes(whole)) * (name in uses)
             used[name] = consulted > 0

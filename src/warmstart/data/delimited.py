@@ -118,7 +118,9 @@ def _split_line(
     arguments = """$path, header = false, all_varchar = true, comment = '', quote = '"', escape = '"', skip = 0"""
     try:
         if separator is None:
-            separator = database.execute(f"SELECT Delimiter FROM sniff_csv({arguments})", {"path": str(scratch)}).fetchall()[0][0]
+            separator = database.execute(
+                f"SELECT Delimiter FROM sniff_csv({arguments})", {"path": str(scratch)}
+            ).fetchall()[0][0]
         values = {"path": str(scratch), "separator": separator}
         cells = database.execute(f"FROM read_csv({arguments}, delim = $separator)", values).fetchall()[0]
     except (duckdb.Error, IndexError):
@@ -174,8 +176,8 @@ def _line_of(copy: Path, dialect: _Dialect, row: int, *, count_blank: bool) -> i
     """The line on which a row starts. DuckDB counts rows, and a quoted value can span lines."""
     line = 0
     with copy.open(encoding="utf-8") as lines, suppress(csv.Error):
-        quoting = csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE
-        records = csv.reader(islice(lines, dialect.skip, None), delimiter=dialect.separator[0], quoting=quoting)
+        body = islice(lines, dialect.skip, None)
+        records = csv.reader(body, delimiter=dialect.separator[0], quotechar=dialect.quote or None)
         for record in records:
             if record or count_blank:
                 if row == 0:

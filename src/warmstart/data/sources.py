@@ -39,7 +39,9 @@ def open_table(source: Any, kind: str, layout: Layout, options: TextOptions) -> 
             else:
                 table = _read_frame(database, source, label, layout)
         except OSError as error:
-            raise WarmstartError(f"cannot read {label}: {error.strerror or error}. Check the path and the file.") from None
+            raise WarmstartError(
+                f"cannot read {label}: {error.strerror or error}. Check the path and the file."
+            ) from None
         except (EOFError, zlib.error):
             raise WarmstartError(f"{label} is a truncated or damaged gzip file. Copy or export it again.") from None
         except duckdb.Error as error:
@@ -101,7 +103,9 @@ def _read_json_lines(database: duckdb.DuckDBPyConnection, copy: Path, label: str
     if not rows:
         raise WarmstartError(f"{label} is empty. Check the export that made it.")
     if first_broken is not None:
-        raise WarmstartError(f"{label}, {place(first_broken)}: not valid JSON Lines. Write one whole object on each line.")
+        raise WarmstartError(
+            f"{label}, {place(first_broken)}: not valid JSON Lines. Write one whole object on each line."
+        )
     names = sorted(key for (key,) in database.sql("SELECT DISTINCT unnest(json_keys(json)) FROM objects").fetchall())
     columns = {}
     for role, index in layout.match(names, label).items():
@@ -122,7 +126,9 @@ def _read_pandas(frame: Any, label: str, layout: Layout) -> Table:
         try:
             codes, distinct = series[index].factorize()
         except TypeError:
-            raise WarmstartError(f"{label}: column {names[index]!r} holds lists. Give each value its own row.") from None
+            raise WarmstartError(
+                f"{label}: column {names[index]!r} holds lists. Give each value its own row."
+            ) from None
         columns[role] = Column(names[index], list(distinct.to_numpy()), codes)
     return Table(label, columns)
 

@@ -37,7 +37,9 @@ class Holdout:
     """By scenario; one that the data cannot fill is absent."""
 
 
-def hold_out(data: Dataset, rng: np.random.Generator, newcomers: int, known: int, keep: Sparse | None = None) -> Holdout:
+def hold_out(
+    data: Dataset, rng: np.random.Generator, newcomers: int, known: int, keep: Sparse | None = None
+) -> Holdout:
     """Hide up to `newcomers` users whole, and a fifth of the items of up to `known` others.
 
     Who is hidden does not depend on the friendships. Pairs in `keep` are never answers.

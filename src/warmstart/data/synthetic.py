@@ -7,7 +7,9 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap, Strings
 from warmstart.errors import WarmstartError
 
-_FIRST_NAMES = "ada ben cleo dev eva finn gita hugo iris jon kira leo mina noor omar pia quin rosa sam tess uma vik wen zoe"
+_FIRST_NAMES = (
+    "ada ben cleo dev eva finn gita hugo iris jon kira leo mina noor omar pia quin rosa sam tess uma vik wen zoe"
+)
 _ADJECTIVES = (
     "Amber Brass Cobalt Distant Electric Frozen Gentle Hollow Indigo Jagged Lunar Midnight Neon Opal Paper Quiet "
     "Restless Silver Tidal Upper Velvet Wild Yellow Zinc Burning Crooked Dusty Early Faded Glass Hidden Iron"
@@ -63,7 +65,7 @@ def generate(
 def _long_tail(count: int, spread: float, rng: np.random.Generator) -> Array:
     """Log-normal weights that average 1."""
     weights = rng.lognormal(0, spread, count)
-    return weights / weights.mean()
+    return weights / float(weights.mean())
 
 
 def _draw(circle_of: Array, weights: Array, wanted: Array, rng: np.random.Generator) -> Array:

@@ -61,5 +61,7 @@ def fetch_column(database: duckdb.DuckDBPyConnection, position: int, name: str) 
     if str(distinct.types[0]) == "FLOAT":
         # The width decides how large a whole number can be trusted.
         values = [np.float32(value) for value in values]
-    codes = database.sql(f"SELECT coalesce(code, -1) AS code FROM {cells} LEFT JOIN dictionary USING (value) ORDER BY row")
+    codes = database.sql(
+        f"SELECT coalesce(code, -1) AS code FROM {cells} LEFT JOIN dictionary USING (value) ORDER BY row"
+    )
     return Column(name, values, np.asarray(codes.fetchnumpy()["code"]))

@@ -54,7 +54,11 @@ def fit_row_mixtures(
     mean log-likelihood moves by less than `tolerance`.
     """
     count, width = rows.shape
-    weights, means, variances = np.empty((count, components)), np.empty((count, components)), np.empty((count, components))
+    weights, means, variances = (
+        np.empty((count, components)),
+        np.empty((count, components)),
+        np.empty((count, components)),
+    )
     labels = np.empty((count, width), np.int32)
     for row in prange(count):
         values = rows[row].astype(np.float64)

@@ -47,7 +47,9 @@ def find_model(model: str | type[Model]) -> type[Model]:
         try:
             found = pkgutil.resolve_name(MODELS.get(model, model))
         except (ImportError, AttributeError, ValueError) as error:
-            raise WarmstartError(f"cannot import the model {model!r}: {error}. Install it, or set PYTHONPATH.") from None
+            raise WarmstartError(
+                f"cannot import the model {model!r}: {error}. Install it, or set PYTHONPATH."
+            ) from None
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise WarmstartError(f"{model!r} is not a model. Give a model's name, or a subclass of warmstart.extend.Model.")
     return found

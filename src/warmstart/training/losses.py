@@ -18,7 +18,7 @@ def bpr(scores: Tensor, has_negatives: Tensor) -> Tensor:
 def squared_rows(table: Tensor, rows: Tensor) -> Tensor:
     """The squared norms of `table[rows]`, summed, without gathering the rows."""
     counts = torch.bincount(rows.flatten(), minlength=len(table)).to(table.dtype)
-    return torch.linalg.vecdot(table, table) @ counts
+    return torch.dot(torch.linalg.vecdot(table, table), counts)
 
 
 LOSSES = {"bce": bce, "bpr": bpr}

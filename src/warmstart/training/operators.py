@@ -23,7 +23,7 @@ class SparseOperator:
         self._tensors = None if device.type == "cpu" else [_to_torch(part, device) for part in self._matrices]
 
     def times(self, dense: Tensor, *, transposed: bool = False) -> Tensor:
-        result: Tensor = _SparseProduct.apply(dense, self, transposed)
+        result: Tensor = _SparseProduct.apply(dense, self, transposed)  # type: ignore[no-untyped-call]
         return result
 
     def multiply(self, dense: Tensor, transposed: bool) -> Tensor:
@@ -56,7 +56,7 @@ def pair_scores(user_vectors: Tensor, item_vectors: Tensor, users: Tensor, items
     """The dot product of each user's vector with each item in that user's row of `items`."""
     if user_vectors.device.type != "cpu":
         return torch.einsum("bd,bjd->bj", user_vectors[users], item_vectors[items])
-    scores: Tensor = _PairDots.apply(user_vectors, item_vectors, users, items)
+    scores: Tensor = _PairDots.apply(user_vectors, item_vectors, users, items)  # type: ignore[no-untyped-call]
     return scores
 
 

@@ -23,7 +23,8 @@ class StageReport:
             return f"{self.stage}: {self.epochs} epochs, without validation"
         cap = " (stopped by the cap on epochs)" if self.hit_cap else ""
         best = f"best at epoch {self.best_epoch} of {self.epochs}{cap}"
-        return f"{self.stage}: {best}, validation NDCG@10 {self.validation_ndcg:.4f} (popularity {self.popularity_ndcg:.4f})"
+        scores = f"{self.validation_ndcg:.4f} (popularity {self.popularity_ndcg:.4f})"
+        return f"{self.stage}: {best}, validation NDCG@10 {scores}"
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,9 @@ class Trainer:
         if validation is not None and best_state is not None:
             network.load_state_dict(best_state)
             self.best_epochs[stage] = best_epoch
-            self.run.reports.append(StageReport(stage, epoch, best_epoch, not stopped, best, validation.popularity_ndcg))
+            self.run.reports.append(
+                StageReport(stage, epoch, best_epoch, not stopped, best, validation.popularity_ndcg)
+            )
         elif not replaying:
             self.run.reports.append(StageReport(stage, cap, cap))
 

@@ -53,7 +53,9 @@ class Space:
 
     def history_shift(self, queries: QueryBatch) -> Array:
         # A user without a vector has no stored items, so all of their history is new.
-        shift: Array = (queries.new_history @ self.item_pulls) * inverse(row_sizes(queries.history) + self.doubt)[:, None]
+        shift: Array = (queries.new_history @ self.item_pulls) * inverse(row_sizes(queries.history) + self.doubt)[
+            :, None
+        ]
         return shift
 
     def to_arrays(self) -> Arrays:

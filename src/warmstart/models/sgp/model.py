@@ -36,7 +36,8 @@ class SGP(Model):
         if not data.friends.nnz:
             warn(
                 "there are no friendships, so SGP lacks its social pre-training and learns from the interactions "
-                "alone. A query can still name users as friends. Give --friends FILE (`friends=` in Python) to use it in full."
+                "alone. A query can still name users as friends. "
+                "Give --friends FILE (`friends=` in Python) to use it in full."
             )
         return cls._fit(data, config, run, None)
 
@@ -51,12 +52,16 @@ class SGP(Model):
         settled = {name: getattr(self.config, name) for name in PRETRAINING_OPTIONS}
         for name, value in settled.items():
             if name in config.model_fields_set and getattr(config, name) != value:
-                raise WarmstartError(f"the pre-trained stage has {name}={value}. Keep that, or fit without --pretrained.")
+                raise WarmstartError(
+                    f"the pre-trained stage has {name}={value}. Keep that, or fit without --pretrained."
+                )
         if config.stages == "pretrain":
             raise WarmstartError("with stages=pretrain there is nothing left to train. Drop it, or drop --pretrained.")
         dim = config.dim if "dim" in config.model_fields_set else 2 * width
         if dim <= width:
-            raise WarmstartError(f"dim is the total width, and the pre-trained stage alone has {width}. Set dim above that.")
+            raise WarmstartError(
+                f"dim is the total width, and the pre-trained stage alone has {width}. Set dim above that."
+            )
         return SGPConfig.parse(config.model_dump() | settled | {"dim": dim})
 
     @classmethod
@@ -77,7 +82,7 @@ class SGP(Model):
         scores = self.space.score(queries)
         newcomers = np.flatnonzero((queries.users < 0) & (row_sizes(queries.friends) > 0))
         if self.pretrained_space is not None and len(newcomers):
-            sampled = np.stack([self._sample_from_friends(queries, query) for query in newcomers])
+            sampled = np.stack([self._sample_from_friends(queries, query) for query in newcomers.tolist()])
             shift = self.pretrained_space.history_shift(queries)[newcomers]
             scores[newcomers] = self.pretrained_space.score_vectors(sampled + shift)
         return scores

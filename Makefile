@@ -1,0 +1,20 @@
+PYTHON ?= python3
+
+.PHONY: demo test
+
+demo: .venv/installed
+	.venv/bin/warmstart demo
+
+test: .venv-test/installed
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy
+	.venv-test/bin/lint-imports
+	.venv-test/bin/pytest
+
+.venv/installed: PACKAGE = .
+.venv-test/installed: PACKAGE = .[dev]
+.venv/installed .venv-test/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '$(PACKAGE)'
+	touch $@

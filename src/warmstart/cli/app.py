@@ -1,0 +1,23 @@
+from typing import Annotated
+
+import typer
+
+from warmstart.cli import demo, describe, fit, recommend
+from warmstart.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, fit.fit, recommend.recommend, describe.models, describe.inspect):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"warmstart {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Recommendations for people who have almost no history."""

@@ -1,0 +1,76 @@
+import csv
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from warmstart import api
+from warmstart.arrays import row, row_numbers, row_sizes
+from warmstart.cli.terminal import print_table, tell
+from warmstart.data.dataset import Dataset
+from warmstart.data.splits import Cases, hold_out
+from warmstart.errors import WarmstartError
+from warmstart.evaluation.holdout import held_out_ndcg, queries
+from warmstart.recommender import Recommender
+
+NEWCOMERS, KNOWN_USERS = 300, 300
+FRIENDS_NAMED, FEWEST_ITEMS = 4, 15
+# Keeps the demo within a minute on a small machine, even while the kernels are first compiled.
+EPOCHS = 25
+
+
+def demo(
+    seed: Annotated[int, Option(help="Seeds the community and the training.")] = 0,
+    save_data: Annotated[Path | None, Option(metavar="FOLDER", help="Also write the community as CSV files.")] = None,
+) -> None:
+    """Train on a synthetic community, and show what a newcomer gets."""
+    data = Dataset.synthetic(seed=seed)
+    if save_data is not None:
+        _write_tables(data, save_data)
+    holdout = hold_out(data, np.random.default_rng(seed), NEWCOMERS, KNOWN_USERS)
+    print(f"A synthetic community: {data}.", flush=True)
+    tell(f"Hiding {NEWCOMERS} people, and training SGP on the rest...")
+    models = {
+        "sgp": api.fit(holdout.train, "sgp", seed=seed, epochs=EPOCHS),
+        "popularity": api.fit(holdout.train, "popularity"),
+    }
+    _show_newcomer(models, holdout.cases["all friends"], data)
+
+    print("\nHeld-out accuracy (NDCG@10 over all items; higher is better):\n")
+    rows = [
+        (name, len(cases), *(f"{held_out_ndcg(model, cases, data).mean():.3f}" for model in models.values()))
+        for name, cases in holdout.cases.items()
+    ]
+    print_table(("query", "people", *models), rows)
+
+
+def _show_newcomer(models: dict[str, Recommender], cases: Cases, data: Dataset) -> None:
+    """The example is the first hidden person with a few friends and enough items to check, however well they fare."""
+    index = int(np.argmax((row_sizes(cases.friends) >= FRIENDS_NAMED) & (row_sizes(cases.truth) >= FEWEST_ITEMS)))
+    friends = next(queries(cases[index : index + 1], data))["friends"][:FRIENDS_NAMED]
+    liked = {data.items[item] for item in row(cases.truth, index)}
+    lists = [
+        [f"{'*' if entry.item in liked else ' '} {entry.title}" for entry in model.recommend(friends=friends).items]
+        for model in models.values()
+    ]
+    print(f"\nA newcomer signs up and names only their friends: {', '.join(friends)}.\n")
+    rows = [(rank, *titles) for rank, titles in enumerate(zip(*lists, strict=True), start=1)]
+    print_table(("#", "  their list (sgp)", "  the popular list"), rows)
+    print("\n* marks a band that they went on to like, which training never saw.")
+
+
+def _write_tables(data: Dataset, folder: Path) -> None:
+    users, items = np.array(list(data.users)), np.array(list(data.items))
+    tables = {
+        "interactions.csv": (("user", "item"), users[row_numbers(data.interactions)], items[data.interactions.indices]),
+        "friends.csv": (("user", "friend"), users[row_numbers(data.friends)], users[data.friends.indices]),
+        "items.csv": (("item", "title"), items, np.array(list(data.titles))),
+    }
+    if existing := [name for name in tables if (folder / name).exists()]:
+        raise WarmstartError(f"{folder / existing[0]} exists, and would be lost. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (header, *columns) in tables.items():
+        with (folder / name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([header, *zip(*columns, strict=True)])
+    tell(f"Wrote {', '.join(tables)} to {folder}.")

@@ -1,0 +1,61 @@
+import json
+from collections.abc import Mapping
+from enum import StrEnum
+from inspect import getdoc
+from typing import Annotated, Any, get_args
+
+from typer import Argument, Option
+
+from warmstart import modelfile
+from warmstart.cli.recommend import ModelPath
+from warmstart.cli.terminal import print_table
+from warmstart.models.registry import DEFAULT_MODEL, MODELS, find_model
+from warmstart.training.run import StageReport
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+
+
+def models(name: Annotated[str | None, Argument(help="Show this model's options.")] = None) -> None:
+    """List the models, or one model's options."""
+    if name is None:
+        rows = []
+        for known in MODELS:
+            model = find_model(known)
+            label = f"{known} (default)" if known == DEFAULT_MODEL else known
+            rows.append((label, ", ".join(model.uses) or "-", (getdoc(model) or "").partition("\n")[0]))
+        print_table(("model", "can use", "what it is"), rows)
+    elif options := find_model(name).config_type.model_fields:
+        print_table(
+            ("option", "default", "choices", "meaning"),
+            [
+                (key, field.default, " ".join(map(str, get_args(field.annotation))), field.description or "")
+                for key, field in options.items()
+            ],
+        )
+    else:
+        print(f"{name} has no options.")
+
+
+def inspect(path: ModelPath, output: Annotated[Format, Option("--format")] = Format.table) -> None:
+    """Check a model file, and show what it holds and how it was trained."""
+    manifest, _ = modelfile.read(path)
+    if output == Format.json:
+        print(json.dumps(manifest, indent=2))
+        return
+    rows = [
+        ("model", manifest["model"]),
+        ("can use", ", ".join(manifest["uses"]) or "-"),
+        ("file", f"format {manifest['format_version']}, written by warmstart {manifest['written_by']}, checksum good"),
+        *((name, value if isinstance(value, bool) else f"{value:,}") for name, value in manifest["data"].items()),
+        ("seed", manifest["seed"]),
+        *(("option", f"{name}={value}") for name, value in manifest["options"].items()),
+        *(("training", line) for line in stage_lines(manifest)),
+    ]
+    print_table(("property", "value"), rows)
+
+
+def stage_lines(description: Mapping[str, Any]) -> list[str]:
+    return [str(StageReport(**stage)) for stage in description["training"]]

@@ -1,0 +1,127 @@
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from warmstart import api
+from warmstart.cli.terminal import print_table, tell
+from warmstart.errors import WarmstartError
+from warmstart.query import DEFAULT_LENGTH, Answer, Query, list_length
+
+_IDS_SHOWN = 10
+
+
+class Format(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `warmstart fit`.")]
+OwnModel = Annotated[str | None, Option("--model", help="package.module:Class, if the file holds a model of your own.")]
+
+
+def _ids(flag: str, meaning: str) -> Any:
+    return Option(flag, metavar="ID", help=f"{meaning}; repeatable.")
+
+
+def recommend(
+    path: ModelPath,
+    user: Annotated[str | None, Option(metavar="ID", help="Someone from the training data.")] = None,
+    friends: Annotated[list[str] | None, _ids("--friend", "A user whom this person knows")] = None,
+    history: Annotated[list[str] | None, _ids("--history", "An item that this person has")] = None,
+    exclude: Annotated[list[str] | None, _ids("--exclude", "An item to leave out")] = None,
+    candidates: Annotated[list[str] | None, _ids("--candidate", "Rank only these items")] = None,
+    queries: Annotated[str | None, Option(metavar="FILE", help="One JSON query a line; - is standard input.")] = None,
+    n: Annotated[int, Option("-n", help="The length of a list, where a query does not give one.")] = DEFAULT_LENGTH,
+    output: Annotated[Format, Option("--format")] = Format.table,
+    model: OwnModel = None,
+) -> None:
+    """Recommend items for one person, or for a file of queries."""
+    list_length(n)
+    single = {"user": user, "friends": friends, "history": history, "exclude": exclude, "candidates": candidates}
+    if queries is not None and any(single.values()):
+        raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
+    recommender = api.load(path, model=model)
+    answers = recommender.recommend_many([single] if queries is None else _read_queries(queries), n=n)
+    if output == Format.jsonl:
+        for answer in answers:
+            print(json.dumps(answer.to_dict()))
+    elif output == Format.csv:
+        _print_csv(answers, numbered=queries is not None)
+    else:
+        _print_tables(answers, numbered=queries is not None)
+
+
+def _read_queries(source: str) -> list[dict[str, Any]]:
+    """Check the whole file first, so that a broken line never leaves half a result behind."""
+    queries = []
+    try:
+        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
+            lines = file.read().splitlines()
+    except OSError as error:
+        raise WarmstartError(f"cannot read the queries in {source}: {error.strerror}. Check the path.") from None
+    for number, line in enumerate(lines, start=1):
+        try:
+            if text := line.decode("utf-8-sig").strip():
+                queries.append(json.loads(text))
+                Query.parse(queries[-1])
+        except WarmstartError as error:
+            raise WarmstartError(f"{source}, line {number}: {error}") from None
+        except UnicodeDecodeError:
+            raise WarmstartError(f"{source}, line {number}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        except (ValueError, RecursionError) as error:
+            cause = f"{error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+            raise WarmstartError(
+                f'{source}, line {number}: not valid JSON ({cause}). Write one query a line, like {{"user": "2"}}.'
+            ) from None
+    if not queries:
+        raise WarmstartError(f"{source} holds no queries. Write one JSON query a line; {{}} asks for the popular list.")
+    return queries
+
+
+def _print_tables(answers: Iterable[Answer], numbered: bool) -> None:
+    for number, answer in enumerate(answers, start=1):
+        _report_unknown(answer, number if numbered else None)
+        if numbered:
+            print(f"\nQuery {number}" if number > 1 else "Query 1")
+        titled = any(entry.title for entry in answer.items)
+        rows = [
+            (rank, entry.item, f"{entry.score:.3f}", entry.title or "") for rank, entry in enumerate(answer.items, 1)
+        ]
+        print_table(("#", "item", "score", "title")[: 3 + titled], [cells[: 3 + titled] for cells in rows])
+        print(f"Based on: {', '.join(answer.basis) or 'chance'}")
+
+
+def _print_csv(answers: Iterable[Answer], numbered: bool) -> None:
+    # The module writes its own line ends, and quotes a value that holds either half of one.
+    sys.stdout.reconfigure(newline="")  # type: ignore[union-attr]
+    writer = csv.writer(sys.stdout)
+    writer.writerow(["query", "rank", "item", "score", "title", "basis"])
+    for number, answer in enumerate(answers, start=1):
+        _report_unknown(answer, number if numbered else None)
+        for rank, entry in enumerate(answer.items, start=1):
+            writer.writerow(
+                [number, rank, _inert(entry.item), entry.score, _inert(entry.title or ""), "+".join(answer.basis)]
+            )
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula; an apostrophe makes it text."""
+    is_formula = text.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+", text)
+    return f"'{text}" if is_formula else text
+
+
+def _report_unknown(answer: Answer, number: int | None) -> None:
+    for key, ids in answer.unknown.items():
+        if ids:
+            more = f" and {len(ids) - _IDS_SHOWN:,} more" if len(ids) > _IDS_SHOWN else ""
+            where = "" if number is None else f" in query {number}"
+            tell(f"Unknown {key}{where}, ignored: {', '.join(map(repr, ids[:_IDS_SHOWN]))}{more}", "yellow")

@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import write_dataset
+from hypothesis import settings
+
+import warmstart as ws
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def community():
+    return ws.Dataset.synthetic(500, 300, items_per_user=14, likeness=0.9, seed=1)
+
+
+@pytest.fixture(scope="session")
+def files(community, tmp_path_factory):
+    return write_dataset(community, tmp_path_factory.mktemp("community"))
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `warmstart` in a process of its own."""
+
+    def run(*arguments, succeeds=True, **options):
+        environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
+        line = [sys.executable, "-m", "warmstart", *map(str, arguments)]
+        result = subprocess.run(line, capture_output=True, encoding="utf-8", env=environment, **options)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert (result.returncode == 0) == succeeds, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public datasets are not in ../shared/data")
+    return folder

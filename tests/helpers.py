@@ -1,0 +1,47 @@
+import csv
+
+import pandas as pd
+
+import warmstart as ws
+from warmstart.models.registry import find_model
+
+
+def pairs(matrix, rows, columns):
+    return {(rows[row], columns[column]) for row, column in zip(*matrix.nonzero(), strict=True)}
+
+
+def contents(data):
+    """A dataset in the caller's IDs: interactions, friendships, titles."""
+    return (
+        pairs(data.interactions, data.users, data.items),
+        pairs(data.friends, data.users, data.users),
+        dict(zip(data.items, data.titles, strict=True)),
+    )
+
+
+def write_dataset(data, folder):
+    interactions, friends, titles = contents(data)
+    tables = {"interactions": ("user", "item", interactions), "friends": ("user", "friend", friends)}
+    tables["items"] = ("item", "title", titles.items())
+    for name, (*header, rows) in tables.items():
+        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([header, *sorted(rows)])
+    return {name: folder / f"{name}.csv" for name in tables}
+
+
+def dataset(interactions, friends=None, **options):
+    """From mappings of a user to a sequence of items, and to a sequence of friends."""
+
+    def frame(mapping, column):
+        return pd.DataFrame([(key, value) for key in mapping for value in mapping[key]], columns=["user", column])
+
+    return ws.Dataset.load(frame(interactions, "item"), frame(friends, "friend") if friends else None, **options)
+
+
+def brief(name, epochs=15):
+    """Options that keep an iterative model's fit short."""
+    return {"epochs": epochs} if "epochs" in find_model(name).config_type.model_fields else {}
+
+
+def ids(answer):
+    return [entry.item for entry in answer.items]

@@ -1,0 +1,177 @@
+"""What every registered model promises."""
+
+import json
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import brief, contents, dataset, ids, write_dataset
+from hypothesis import given
+from hypothesis import strategies as st
+
+import warmstart as ws
+from warmstart.arrays import row
+from warmstart.data.splits import hold_out
+from warmstart.evaluation.holdout import held_out_ndcg
+from warmstart.models.registry import MODELS, find_model
+
+VARIANTS = ["mf:loss=bpr", "sgp:stages=pretrain,fold_in=mean", "sgp:preset=paper"]
+USER, FRIENDS, HISTORY = "ada1", ["ben1", "cleo2", "dev3"], ["band007", "band100", "band200"]
+QUERIES = [
+    {},
+    {"user": USER},
+    {"friends": FRIENDS[:1]},
+    {"friends": FRIENDS},
+    {"history": HISTORY},
+    {"friends": FRIENDS, "history": HISTORY},
+    {"user": USER, "friends": FRIENDS, "history": HISTORY},
+    {"user": "nobody", "friends": ["nobody"], "history": ["nothing"]},
+]
+
+
+@pytest.fixture(scope="module", params=[*MODELS, *VARIANTS])
+def spec(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def name(spec):
+    return spec.partition(":")[0]
+
+
+@pytest.fixture(scope="module")
+def model(spec, name, community):
+    return ws.fit(community, spec, seed=3, **brief(name))
+
+
+def owned(data, user):
+    index = data.users.find(user or "")
+    return {data.items[item] for item in row(data.interactions, index)} if index >= 0 else set()
+
+
+@pytest.mark.parametrize("query", QUERIES, ids=lambda query: "+".join(query) or "empty")
+def test_every_kind_of_query_gets_a_full_ordered_list_of_unseen_items(model, community, query):
+    answer = model.recommend(**query)
+    scores = [entry.score for entry in answer.items]
+    assert len(set(ids(answer)) - owned(community, query.get("user")) - set(query.get("history", []))) == 10
+    assert all(map(math.isfinite, scores))
+    assert scores == sorted(scores, reverse=True)
+    assert all(entry.title == contents(community)[2][entry.item] for entry in answer.items[:1])
+
+
+def test_basis_names_what_shaped_the_list(model, name, community):
+    model_type = find_model(name)
+    fallback = ["popularity"] if model_type.falls_back else []
+    popular = ws.fit(community, "popularity")
+    assert model.recommend().basis == fallback
+    for query in ({"friends": FRIENDS}, {"history": HISTORY}, {"friends": FRIENDS, "history": HISTORY}):
+        answer = model.recommend(**query)
+        assert answer.basis == ([part for part in query if part in model_type.uses] or fallback)
+        assert (ids(answer) == ids(popular.recommend(**query))) == (answer.basis == ["popularity"])
+    assert ("user" in model.recommend(user=USER).basis) == bool(model_type.uses)
+
+
+def test_friends_and_history_add_to_a_known_user(model, name, community):
+    alone = model.recommend(user=USER, exclude=HISTORY)
+    for part, values in (("friends", FRIENDS), ("history", HISTORY)):
+        if part in find_model(name).uses:
+            answer = model.recommend(user=USER, exclude=HISTORY, **{part: values})
+            assert {"user", part} <= set(answer.basis)
+            assert answer.items != alone.items
+
+
+def test_repeating_what_is_stored_changes_nothing(model, community):
+    friends = [community.users[friend] for friend in row(community.friends, community.users.find(USER))]
+    again = model.recommend(user=USER, friends=[*friends, USER], history=owned(community, USER))
+    assert again == model.recommend(user=USER)
+
+
+def test_unknown_ids_are_reported_and_ignored(model):
+    answer = model.recommend(user="ghost", friends=[*FRIENDS, "x", "x"], history=["y", *HISTORY], exclude=["z"])
+    assert answer.unknown == {"user": ["ghost"], "friends": ["x"], "history": ["y"], "exclude": ["z"]}
+    assert answer.items == model.recommend(friends=FRIENDS, history=HISTORY).items
+
+
+def test_order_and_repeats_within_a_query_do_not_matter(model):
+    shuffled = model.recommend(friends=[*FRIENDS[::-1], FRIENDS[0]], history=HISTORY[::-1] * 2)
+    assert shuffled == model.recommend(friends=FRIENDS, history=HISTORY)
+
+
+def test_n_above_the_catalogue_gives_every_eligible_item_once(model, community):
+    assert sorted(ids(model.recommend(user=USER, n=10**9))) == sorted(set(community.items) - owned(community, USER))
+
+
+item_sets = st.sets(st.integers(0, 299).map("band{:03}".format), max_size=25)
+
+
+@given(st.sampled_from(QUERIES), item_sets, st.none() | item_sets, st.integers(1, 30))
+def test_exclusions_and_candidates_only_filter_the_full_ranking(model, query, exclude, candidates, n):
+    ranking = model.recommend(**query, n=1000).items
+    wanted = [e for e in ranking if e.item not in exclude and (candidates is None or e.item in candidates)]
+    assert model.recommend(**query, exclude=exclude, candidates=candidates, n=n).items == wanted[:n]
+
+
+def test_a_batch_gives_the_answers_of_single_queries(model):
+    assert list(model.recommend_many(QUERIES * 70)) == [model.recommend(**query) for query in QUERIES] * 70
+
+
+def test_a_fresh_process_fits_the_same_model_and_another_answers_without_the_files(
+    model, spec, name, community, command, tmp_path
+):
+    paths = write_dataset(community, tmp_path)
+    options = [f"--set={key}={value}" for key, value in brief(name).items()]
+    tables = [paths["interactions"], "--friends", paths["friends"], "--items", paths["items"]]
+    command("fit", *tables, "--model", spec, "--seed", 3, *options, "--out", tmp_path / "model")
+    for path in paths.values():
+        path.unlink()
+    lines = "\n".join(map(json.dumps, QUERIES))
+    output = command("recommend", tmp_path / "model", "--queries", "-", "--format", "jsonl", input=lines).stdout
+    assert list(map(json.loads, output.splitlines())) == [answer.to_dict() for answer in model.recommend_many(QUERIES)]
+
+
+def test_answering_imports_no_training_library(model, tmp_path):
+    model.save(tmp_path / "model")
+    script = (
+        "import sys, warmstart as ws; ws.load(sys.argv[1]).recommend(friends=['ben1'], history=['band007']);"
+        "print([name for name in ('torch', 'numba', 'duckdb', 'pandas') if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"], text=True).strip() == "[]"
+
+
+def test_another_seed_gives_another_model_where_chance_plays_a_part(model, spec, name, community):
+    other = ws.fit(community, spec, seed=4, **brief(name))
+    uses_chance = name == "random" or bool(brief(name))
+    assert (other.recommend(user=USER) != model.recommend(user=USER)) == uses_chance
+
+
+def test_beats_random_on_planted_data(spec, name, community):
+    holdout = hold_out(community, np.random.default_rng(0), 100, 150)
+    fitted, chance = ws.fit(holdout.train, spec, **brief(name, 40)), ws.fit(holdout.train, "random", seed=9)
+    for scenario, cases in holdout.cases.items():
+        ratio = held_out_ndcg(fitted, cases, community).mean() / held_out_ndcg(chance, cases, community).mean()
+        assert (ratio > 2) == (name != "random"), scenario
+
+
+@pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
+@pytest.mark.parametrize(
+    ("interactions", "friends"),
+    [({"a": "x"}, None), ({"a": "xyz", "b": "xyz"}, {"a": "b"}), ({"a": "xyz", "b": "x"}, {"c": "d"})],
+    ids=["one pair", "everyone has everything", "friends without items"],
+)
+def test_degenerate_data_still_gives_answers(spec, name, interactions, friends):
+    data = dataset(interactions, friends)
+    fitted = ws.fit(data, spec, **brief(name, 3))
+    assert ids(fitted.recommend(user="a")) == []
+    for query in ({"friends": ["a"]}, {"user": "c"}, {"friends": ["d"]}):
+        assert sorted(ids(fitted.recommend(**query))) == list(data.items)
+
+
+@pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
+def test_an_item_that_nobody_has_comes_last(spec, name):
+    catalogue = pd.DataFrame({"item": list("axyz"), "title": list("AXYZ")})
+    fitted = ws.fit(dataset({"u": "xy", "v": "yz"}, {"u": "v"}, items=catalogue), spec, **brief(name, 3))
+    ranking = ids(fitted.recommend(friends=["u"]))
+    assert "a" in (ranking if name == "random" else ranking[-1:])

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from sklearn.mixture import GaussianMixture
+
+from warmstart.kernels.mixture import fit_row_mixtures
+from warmstart.kernels.products import pair_dots, pair_dots_gradients, sparse_times_dense
+from warmstart.kernels.ranking import top_columns
+from warmstart.kernels.sampling import absent_columns
+
+shapes = array_shapes(min_dims=2, max_dims=2, max_side=12)
+
+
+@given(arrays(bool, shapes), st.integers(1, 70))
+def test_sparse_product_equals_the_dense_one(mask, width):
+    rng = np.random.default_rng(0)
+    left, right = mask * rng.random(mask.shape, np.float32), rng.random((mask.shape[1], width), np.float32)
+    matrix = sp.csr_array(left)
+    np.testing.assert_allclose(
+        sparse_times_dense(matrix.indptr, matrix.indices, matrix.data, right), left @ right, 1e-5
+    )
+
+
+def test_pair_dots_and_their_gradients_equal_numpy_with_repeated_rows():
+    rng = np.random.default_rng(0)
+    left, right = rng.random((5, 33), np.float32), rng.random((7, 33), np.float32)
+    rows, columns, upstream = rng.integers(5, size=40), rng.integers(7, size=(40, 3)), rng.random((40, 3), np.float32)
+    weights = np.zeros((5, 7))
+    np.add.at(weights, (rows[:, None], columns), upstream)
+    np.testing.assert_allclose(pair_dots(left, right, rows, columns), (left @ right.T)[rows[:, None], columns], 1e-5)
+    left_gradient, right_gradient = pair_dots_gradients(left, right, rows, columns, upstream)
+    np.testing.assert_allclose(left_gradient, weights @ right, 1e-5)
+    np.testing.assert_allclose(right_gradient, weights.T @ left, 1e-5)
+
+
+@given(arrays(bool, shapes))
+def test_absent_columns_are_drawn_evenly_and_a_full_row_ends(mask):
+    matrix = sp.csr_array(mask)
+    uniform = np.tile([0, *np.linspace(0.001, 0.999, 50), np.nextafter(1, 0)], (len(mask), 1))
+    drawn = absent_columns(matrix.indptr, matrix.indices.astype(np.int64), mask.shape[1], np.arange(len(mask)), uniform)
+    for present, columns in zip(mask, drawn, strict=True):
+        absent = np.flatnonzero(~present)
+        assert (columns == (absent[(uniform[0] * len(absent)).astype(int)] if len(absent) else -1)).all()
+
+
+@given(arrays(np.float32, shapes, elements=st.sampled_from([-np.inf, -1, 0, 0.5, 2])), st.integers(1, 14))
+def test_top_columns_equal_a_stable_sort(scores, count):
+    for values, chosen in zip(scores, top_columns(scores, count), strict=True):
+        wanted = [column for column in np.argsort(-values, kind="stable") if values[column] > -np.inf]
+        assert list(chosen) == (wanted + [-1] * count)[:count]
+
+
+@pytest.mark.parametrize("components", [1, 2, 8])
+def test_batched_em_equals_scikit_learn_from_the_same_start(components):
+    rng = np.random.default_rng(0)
+    rows = (rng.normal(size=(12, 32)) + 3 * rng.integers(3, size=(12, 32))).astype(np.float32)
+    floor = 1e-3
+    weights, means, variances, labels = fit_row_mixtures(rows, components, np.full(12, floor), 100, 1e-3)
+    for index, values in enumerate(rows.astype(np.float64)):
+        slices = np.sort(values).reshape(components, -1)
+        reference = GaussianMixture(
+            components,
+            covariance_type="diag",
+            reg_covar=floor,
+            weights_init=np.full(components, 1 / components),
+            means_init=slices.mean(axis=1)[:, None],
+            precisions_init=1 / (slices.var(axis=1)[:, None] + floor),
+            random_state=0,
+        ).fit(values[:, None])
+        np.testing.assert_allclose(weights[index], reference.weights_, atol=1e-7)
+        np.testing.assert_allclose(means[index], reference.means_[:, 0], atol=1e-7)
+        np.testing.assert_allclose(variances[index], reference.covariances_[:, 0], atol=1e-7)
+        assert (labels[index] == reference.predict(values[:, None])).all()

@@ -30,7 +30,7 @@ def test_ids_in_a_query_are_read_as_in_a_table(data):
     model = ws.fit(data, "friends")
     for friends in ([1, 2], [" 1 ", 2.0], np.array([1, 2]), pd.Series(["1", "2"]), {1, 2}, range(1, 3)):
         assert model.recommend(friends=friends, n=np.int64(3)) == model.recommend(friends=["1", "2"], n=3)
-    assert model.recommend(friends=["01"]).unknown["friends"] == ["01"]
+    assert model.recommend(friends=["01", "\ud800"]).unknown["friends"] == ["01", "\ud800"]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,6 @@ def test_ids_in_a_query_are_read_as_in_a_table(data):
         ({"friends": "275"}, r"must be a list of IDs, such as \['275'\]"),
         ({"history": [1.5]}, "1.5 in history is not a whole number"),
         ({"user": ["1"]}, "is not an ID"),
-        ({"user": "\ud800"}, "not valid Unicode"),
         ({"freinds": []}, "Did you mean 'friends'"),
         (["1"], "a query is an object"),
     ],

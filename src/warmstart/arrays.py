@@ -33,7 +33,8 @@ def binary(matrix: Sparse) -> Sparse:
 
 
 def row_sizes(matrix: Sparse) -> Array:
-    return np.diff(matrix.indptr)
+    sizes: Array = np.diff(matrix.indptr)
+    return sizes
 
 
 def row_numbers(matrix: Sparse) -> Array:

@@ -54,8 +54,6 @@ class Query(BaseModel):
             key, reason = fault["loc"][0], fault["msg"].removeprefix("Value error, ")
             if fault["type"] == "tuple_type":
                 reason = f"{key} must be a list of IDs, such as [{fault['input']!r}]."
-            elif fault["type"] == "string_unicode":
-                reason = f"{fault['input']!r} in {key} is not valid Unicode text. Check its encoding."
             elif key != "n":
                 reason = f"{fault['input']!r} in {key} {reason}."
             raise WarmstartError(reason) from None

@@ -91,7 +91,7 @@ def _find_columns(
     separators = [options.separator] if options.separator else [None, " "]
     best, best_merit = _Dialect([], ",", 0), (-1, False)
     for separator, (number, line) in ((separator, line) for separator in separators for line in head):
-        if separator == " " and not options.separator and len(best.names) > 1:
+        if separator == " " and not options.separator and all(best_merit):
             break
         candidate = _split_line(database, copy.with_name("line"), line, separator, number)
         merit = layout.count_found(candidate.names), len(candidate.names) > 1

@@ -115,7 +115,7 @@ def _spells_its_name(column: Column) -> Array:
 
 def _rated_enough(pairs: _Rows, min_rating: float) -> Array:
     table = pairs.table
-    ratings = number_column(table, "rating")[pairs.kept]
+    ratings = number_column(table, "rating", pairs.kept)
     enough: Array = ratings >= min_rating
     if not enough.any():
         highest = "" if np.isnan(ratings).all() else f" The highest is {np.nanmax(ratings):g}."

@@ -30,11 +30,15 @@ def id_column(table: Table, role: str) -> Column:
     return replace(column, values=ids, codes=np.where(present[column.codes], column.codes, -1))
 
 
-def number_column(table: Table, role: str) -> Array:
-    """One number per row, NaN where the cell is blank. A whole column uses decimal points or decimal commas."""
+def number_column(table: Table, role: str, kept: Array) -> Array:
+    """One number per kept row, NaN where the cell is blank. A whole column uses decimal points or decimal commas."""
     column = table.columns[role]
-    texts = ["" if value is None else unicodedata.normalize("NFKC", str(value)).strip() for value in column.values]
-    texts = ["" if text.lower() == "nan" else text for text in texts]
+    column = replace(column, codes=np.where(kept, column.codes, -1))
+    texts = [""] * len(column.values)
+    for code in np.unique(column.codes[column.codes >= 0]):
+        value = column.values[code]
+        text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()
+        texts[code] = "" if text.lower() == "nan" else text
     points, commas = ([_number(text, decimal, group) for text in texts] for decimal, group in (".,", ",."))
 
     if unreadable := [code for code in range(len(texts)) if points[code] is None and commas[code] is None]:
@@ -46,7 +50,7 @@ def number_column(table: Table, role: str) -> Array:
         reason = "could hold a decimal comma or a thousands comma. Write the column with a decimal point and no commas"
         if unclear := {code: reason for code, text in enumerate(texts) if "," in text}:
             table.refuse(column, unclear)
-    numbers: Array = np.array([*(commas if None in points else points), math.nan], np.float64)[column.codes]
+    numbers: Array = np.array([*(commas if None in points else points), math.nan], np.float64)[column.codes[kept]]
     return numbers
 
 

@@ -14,9 +14,9 @@ class EmbeddingConfig(Config):
     """Epochs without a better validation NDCG before a stage stops; 0 skips validation and runs every epoch."""
     learning_rate: float = Field(0.01, gt=0)
     """Adam's step size."""
-    l2: float = Field(0.1, ge=0)
+    l2: float = Field(0.15, ge=0)
     """Weight of the squared norms of the vectors in a batch."""
-    negatives: int = Field(16, ge=1, le=1024)
+    negatives: int = Field(32, ge=1, le=1024)
     """Items drawn, per interaction, from those that its user lacks."""
     batch_size: int = Field(0, ge=0)
     """Interactions per step; 0 takes a sixteenth of them."""

@@ -36,28 +36,32 @@ def test_a_known_user_is_their_own_vector():
     assert encode(Weights(), user=0) == pytest.approx(USERS[0])
 
 
-def test_calibration_finds_weights_no_worse_on_validation_than_it_started_with(community):
-    validation = Validation.carve(community, np.random.default_rng(0))
+def calibrated(likeness, newcomers):
+    data = ws.Dataset.synthetic(600, 300, likeness=likeness)
+    validation = Validation(hold_out(data, np.random.default_rng(0), newcomers, 100))
     space = ws.fit(validation.train, "mf", epochs=15, patience=0)._model.space
-    fold_in = FoldIn(validation.train, Vectors(space.users, space.items))
-    chosen = fold_in.calibrate(validation)
-    assert chosen != Weights()
-    before, after = (validation.ndcg(fold_in.space(weights).score, ["3 items"]) for weights in (Weights(), chosen))
-    assert after >= before
+    return FoldIn(validation.train, Vectors(space.users, space.items)).calibrate(validation)
+
+
+def test_calibration_trusts_friends_as_far_as_they_are_alike():
+    assert calibrated(0, 100).friend < Weights().friend < calibrated(0.9, 100).friend
+
+
+def test_a_handful_of_newcomers_is_not_calibrated_on():
+    assert calibrated(0.9, 20) == Weights()
 
 
 @pytest.mark.parametrize("name", ["mf", "sgp"])
-def test_newcomers_do_clearly_better_than_with_popularity(community, name):
-    holdout = hold_out(community, np.random.default_rng(0), 100, 0)
+def test_newcomers_do_clearly_better_than_with_popularity(name):
+    data = ws.Dataset.synthetic(800, 500, seed=5)
+    holdout = hold_out(data, np.random.default_rng(0), 100, 100)
     model, popular = ws.fit(holdout.train, name, epochs=25), ws.fit(holdout.train, "popularity")
     for scenario, cases in holdout.cases.items():
-        assert held_out_ndcg(model, cases, community).mean() > 1.25 * held_out_ndcg(popular, cases, community).mean(), (
-            scenario
-        )
+        assert held_out_ndcg(model, cases, data).mean() > 1.4 * held_out_ndcg(popular, cases, data).mean(), scenario
 
 
 def test_a_stored_user_without_items_is_folded_in_from_their_stored_friends():
-    model = ws.fit(dataset({"a": "xy", "b": "yz", "c": "w"}, {"new": "ab"}), epochs=5, patience=0)
+    model = ws.fit(dataset({"a": "xy", "b": "yz", "c": "w"}, {"new": "ab", "a": "b"}), epochs=5, patience=0)
     answer = model.recommend(user="new")
     assert answer.basis == ["user", "friends"]
     assert answer.items == model.recommend(friends=["a", "b"]).items

@@ -29,6 +29,7 @@ def test_columns_are_found_by_name_and_reported(write, header):
     assert f"user = {user!r}, item = {item!r}" in data.notes[0]
 
 
+@pytest.mark.filterwarnings("ignore:.*barely overlap")
 def test_columns_can_be_named_or_numbered(write):
     columns = {"user": "Who", "item": "what", "friends.friend": "pal", "items.title": "label"}
     tables = write("what,who\nx,a\n"), write("pal,who\nb,a\n", "f.csv"), write("label,what\nEx,x\n", "i.csv")
@@ -72,6 +73,7 @@ def test_a_column_that_describes_an_item_is_not_taken_for_its_key(write, interac
         (gzip.compress(b"user,item\na,x\n"), r"not utf-8 text.*\.gz"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*look like rows")
 def test_a_broken_or_unclear_file_is_refused_with_its_cause(write, content, message):
     with pytest.raises(ws.WarmstartError, match=message):
         ws.Dataset.load(write(content))
@@ -212,3 +214,40 @@ def test_last_fm_as_published_equals_its_cleaned_copy(shared_data):
     assert contents(published) == contents(
         ws.Dataset.load(*(folder / f"{name}.tsv" for name in ("interactions", "friends", "items")))
     )
+
+
+def test_two_stray_quotes_in_a_csv_file_raise_a_warning_and_an_option_settles_it(write, recwarn):
+    path = write('user,item,note\nz,0,\na,1,"good\nb,2,ok\nc,3,on 12"\n')
+    assert list(ws.Dataset.load(path, quoting=False).users) == list("abcz")
+    assert list(ws.Dataset.load(path, quoting=True).users) == list("az")
+    assert list(ws.Dataset.load(write('user,item,note\na,1,"so, so\ngood"\n', "b.csv")).users) == ["a"]
+    assert not recwarn
+    with pytest.warns(ws.WarmstartWarning, match="line 3: a quoted value spans lines that look like rows"):
+        ws.Dataset.load(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "header"),
+    [("user\titem\tdate (y,m,d)\na\tx\t1\n", True), ("a\tx\tEarth, Wind, Fire\na\tx\tAir\n", False)],
+)
+def test_commas_in_the_first_line_do_not_decide_the_separator(write, content, header):
+    assert contents(ws.Dataset.load(write(content), header=header))[0] == {("a", "x")}
+
+
+def test_a_repeated_header_is_skipped_unless_it_swaps_the_columns(write):
+    assert list(ws.Dataset.load(write("user,item\na,x\nUser,Item\nb,y\n")).users) == ["a", "b"]
+    with pytest.raises(ws.WarmstartError, match="line 3: the header repeats"):
+        ws.Dataset.load(write("user,item\na,x\nitem,user\ny,b\n"))
+
+
+def test_one_wrong_column_of_friends_is_enough_for_the_warning(write):
+    with pytest.warns(ws.WarmstartWarning, match="only 0 of the 2 in column 'friend'"):
+        ws.Dataset.load(write("user,item\n1,x\n2,y\n"), write("user,friend\n1,2.0\n2,1.0\n", "friends.csv"))
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frames_columns_that_differ_only_in_case_are_told_apart(kind):
+    frame = kind({"user": ["a"], "User": ["b"], "item": ["x"]})
+    assert list(ws.Dataset.load(frame, columns={"user": "User"}).users) == ["b"]
+    with pytest.raises(ws.WarmstartError, match="could be 'user' or 'User'"):
+        ws.Dataset.load(frame)

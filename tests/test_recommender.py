@@ -29,7 +29,7 @@ def test_friends_counts_friends_and_breaks_ties_by_popularity(data):
 def test_ids_in_a_query_are_read_as_in_a_table(data):
     model = ws.fit(data, "friends")
     for friends in ([1, 2], [" 1 ", 2.0], np.array([1, 2]), pd.Series(["1", "2"]), {1, 2}, range(1, 3)):
-        assert model.recommend(friends=friends, n=np.int64(3)) == model.recommend(friends=["1", "2"], n=3)
+        assert model.recommend(friends=friends, n=np.int64(3)) == model.recommend(friends=["1", "2"], n=3.0)
     assert model.recommend(friends=["01", "\ud800"]).unknown["friends"] == ["01", "\ud800"]
 
 

@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
+from helpers import dataset
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -198,3 +199,9 @@ def test_trust_matters_only_on_directed_data(community):
             for trust in ("outgoing", "incoming", "both", "mutual")
         ]
         assert len({tuple(answer.items) for answer in answers}) == distinct
+
+
+def test_a_zero_vector_falls_back_to_popularity_and_says_so():
+    model = ws.fit(dataset({"a": "xy", "b": "yz", "loner": "w"}, {"a": "b"}), preset="paper", epochs=2, patience=0)
+    assert model.recommend(friends=["loner"]).basis == ["popularity"]
+    assert model.recommend(friends=["a"]).basis == ["friends"]

@@ -72,3 +72,10 @@ def test_other_models_and_unrelated_data_are_refused(community, saved):
         ws.fit(community, "mf", pretrained=saved)
     with pytest.raises(ws.WarmstartError, match="shares no user"):
         ws.fit(dataset({"p": "xy"}), pretrained=saved)
+
+
+def test_a_fine_tuned_model_remembers_which_pairs_its_stage_learned(tuned, community, tmp_path):
+    tuned.save(tmp_path / "tuned")
+    again = ws.fit(community, pretrained=tmp_path / "tuned", epochs=20)
+    assert again.describe()["training"][0]["validation_ndcg"] is not None
+    assert again.describe() == tuned.describe()

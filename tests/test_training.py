@@ -186,3 +186,8 @@ def test_too_little_data_to_validate_on_is_said():
     with pytest.warns(ws.WarmstartWarning, match="too few to validate on"):
         model = ws.fit(dataset({"a": "xy", "b": "yz"}), "mf")
     assert model.describe()["training"][0]["epochs"] == 50
+
+
+def test_a_model_that_validates_below_popularity_is_said_to(community):
+    with pytest.warns(ws.WarmstartWarning, match="worse than popularity"):
+        ws.fit(community, "mf", epochs=1, learning_rate=1e-9)

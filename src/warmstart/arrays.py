@@ -71,6 +71,16 @@ def row_means(matrix: Sparse, vectors: Array) -> Array:
     return means
 
 
+def matrix_to_arrays(matrix: Sparse) -> Arrays:
+    """A binary matrix needs no values."""
+    return {"indptr": matrix.indptr, "indices": matrix.indices}
+
+
+def matrix_from_arrays(arrays: Mapping[str, Array], width: int) -> Sparse:
+    indices, indptr = arrays["indices"], arrays["indptr"]
+    return sp.csr_array((np.ones(len(indices), np.float32), indices, indptr), shape=(len(indptr) - 1, width))
+
+
 def nest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 

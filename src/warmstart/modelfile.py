@@ -47,7 +47,7 @@ def check_writable(path: Path) -> None:
 def _draft_of(path: Path) -> Iterator[tuple[Path, Path]]:
     """An empty file beside the target, with the target's permissions. A symbolic link is followed and kept."""
     try:
-        target = Path(os.path.realpath(path.expanduser()))
+        target = Path(os.path.realpath(path))
         if target.exists() and not target.is_file():
             raise WarmstartError(f"cannot write the model to {path}: it is a folder or a device. Name a file.")
         if target.exists() and not os.access(target, os.W_OK):
@@ -69,13 +69,13 @@ def read(path: Path) -> tuple[dict[str, Any], Arrays]:
     """Return the manifest and the arrays, verified against the checksum."""
     damaged = WarmstartError(f"{path} is truncated or damaged. Copy it again, or fit the model again.")
     try:
-        with path.expanduser().open("rb") as file:
+        with path.open("rb") as file:
             start = file.read(8 + len(_SIGNATURE))[8:]
         if not _SIGNATURE.startswith(start):
             raise WarmstartError(f"{path} is not a warmstart model file. Make one with `warmstart fit`.")
         if start != _SIGNATURE:
             raise WarmstartError(f"{path} is empty, truncated or not a model file. Make one with `warmstart fit`.")
-        with safe_open(path.expanduser(), "np") as container:
+        with safe_open(path, "np") as container:
             text = container.metadata()[_MANIFEST_KEY]
             manifest = json.loads(text)
             if manifest["format_version"] > FORMAT_VERSION:

@@ -17,6 +17,8 @@ DEFAULT_LENGTH = 10
 
 
 def list_length(value: Any) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
         raise WarmstartError(f"n must be a whole number of at least 1, not {value!r}.")
     return operator.index(value)

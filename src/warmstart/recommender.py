@@ -93,16 +93,17 @@ class Recommender:
         friends = from_rows([lookup.friends for lookup in lookups], len(data.users))
         history = from_rows([lookup.history for lookup in lookups], len(data.items))
         batch = QueryBatch.resolve(data, users, friends, history)
-        scores = self._score(batch)
+        scores, held = self._score(batch), data.popularity > 0
 
         for index, (query, lookup, basis) in enumerate(zip(queries, lookups, self._bases(batch), strict=True)):
             eligible = np.full(len(data.items), query.candidates is None)
             eligible[lookup.candidates] = True
-            eligible[lookup.exclude] = eligible[row(batch.history, index)] = False
+            eligible[lookup.exclude + lookup.history] = eligible[row(batch.history, index)] = False
             if lookup.user >= 0:
                 eligible[row(data.low_rated, lookup.user)] = False
             values = scores[index]
-            if not basis and self._model.falls_back:
+            # Equal scores for every item, as from a zero vector, rest on nothing either.
+            if self._model.falls_back and (not basis or not np.ptp(values[held])):
                 values, basis = data.popularity, ["popularity"]
             items = [
                 Recommendation(data.items[item], _shortest(values[item]), data.titles[item] or None)

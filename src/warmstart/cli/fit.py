@@ -33,6 +33,7 @@ def fit(
     no_header: Annotated[bool, Option("--no-header", help="Read text files without a header by position.")] = False,
     separator: Annotated[str | None, Option(help="The field separator, if it is missed; \\t is a tab.")] = None,
     encoding: Annotated[str, Option(help="The encoding of text files.")] = "utf-8",
+    quoting: Annotated[bool | None, Option(help='Whether " quotes values in text files, if that is in doubt.')] = None,
 ) -> None:
     """Train a model on your files and save it."""
     started = time.perf_counter()
@@ -52,6 +53,7 @@ def fit(
         header=not no_header,
         separator="\t" if separator == "\\t" else separator,
         encoding=encoding,
+        quoting=quoting,
     )
     for line in (*data.notes, f"Fitting {choice.name} on {data}."):
         tell(line)

@@ -15,7 +15,8 @@ from warmstart.data.dataset import Dataset
 class QueryBatch:
     """One row per query. What a query names is joined with what is stored about its user.
 
-    Friends are numbered within the batch. One without items says nothing about taste, and is left out.
+    Friends are numbered within the batch. A friend without items, and an item that nobody has, say nothing about
+    taste, and are left out.
     """
 
     users: Array
@@ -44,6 +45,7 @@ class QueryBatch:
             others = matrix.indices != users[row_numbers(matrix)]
             return keep_entries(matrix, others & (data.activity[matrix.indices] > 0))
 
+        history = keep_entries(history, data.popularity[history.indices] > 0)
         all_friends = usable(binary(friends + stored_friends))
         friend_users = np.unique(all_friends.indices)
 

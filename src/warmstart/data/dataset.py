@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from warmstart.arrays import Array, Arrays, Sparse, nest, row_sizes, unnest
+from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, nest, row_sizes, unnest
 from warmstart.data.ids import IdMap, Strings
 
 
@@ -44,6 +43,7 @@ class Dataset:
         header: bool = True,
         separator: str | None = None,
         encoding: str = "utf-8",
+        quoting: bool | None = None,
     ) -> "Dataset":
         """Read paths, pandas, Polars or Arrow frames, or SciPy matrices.
 
@@ -58,12 +58,14 @@ class Dataset:
             header: False reads text files without a header by position.
             separator: The field separator of text files, where it is not found by itself.
             encoding: The encoding of text files.
+            quoting: Whether `"` quotes values in text files. By default it does, unless a tab-separated file
+                can only be read otherwise.
         """
         # Imported here so that answering from a saved model does not pay for DuckDB.
         from warmstart.data.delimited import TextOptions
         from warmstart.data.loading import load_dataset
 
-        text = TextOptions(header, separator, encoding)
+        text = TextOptions(header, separator, encoding, quoting)
         return load_dataset(interactions, friends, items, directed, min_rating, columns or {}, text)
 
     @staticmethod
@@ -119,24 +121,19 @@ class Dataset:
         for name in ("users", "items", "titles"):
             arrays |= nest(name, getattr(self, name).to_arrays())
         for name in ("interactions", "friends", "low_rated"):
-            matrix = getattr(self, name)
-            arrays |= nest(name, {"indptr": matrix.indptr, "indices": matrix.indices})
+            arrays |= nest(name, matrix_to_arrays(getattr(self, name)))
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         users, items = IdMap.from_arrays(unnest("users", arrays)), IdMap.from_arrays(unnest("items", arrays))
 
-        def matrix(name: str, width: int) -> Sparse:
-            indices, indptr = arrays[f"{name}.indices"], arrays[f"{name}.indptr"]
-            return sp.csr_array((np.ones(len(indices), np.float32), indices, indptr), shape=(len(users), width))
-
         return cls(
             users,
             items,
-            interactions=matrix("interactions", len(items)),
-            friends=matrix("friends", len(users)),
-            low_rated=matrix("low_rated", len(items)),
+            interactions=matrix_from_arrays(unnest("interactions", arrays), len(items)),
+            friends=matrix_from_arrays(unnest("friends", arrays), len(users)),
+            low_rated=matrix_from_arrays(unnest("low_rated", arrays), len(items)),
             titles=Strings.from_arrays(unnest("titles", arrays)),
             directed=bool(arrays["directed"][0]),
         )

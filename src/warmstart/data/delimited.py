@@ -11,10 +11,10 @@ from pathlib import Path
 import duckdb
 
 from warmstart.data.columns import Layout
+from warmstart.data.header import find_header
 from warmstart.data.table import Table, fetch_column
-from warmstart.errors import WarmstartError
+from warmstart.errors import WarmstartError, warn
 
-HEADER_WITHIN_LINES = 30
 _NO_HEADER_HINT = " If the file has no header, pass --no-header; if the separator was missed, --separator."
 
 
@@ -23,6 +23,7 @@ class TextOptions:
     header: bool = True
     separator: str | None = None
     encoding: str = "utf-8"
+    quoting: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class _Dialect:
     separator: str
     skip: int
     """Lines before the first row of data."""
-    quote: str = '"'
+    quote: str
 
 
 def transcode(path: Path, target: Path, encoding: str) -> None:
@@ -61,71 +62,42 @@ def read_delimited(
 ) -> Table:
     """Read the transcoded `copy` of a file."""
     dialect, taken, notes = _find_columns(database, copy, source, layout, options)
-    # Tab-separated files often use no quoting at all, and then a quote is just a character.
-    may_be_unquoted = dialect.separator == "\t"
     fault = _try_reading(database, copy, dialect)
-    if may_be_unquoted and (fault or _quotes_swallowed_rows(database)):
+    # Tab-separated files often use no quoting at all, and then a quote is just a character.
+    if dialect.separator == "\t" and options.quoting is None and (fault or _swallowed_rows(database, dialect)):
         unquoted = replace(dialect, quote="")
         if not _try_reading(database, copy, unquoted) and not _mostly_quoted(database):
             dialect, fault = unquoted, None
-            notes.append("its quotes do not pair up as quoting, so they were kept as text")
+            notes.append("it does not seem to use quoting, so quotes were kept as text (--quoting overrules that)")
         elif not fault:
             fault = _try_reading(database, copy, dialect)
     if fault:
         raise WarmstartError(_explain(fault, copy, source, dialect))
+
+    def place(row: int) -> str:
+        return f"line {_line_of(copy, dialect, row, count_blank=False)}"
+
+    if options.quoting is None and (suspects := _swallowed_rows(database, dialect)):
+        warn(
+            f"{source}, {place(suspects[0])}: a quoted value spans lines that look like rows, and they were read as "
+            "its text. If the quotes are stray, pass --no-quoting; if they are meant, --quoting."
+        )
     columns = {role: fetch_column(database, index, dialect.names[index]) for role, index in taken.items()}
-    return Table(source, columns, lambda row: f"line {_line_of(copy, dialect, row, count_blank=False)}", notes)
+    return Table(source, columns, place, notes)
 
 
 def _find_columns(
     database: duckdb.DuckDBPyConnection, copy: Path, source: str, layout: Layout, options: TextOptions
 ) -> tuple[_Dialect, dict[str, int], list[str]]:
-    """The header is the line that names the most of the wanted columns; what stands above it is a title."""
-    with copy.open(encoding="utf-8") as lines:
-        filled = ((number, line) for number, line in enumerate(lines, start=1) if line != "\n")
-        head = list(islice(filled, HEADER_WITHIN_LINES if options.header else 1))
-    if not head:
-        raise WarmstartError(f"{source} is empty. Check the export that made it.")
-
-    # DuckDB does not try spaces. They come last, since a title is full of them.
-    separators = [options.separator] if options.separator else [None, " "]
-    best, best_merit = _Dialect([], ",", 0), (-1, False)
-    for separator, (number, line) in ((separator, line) for separator in separators for line in head):
-        if separator == " " and not options.separator and all(best_merit):
-            break
-        candidate = _split_line(database, copy.with_name("line"), line, separator, number)
-        merit = layout.count_found(candidate.names), len(candidate.names) > 1
-        if merit > best_merit:
-            best, best_merit = candidate, merit
-        if merit[0] == len(layout.roles):
-            break
-
+    header = find_header(database, copy, source, layout, options.separator, titled=options.header)
+    dialect = _Dialect(header.names, header.separator, header.line, "" if options.quoting is False else '"')
     # One --no-header covers all the files, so a file that plainly has a header keeps it.
     numbered = any(role.chosen and role.chosen.isdigit() for role in layout.roles)
-    if options.header or (layout.is_header(best.names) and not numbered):
-        above = sum(number < best.skip for number, _ in head)
-        notes = [f"lines above the header, skipped: {above}"] if above else []
-        return best, layout.match(best.names, source, _NO_HEADER_HINT), notes
-    names = [str(place + 1) for place in range(len(best.names))]
-    return _Dialect(names, best.separator, skip=0), layout.by_position(len(names), source), []
-
-
-def _split_line(
-    database: duckdb.DuckDBPyConnection, scratch: Path, line: str, separator: str | None, number: int
-) -> _Dialect:
-    """Have DuckDB split one line alone, so that ragged or broken rows below it cannot sway the choice."""
-    scratch.write_text(line, encoding="utf-8")
-    arguments = """$path, header = false, all_varchar = true, comment = '', quote = '"', escape = '"', skip = 0"""
-    try:
-        if separator is None:
-            separator = database.execute(
-                f"SELECT Delimiter FROM sniff_csv({arguments})", {"path": str(scratch)}
-            ).fetchall()[0][0]
-        values = {"path": str(scratch), "separator": separator}
-        cells = database.execute(f"FROM read_csv({arguments}, delim = $separator)", values).fetchall()[0]
-    except (duckdb.Error, IndexError):
-        return _Dialect([line.strip()[:200]], ",", number)
-    return _Dialect([(cell or "").strip() for cell in cells], separator, number)
+    if options.header or (layout.is_header(header.names) and not numbered):
+        notes = [f"lines above the header, skipped: {header.titles}"] if header.titles else []
+        return dialect, layout.match(header.names, source, _NO_HEADER_HINT), notes
+    names = [str(place + 1) for place in range(len(header.names))]
+    return replace(dialect, names=names, skip=0), layout.by_position(len(names), source), []
 
 
 def _try_reading(database: duckdb.DuckDBPyConnection, copy: Path, dialect: _Dialect) -> str | None:
@@ -144,10 +116,13 @@ def _try_reading(database: duckdb.DuckDBPyConnection, copy: Path, dialect: _Dial
     return None
 
 
-def _quotes_swallowed_rows(database: duckdb.DuckDBPyConnection) -> bool:
-    """Two stray quotes on different lines make one valid field of everything between them."""
-    query = "SELECT bool_or(contains(COLUMNS(*), chr(10)) AND contains(COLUMNS(*), chr(9))) FROM raw"
-    return any(database.sql(query).fetchall()[0])
+def _swallowed_rows(database: duckdb.DuckDBPyConnection, dialect: _Dialect) -> list[int]:
+    """Rows that span lines, each of them as wide as a row: two stray quotes make one value of all between them."""
+    text = "concat_ws($separator, *COLUMNS(* EXCLUDE rowid))"
+    widths = f"list_transform(string_split({text}, chr(10)), lambda line: len(string_split(line, $separator)))"
+    query = f"""SELECT rowid FROM (SELECT rowid, coalesce(COLUMNS(*), '') FROM raw) WHERE contains({text}, chr(10))
+        AND list_distinct({widths}) = [{len(dialect.names)}] ORDER BY rowid"""
+    return [row for (row,) in database.execute(query, {"separator": dialect.separator}).fetchall()]
 
 
 def _mostly_quoted(database: duckdb.DuckDBPyConnection) -> bool:
@@ -165,10 +140,14 @@ def _explain(fault: str, copy: Path, source: str, dialect: _Dialect) -> str:
         problem = "more" if int(counts[2]) > int(counts[1]) else "fewer"
         return (
             f"{where}: this row has {problem} fields than the {counts[1]} that the table starts with, split at "
-            f"{dialect.separator!r}. Mend or remove the row, and put quotes around a value that holds the separator."
+            f"{dialect.separator!r}. Mend or remove the row, and quote a value that holds the separator; "
+            "or, if the separator is another, give --separator."
         )
     if "unterminated quote" in fault or "Maximum line size" in fault:
-        return f'{where}: a quoted value does not end where it should. Close it, and write a quote inside it as "".'
+        return (
+            f'{where}: a quoted value does not end where it should. Close it, and write a quote inside it as ""; '
+            "or, if the file uses no quoting, pass --no-quoting."
+        )
     return f"{where}: cannot be read as delimited text. {fault.splitlines()[0]}"
 
 

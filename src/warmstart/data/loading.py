@@ -58,6 +58,8 @@ def load_dataset(
 ) -> Dataset:
     if min_rating is not None and not math.isfinite(min_rating):
         raise WarmstartError(f"--min-rating must be a finite number, not {min_rating}.")
+    if "rating" in chosen and min_rating is None:
+        warn("the rating column is read only under --min-rating (`min_rating=` in Python), so every row counts.")
     with open_table(interactions, "interactions", interactions_layout(chosen, min_rating is not None), text) as table:
         pairs = _rows_with_ids(table, "user", "item")
         liked = np.ones(len(pairs.ids[0].codes), bool) if min_rating is None else _rated_enough(pairs, min_rating)
@@ -67,15 +69,13 @@ def load_dataset(
     if friends is not None:
         with open_table(friends, "friends", friends_layout(chosen, pairs.ids[0].name), text) as table:
             ties = _rows_with_ids(table, "friends.user", "friends.friend")
-        social_ids = ties.distinct(0) | ties.distinct(1)
-        _check_overlap(ties, social_ids, user_ids, "user", "Friends will be of almost no use")
-        user_ids |= social_ids
+        _check_overlap(ties, user_ids, "user", "Friends will be of almost no use")
+        user_ids |= ties.distinct(0) | ties.distinct(1)
     if items is not None:
         with open_table(items, "items", items_layout(chosen, pairs.ids[1].name), text) as table:
             catalogue = _rows_with_ids(table, "items.item")
-        listed_ids = catalogue.distinct(0)
-        _check_overlap(catalogue, listed_ids, item_ids, "item", "Most items will have no title")
-        item_ids |= listed_ids
+        _check_overlap(catalogue, item_ids, "item", "Most items will have no title")
+        item_ids |= catalogue.distinct(0)
 
     user_index, item_index = _number_ids(user_ids), _number_ids(item_ids)
     shape = len(user_index), len(item_index)
@@ -99,7 +99,14 @@ def _rows_with_ids(table: Table, *roles: str) -> _Rows:
     columns = [id_column(table, role) for role in roles]
     whole = np.all([column.codes >= 0 for column in columns], axis=0)
     # Files that were joined end to end repeat their header. A column named by its number has none.
-    header = np.all([_spells_its_name(column) for column in columns], axis=0)
+    header = np.all([_spells(column, column.name) for column in columns], axis=0)
+    if len(columns) == 2:
+        first, second = columns
+        if (swapped := _spells(first, second.name) & _spells(second, first.name)).any():
+            raise WarmstartError(
+                f"{table.source}, {table.place(int(swapped.argmax()))}: the header repeats with its columns in "
+                "another order. Give all rows the same order."
+            )
     kept = whole & ~header
     if not kept.any():
         names = " and ".join(repr(column.name) for column in columns)
@@ -108,9 +115,9 @@ def _rows_with_ids(table: Table, *roles: str) -> _Rows:
     return _Rows(table, [replace(column, codes=column.codes[kept]) for column in columns], kept, counts)
 
 
-def _spells_its_name(column: Column) -> Array:
-    codes = [code for code, id_ in enumerate(column.values) if id_ == column.name and not id_.isdigit()]
-    return np.isin(column.codes, codes)
+def _spells(column: Column, name: str) -> Array:
+    spellings = set() if name.isdigit() else {name, name.lower(), name.upper(), name.title()}
+    return np.isin(column.codes, [code for code, id_ in enumerate(column.values) if id_ in spellings])
 
 
 def _rated_enough(pairs: _Rows, min_rating: float) -> Array:
@@ -158,12 +165,16 @@ def _title_text(value: object) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _check_overlap(rows: _Rows, ids: set[str], known: set[str], kind: str, consequence: str) -> None:
+def _check_overlap(rows: _Rows, known: set[str], kind: str, consequence: str) -> None:
     """Either side may be a small part of the other, so the overlap is measured against the smaller."""
-    shared = len(ids & known)
-    if shared < LOW_OVERLAP * min(len(ids), len(known)):
-        warn(
-            f"the IDs in {rows.table.source} barely overlap the interactions': only {shared:,} of its {len(ids):,} "
-            f"{kind} IDs match one of their {len(known):,}. {consequence}. It has IDs like {min(ids - known)!r}, "
-            f"and the interactions have IDs like {min(known - ids)!r}. Check that both use the same IDs and columns."
-        )
+    for position, column in enumerate(rows.ids):
+        ids = rows.distinct(position)
+        shared = len(ids & known)
+        if shared < LOW_OVERLAP * min(len(ids), len(known)):
+            warn(
+                f"the IDs in {rows.table.source} barely overlap the interactions': only {shared:,} of the "
+                f"{len(ids):,} in column {column.name!r} are among their {len(known):,} {kind}s. {consequence}. "
+                f"It has IDs like {min(ids - known)!r}, and the interactions have IDs like {min(known - ids)!r}. "
+                "Check that both use the same IDs and columns."
+            )
+            return

@@ -31,7 +31,7 @@ def open_table(source: Any, kind: str, layout: Layout, options: TextOptions) -> 
     with TemporaryDirectory(prefix="warmstart-") as scratch, connect() as database:
         try:
             if is_path:
-                table = _read_file(database, Path(label).expanduser(), Path(scratch), layout, options)
+                table = _read_file(database, Path(label), Path(scratch), layout, options)
             elif sp.issparse(source) and kind != "items":
                 table = _read_matrix(source, label, layout)
             elif isinstance(source, getattr(sys.modules.get("pandas"), "DataFrame", ())):
@@ -76,13 +76,19 @@ def _read_frame(database: duckdb.DuckDBPyConnection, frame: Any, label: str, lay
             f"{label} is a {type(frame).__name__}. Pass a path, a pandas, Polars or Arrow frame, "
             "or (for interactions and friends) a SciPy sparse matrix."
         ) from None
-    return _read_relation(database.view("frame"), database, label, layout)
+    # DuckDB renames columns whose names differ only in case, which would hide that they are ambiguous.
+    names = frame.collect_schema().names() if hasattr(frame, "collect_schema") else getattr(frame, "column_names", None)
+    return _read_relation(database.view("frame"), database, label, layout, names)
 
 
 def _read_relation(
-    relation: duckdb.DuckDBPyRelation, database: duckdb.DuckDBPyConnection, label: str, layout: Layout
+    relation: duckdb.DuckDBPyRelation,
+    database: duckdb.DuckDBPyConnection,
+    label: str,
+    layout: Layout,
+    names: list[str] | None = None,
 ) -> Table:
-    names = relation.columns
+    names = names or relation.columns
     taken = layout.match(names, label)
     relation.project(", ".join(f"#{index + 1} AS c{index}" for index in taken.values())).to_table("raw")
     return Table(label, {role: fetch_column(database, place, names[taken[role]]) for place, role in enumerate(taken)})

@@ -6,10 +6,10 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from warmstart.arrays import Array, Sparse, row_numbers, row_sizes
+from warmstart.arrays import Array, Sparse, row_numbers
 from warmstart.data.batch import QueryBatch, batch_rows
 from warmstart.data.dataset import Dataset
-from warmstart.data.splits import Holdout, hold_out
+from warmstart.data.splits import KNOWN_USER, Holdout, hold_out
 from warmstart.kernels.ranking import top_columns
 from warmstart.metrics import ndcg
 
@@ -17,7 +17,7 @@ Scorer: TypeAlias = Callable[[QueryBatch], Array]
 
 CUTOFF = 10
 NEWCOMER_SHARE, MOST_NEWCOMERS, MOST_KNOWN = 0.15, 500, 1500
-# With fewer users than this, the best epoch would be picked by luck.
+# With fewer users than this, a setting would be picked by luck.
 FEWEST_USERS = 50
 
 
@@ -31,10 +31,13 @@ class Validation:
             self._blocks[name] = [
                 (QueryBatch.resolve(self.train, part.users, part.friends, part.history), part.truth) for part in parts
             ]
-        self.with_friends = [name for name, cases in holdout.cases.items() if row_sizes(cases.friends).any()]
-        self.with_history = [name for name, cases in holdout.cases.items() if row_sizes(cases.history).any()]
+        social = {name for name, cases in holdout.cases.items() if cases.friends.nnz}
         # Stopping ignores the friendships, so that a model which does not train on them is not shaped by them.
-        self._stopping = [name for name in holdout.cases if name not in self.with_friends]
+        self._stopping = [name for name in holdout.cases if name not in social]
+        # The kinds of newcomer of whom there are enough to choose a setting on.
+        enough = [name for name, cases in holdout.cases.items() if name != KNOWN_USER and len(cases) >= FEWEST_USERS]
+        self.with_friends = [name for name in enough if name in social]
+        self.history_only = [name for name in enough if name not in social]
 
     @classmethod
     def carve(cls, data: Dataset, rng: np.random.Generator, keep: Sparse | None = None) -> Self | None:

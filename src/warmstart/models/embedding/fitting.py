@@ -65,6 +65,8 @@ def fit_embeddings(
     if validation is not None:
         trainer = Trainer(run, config.epochs, config.patience, validation)
         vectors = learn(Pass(validation.train, config, trainer))[0]
+        if (last := run.reports[-1]).validation_ndcg is not None and last.validation_ndcg < validation.popularity_ndcg:
+            warn(f"this model does worse than popularity ({last}). Try other options, or --model popularity.")
         if weights is not None:
             weights = FoldIn(validation.train, vectors).calibrate(validation)
         trainer = trainer.replay()

@@ -36,7 +36,7 @@ class Weights(NamedTuple):
     """Of the item's own vector."""
 
 
-_CHOICES = (0.0, 0.5, 1.0, 2.0, 3.0, 4.5)
+_CHOICES = (0.0, 0.5, 1.0, 2.0, 3.0, 4.5, 7.0)
 
 
 class FoldIn:
@@ -71,8 +71,10 @@ class FoldIn:
     def calibrate(self, validation: "Validation") -> Weights:
         """Choose each weight in turn on the validation newcomers that it affects, twice over."""
         best = Weights()
-        history_only = [name for name in validation.with_history if name not in validation.with_friends]
-        for names, scenarios in ((("item", "audience"), history_only), (("circle", "friend"), validation.with_friends)):
+        for names, scenarios in (
+            (("item", "audience"), validation.history_only),
+            (("circle", "friend"), validation.with_friends),
+        ):
             measured: dict[Weights, float] = {}
             for name in names * 2 if scenarios else ():
                 trials = [best, *(best._replace(**{name: choice}) for choice in _CHOICES)]

@@ -33,7 +33,7 @@ class SGPConfig(EmbeddingConfig):
     """On directed data, compare users by whom they trust, by who trusts them, by both, or with directions merged."""
     pretrain_learning_rate: float = Field(0.02, gt=0)
     """Adam's step size in pre-training; `learning_rate` is for fine-tuning."""
-    pretrain_l2: float = Field(0.01, ge=0)
+    pretrain_l2: float = Field(0.03, ge=0)
     """L2 in pre-training; `l2` is for fine-tuning."""
     distill: Literal["aligned", "literal", "population", "reload"] = "aligned"
     """How the pre-trained vectors are redrawn for fine-tuning."""

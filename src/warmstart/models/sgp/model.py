@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, Sparse, nest, row_sizes, unnest
+from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, nest, row_sizes, unnest
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, warn
@@ -30,6 +30,8 @@ class SGP(Model):
     """Kept so that any SGP model can be fine-tuned again."""
     pretrained_space: Space | None
     """Where `newcomer=sample` scores."""
+    inherited_pairs: Sparse | None
+    """The interactions that the pre-trained stage learned from, if it came from an earlier fit."""
 
     @classmethod
     def fit(cls, data: Dataset, config: SGPConfig, run: Run) -> Self:
@@ -43,7 +45,8 @@ class SGP(Model):
 
     def fine_tune(self, data: Dataset, config: SGPConfig, run: Run) -> Self:
         """Fit a new model on `data`, starting from this one's pre-trained stage."""
-        transfer = Transfer(self.data, self.pretrained, data)
+        learned = self.data.interactions if self.inherited_pairs is None else self.inherited_pairs
+        transfer = Transfer(self.data, self.pretrained, learned, data)
         return self._fit(data, self._inherit(config), run, transfer)
 
     def _inherit(self, config: SGPConfig) -> SGPConfig:
@@ -53,7 +56,8 @@ class SGP(Model):
         for name, value in settled.items():
             if name in config.model_fields_set and getattr(config, name) != value:
                 raise WarmstartError(
-                    f"the pre-trained stage has {name}={value}. Keep that, or fit without --pretrained."
+                    f"the pre-trained stage has {name}={value}, and your options or preset ask for "
+                    f"{getattr(config, name)}. Set {name}={value}, or fit without --pretrained."
                 )
         if config.stages == "pretrain":
             raise WarmstartError("with stages=pretrain there is nothing left to train. Drop it, or drop --pretrained.")
@@ -76,7 +80,7 @@ class SGP(Model):
         learned: Sparse | None = transfer.learned_pairs if transfer else None
         vectors, pretrained, weights = fit_embeddings(data, config, run, learn, learned)
         pretrained_space = FoldIn(data, pretrained).space(weights) if config.newcomer == "sample" else None
-        return cls(data, config, run.seed, FoldIn(data, vectors).space(weights), pretrained, pretrained_space)
+        return cls(data, config, run.seed, FoldIn(data, vectors).space(weights), pretrained, pretrained_space, learned)
 
     def score(self, queries: QueryBatch) -> Array:
         scores = self.space.score(queries)
@@ -97,11 +101,17 @@ class SGP(Model):
 
     def to_arrays(self) -> Arrays:
         pretrained = self.pretrained_space.to_arrays() if self.pretrained_space else self.pretrained._asdict()
-        return {"seed": np.array([self.seed])} | nest("final", self.space.to_arrays()) | nest("pretrained", pretrained)
+        inherited = {} if self.inherited_pairs is None else nest("inherited", matrix_to_arrays(self.inherited_pairs))
+        return (
+            inherited
+            | {"seed": np.array([self.seed])}
+            | nest("final", self.space.to_arrays())
+            | nest("pretrained", pretrained)
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: SGPConfig) -> Self:
-        pretrained = unnest("pretrained", arrays)
+        pretrained, inherited = unnest("pretrained", arrays), unnest("inherited", arrays)
         return cls(
             data,
             config,
@@ -109,4 +119,5 @@ class SGP(Model):
             Space.from_arrays(unnest("final", arrays)),
             Vectors(pretrained["users"], pretrained["items"]),
             Space.from_arrays(pretrained) if config.newcomer == "sample" else None,
+            matrix_from_arrays(inherited, len(data.items)) if inherited else None,
         )

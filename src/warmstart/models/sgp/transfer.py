@@ -3,17 +3,17 @@
 import numpy as np
 import scipy.sparse as sp
 
-from warmstart.arrays import Array, Sparse, from_pairs, inverse, keep_entries, row_means, row_numbers, row_sizes
+from warmstart.arrays import Array, Sparse, binary, from_pairs, inverse, keep_entries, row_means, row_numbers, row_sizes
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.models.embedding.fold_in import Vectors
 
 
 class Transfer:
-    def __init__(self, old: Dataset, vectors: Vectors, new: Dataset) -> None:
+    def __init__(self, old: Dataset, vectors: Vectors, learned_pairs: Sparse, new: Dataset) -> None:
         users, items = new.users.positions_in(old.users), new.items.positions_in(old.items)
-        self._known_users = (users >= 0) & (old.activity[users] > 0)
-        self._known_items = (items >= 0) & (old.popularity[items] > 0)
+        self._known_users = (users >= 0) & (learned_pairs.sum(axis=1)[users] > 0)
+        self._known_items = (items >= 0) & (learned_pairs.sum(axis=0)[items] > 0)
         if not self._known_users.any() or not self._known_items.any():
             kind = "item" if self._known_users.any() else "user"
             raise WarmstartError(
@@ -25,7 +25,7 @@ class Transfer:
             return from_pairs(np.flatnonzero(known), positions[known], (len(known), width))
 
         rows, columns = pick(self._known_users, users, len(old.users)), pick(self._known_items, items, len(old.items))
-        self.learned_pairs: Sparse = rows @ old.interactions @ columns.T
+        self.learned_pairs: Sparse = binary(rows @ learned_pairs @ columns.T)
 
     def vectors_for(self, data: Dataset) -> Vectors:
         """Vectors in the new order. Only `data`, which may lack the validation pairs, informs the unseen ones."""

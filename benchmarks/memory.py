@@ -1,0 +1,47 @@
+"""Peak memory of `warmstart fit --model sgp`, as a whole process.
+
+    python benchmarks/memory.py FOLDER [FIT OPTIONS]
+    python benchmarks/memory.py celebrity [FIT OPTIONS]
+
+FOLDER holds interactions.tsv and friends.tsv. `celebrity` is a synthetic community of 100,001 users, of whom all
+the rest follow the first.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import warmstart as ws
+
+FOLLOWERS = 100_000
+
+
+def write_celebrity(folder: Path) -> None:
+    data = ws.Dataset.synthetic(FOLLOWERS + 1, 20_000, items_per_user=10)
+    followers = np.arange(1, FOLLOWERS + 1)
+    ties = np.hstack([data.friends.nonzero(), [followers, np.zeros_like(followers)]])
+    for name, header, pairs in (("interactions", "item", data.interactions.nonzero()), ("friends", "friend", ties)):
+        np.savetxt(folder / f"{name}.tsv", np.transpose(pairs), "%d", "\t", header=f"user\t{header}", comments="")
+
+
+def main(source: str, *options: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch if source == "celebrity" else source)
+        if source == "celebrity":
+            write_celebrity(folder)
+        tables = [folder / "interactions.tsv", "--friends", folder / "friends.tsv"]
+        fit = [sys.executable, "-m", "warmstart", "fit", *tables, "--model", "sgp", "--out", Path(scratch) / "model"]
+        started = time.perf_counter()
+        subprocess.run([*fit, *options], check=True)
+        seconds = time.perf_counter() - started
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"{source}: peak {peak / 1e9:.2f} GB, {seconds:.0f} s")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)

@@ -13,7 +13,16 @@ def sparse_times_dense(indptr: Array, indices: Array, values: Array, dense: Arra
     result = np.zeros((rows, width), dense.dtype)
     for row in prange(rows):
         total = result[row]
-        for entry in range(indptr[row], indptr[row + 1]):
+        end = indptr[row + 1]
+        rest = end - (end - indptr[row]) % 4
+        # Four entries a pass: reading and writing the total, not the arithmetic, is what takes the time.
+        for entry in range(indptr[row], rest, 4):
+            a, b, c, d = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
+            p, q = dense[indices[entry]], dense[indices[entry + 1]]
+            r, s = dense[indices[entry + 2]], dense[indices[entry + 3]]
+            for column in range(width):
+                total[column] += a * p[column] + b * q[column] + c * r[column] + d * s[column]
+        for entry in range(rest, end):
             value, source = values[entry], dense[indices[entry]]
             for column in range(width):
                 total[column] += value * source[column]

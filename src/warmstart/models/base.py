@@ -1,7 +1,7 @@
 """What a model is: options, a way to fit, a way to score, and plain arrays to be stored as."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -19,6 +19,11 @@ class Config(BaseModel):
     """A model's options. A field's docstring is its line in `warmstart models NAME`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """The values that `tune` may try, by option."""
+    paper_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """The SGP paper's grid, where it covers this model. Otherwise `search_space` is the grid."""
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
@@ -45,6 +50,10 @@ class Model(ABC):
     """The parts of a query that can shape the scores. `user` means that something is learned per user."""
     falls_back: ClassVar[bool] = True
     """Whether a query with none of those parts is answered by popularity."""
+    social: ClassVar[bool] = False
+    """Whether the method itself rests on friendships. Other models meet friends only in a query."""
+    reconstruction: ClassVar[bool] = False
+    """Whether we rebuilt it from an outline, without its paper. Every table that names it says so."""
 
     @classmethod
     @abstractmethod

@@ -7,6 +7,7 @@ class Friends(CountingModel):
     """What your friends have, with ties broken by popularity."""
 
     uses = ("friends",)
+    social = True
 
     def score(self, queries: QueryBatch) -> Array:
         """The whole part of a score is the number of friends who have the item."""

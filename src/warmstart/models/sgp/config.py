@@ -1,8 +1,8 @@
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from warmstart.models.embedding.config import EmbeddingConfig
+from warmstart.models.embedding.config import PAPER_DROPOUT, PAPER_GRID, SEARCH_SPACE, EmbeddingConfig
 from warmstart.models.sgp.similarity import Trust
 
 # `literal` starts from vectors that say nothing, and `last` learns slowly: both need time.
@@ -19,6 +19,9 @@ PRETRAINING_OPTIONS = ("layers", "readout", "dropout", "trust", "pretrain_learni
 
 
 class SGPConfig(EmbeddingConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"pretrain_l2": (0.003, 0.01, 0.03, 0.1), "components": (2, 4, 6, 8, 10)}
+    paper_grid: ClassVar = PAPER_GRID | PAPER_DROPOUT | {"components": (2, 4, 6, 8, 10)}
+
     preset: Literal["default", "paper"] = "default"
     """`paper` follows the text as written; any option that you set overrules it."""
     stages: Literal["both", "pretrain"] = "both"

@@ -21,6 +21,7 @@ class SGP(Model):
     """Social pre-training, Gaussian-mixture distillation and fine-tuning."""
 
     config_type = SGPConfig
+    social = True
 
     data: Dataset
     config: SGPConfig

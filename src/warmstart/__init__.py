@@ -5,12 +5,25 @@ from typing import TYPE_CHECKING
 
 from warmstart.version import __version__ as __version__
 
-__all__ = ["Answer", "Dataset", "Recommendation", "Recommender", "WarmstartError", "WarmstartWarning", "fit", "load"]
+__all__ = [
+    "Answer",
+    "Dataset",
+    "Evaluation",
+    "Recommendation",
+    "Recommender",
+    "WarmstartError",
+    "WarmstartWarning",
+    "evaluate",
+    "fit",
+    "load",
+]
 
 if TYPE_CHECKING:
     from warmstart.api import fit, load
     from warmstart.data.dataset import Dataset
     from warmstart.errors import WarmstartError, WarmstartWarning
+    from warmstart.evaluation.comparing import evaluate
+    from warmstart.evaluation.results import Evaluation
     from warmstart.query import Answer, Recommendation
     from warmstart.recommender import Recommender
 else:
@@ -18,10 +31,12 @@ else:
     _HOMES = {
         "Answer": "query",
         "Dataset": "data.dataset",
+        "Evaluation": "evaluation.results",
         "Recommendation": "query",
         "Recommender": "recommender",
         "WarmstartError": "errors",
         "WarmstartWarning": "errors",
+        "evaluate": "evaluation.comparing",
         "fit": "api",
         "load": "api",
     }

@@ -54,11 +54,8 @@ def fit_choice(
     pretrained: Recommender | str | os.PathLike[str] | None,
 ) -> Recommender:
     """`fit`, for a caller that checks the model and its options before it reads any data."""
-    if not isinstance(data, Dataset):
-        raise WarmstartError(f"fit takes a Dataset, not a {type(data).__name__}. Read it with Dataset.load first.")
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
-        raise WarmstartError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
-    run = Run(int(seed), device, bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress)
+    check_dataset(data, "fit")
+    run = Run(checked_seed(seed), device, shows_progress(progress))
     if pretrained is None:
         model = choice.model_type.fit(data, choice.config, run)
     else:
@@ -68,6 +65,21 @@ def fit_choice(
         model = start.fine_tune(data, choice.config, run)
         choice = replace(choice, config=model.config)
     return Recommender(choice, model, data, run.seed, run.reports)
+
+
+def check_dataset(data: object, caller: str) -> None:
+    if not isinstance(data, Dataset):
+        raise WarmstartError(f"{caller} takes a Dataset, not a {type(data).__name__}. Read it with Dataset.load first.")
+
+
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
+        raise WarmstartError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
+    return int(seed)
+
+
+def shows_progress(progress: bool | None) -> bool:
+    return bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
 
 
 def load(path: str | os.PathLike[str], *, model: str | type[Model] | None = None) -> Recommender:

@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class WarmstartError(ValueError):
@@ -15,6 +16,11 @@ class WarmstartWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, WarmstartWarning, stacklevel=3)
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise WarmstartError(f"{purpose} needs {' and '.join(missing)}. Run `pip install 'warmstart[{extra}]'`.")
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

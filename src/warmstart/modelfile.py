@@ -5,11 +5,7 @@
 
 import hashlib
 import json
-import os
-import secrets
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +15,7 @@ from safetensors.numpy import save
 
 from warmstart.arrays import Array, Arrays
 from warmstart.errors import WarmstartError
+from warmstart.files import write_atomically
 
 FORMAT_VERSION = 1
 _MANIFEST_KEY, _CHECKSUM = "warmstart", "checksum"
@@ -30,39 +27,7 @@ def write(path: Path, manifest: Mapping[str, Any], arrays: Mapping[str, Array]) 
     text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, allow_nan=False)
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     content = save(arrays | {_CHECKSUM: _checksum(text, arrays)}, {_MANIFEST_KEY: text})
-    with _draft_of(path) as (draft, target):
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-
-
-def check_writable(path: Path) -> None:
-    with _draft_of(path):
-        pass
-
-
-@contextmanager
-def _draft_of(path: Path) -> Iterator[tuple[Path, Path]]:
-    """An empty file beside the target, with the target's permissions. A symbolic link is followed and kept."""
-    try:
-        target = Path(os.path.realpath(path))
-        if target.exists() and not target.is_file():
-            raise WarmstartError(f"cannot write the model to {path}: it is a folder or a device. Name a file.")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise WarmstartError(f"cannot write the model to {path}: it is read-only. Choose another path.")
-        draft = target.with_name(f".warmstart-{secrets.token_hex(8)}.part")
-        try:
-            draft.touch(exist_ok=False)
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield draft, target
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        remedy = "Choose a folder that exists, has room, and can be written to."
-        raise WarmstartError(f"cannot write the model to {path}: {error.strerror}. {remedy}") from None
+    write_atomically(path, content, "the model")
 
 
 def read(path: Path) -> tuple[dict[str, Any], Arrays]:

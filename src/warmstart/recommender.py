@@ -21,6 +21,8 @@ from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, list_
 from warmstart.training.run import StageReport
 from warmstart.version import __version__
 
+FALLBACK = "popularity"
+
 
 class Recommender:
     """A fitted model with the data that it needs to answer. Get one from `fit` or `load`."""
@@ -93,29 +95,33 @@ class Recommender:
         friends = from_rows([lookup.friends for lookup in lookups], len(data.users))
         history = from_rows([lookup.history for lookup in lookups], len(data.items))
         batch = QueryBatch.resolve(data, users, friends, history)
-        scores, held = self._score(batch), data.popularity > 0
 
-        for index, (query, lookup, basis) in enumerate(zip(queries, lookups, self._bases(batch), strict=True)):
+        for index, (query, lookup, (values, basis)) in enumerate(
+            zip(queries, lookups, self._score(batch), strict=True)
+        ):
             eligible = np.full(len(data.items), query.candidates is None)
             eligible[lookup.candidates] = True
             eligible[lookup.exclude + lookup.history] = eligible[row(batch.history, index)] = False
             if lookup.user >= 0:
                 eligible[row(data.low_rated, lookup.user)] = False
-            values = scores[index]
-            # Equal scores for every item, as from a zero vector, rest on nothing either.
-            if self._model.falls_back and (not basis or not np.ptp(values[held])):
-                values, basis = data.popularity, ["popularity"]
             items = [
                 Recommendation(data.items[item], _shortest(values[item]), data.titles[item] or None)
                 for item in _best(values, eligible, data.popularity, query.n or n)
             ]
             yield Answer(items, basis, lookup.unknown)
 
-    def _score(self, batch: QueryBatch) -> Array:
+    def _score(self, batch: QueryBatch) -> Iterator[tuple[Array, list[str]]]:
+        """Each query's scores, after the fallback, and their basis. Evaluation ranks these too."""
         scores = np.asarray(self._model.score(batch))
         if scores.shape != (len(batch), len(self._data.items)) or not np.isfinite(scores).all():
             raise WarmstartError(f"{self._choice.name} must give one finite score per query and item, and did not.")
-        return scores
+        held = self._data.popularity > 0
+        for values, basis in zip(scores, self._bases(batch), strict=True):
+            # Equal scores for every item, as from a zero vector, rest on nothing either.
+            if self._model.falls_back and (not basis or not np.ptp(values[held])):
+                yield self._data.popularity, [FALLBACK]
+            else:
+                yield values, basis
 
     def _bases(self, batch: QueryBatch) -> list[list[str]]:
         uses = self._model.uses

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from warmstart import api, modelfile
+from warmstart import api
 from warmstart.cli.describe import stage_lines
 from warmstart.cli.terminal import tell
 from warmstart.data.columns import ROLES
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
+from warmstart.files import check_writable
 from warmstart.models.registry import DEFAULT_MODEL, choose_model, parse_assignments
 
 _COLUMN_HELP = f"Name a column; repeatable. Roles: {', '.join(ROLES)}."
@@ -38,7 +39,7 @@ def fit(
     """Train a model on your files and save it."""
     started = time.perf_counter()
     choice = choose_model(model, parse_assignments(settings or [], "--set"))
-    modelfile.check_writable(out)
+    check_writable(out, "the model")
     for source in (interactions, friends, items):
         if source is not None and source.exists() and out.exists() and source.samefile(out):
             raise WarmstartError(f"--out {out} is one of the input files, and would be lost. Choose another path.")

@@ -1,6 +1,5 @@
 import csv
 import json
-import re
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -14,6 +13,7 @@ from warmstart import api
 from warmstart.cli.terminal import print_table, tell
 from warmstart.errors import WarmstartError
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, list_length
+from warmstart.text import inert
 
 _IDS_SHOWN = 10
 
@@ -109,14 +109,8 @@ def _print_csv(answers: Iterable[Answer], numbered: bool) -> None:
         _report_unknown(answer, number if numbered else None)
         for rank, entry in enumerate(answer.items, start=1):
             writer.writerow(
-                [number, rank, _inert(entry.item), entry.score, _inert(entry.title or ""), "+".join(answer.basis)]
+                [number, rank, inert(entry.item), entry.score, inert(entry.title or ""), "+".join(answer.basis)]
             )
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula; an apostrophe makes it text."""
-    is_formula = text.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+", text)
-    return f"'{text}" if is_formula else text
 
 
 def _report_unknown(answer: Answer, number: int | None) -> None:

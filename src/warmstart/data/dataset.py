@@ -9,6 +9,7 @@ import numpy as np
 
 from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, nest, row_sizes, unnest
 from warmstart.data.ids import IdMap, Strings
+from warmstart.data.times import Times
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +31,15 @@ class Dataset:
     directed: bool = False
     notes: tuple[str, ...] = ()
     """Which columns were read, and what was merged or skipped."""
+    times: Times | None = None
+    """Of the interactions, where a column gave them. They are not saved with a model."""
+    time_fault: str | None = None
+    """Why a time column could not be read. Only what needs times raises it."""
+
+    def __post_init__(self) -> None:
+        # A dataset made by hiding some of another's interactions must not carry the hidden ones' times.
+        if self.times is not None and self.times.pairs is not self.interactions:
+            object.__setattr__(self, "times", self.times.of(self.interactions))
 
     @staticmethod
     def load(

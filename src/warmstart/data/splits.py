@@ -54,12 +54,7 @@ def hold_out(
     quota[members] = np.maximum(1, HIDDEN_SHARE * data.activity[members])
     quota[strangers] = data.activity[strangers]
     hidden = sample_rows(hideable, quota, rng)
-    present = ~np.isin(np.arange(len(data.users)), strangers)
-    train = replace(
-        data,
-        interactions=binary(data.interactions - hidden),
-        friends=keep_entries(data.friends, present[row_numbers(data.friends)] & present[data.friends.indices]),
-    )
+    train = replace(data, interactions=binary(data.interactions - hidden), friends=unfriend(data.friends, strangers))
 
     no_friends = sp.csr_array((len(members), len(data.users)), dtype=np.float32)
     no_history = sp.csr_array((len(members), len(data.items)), dtype=np.float32)
@@ -82,6 +77,21 @@ def _newcomer_cases(friends: Sparse, items: Sparse, train: Dataset, rng: np.rand
         f"friends + {NAMED_ITEMS} items": Cases(nobody, friends, named, rest)[social],
         f"{NAMED_ITEMS} items": Cases(nobody, no_friends, named, rest),
     }
+
+
+def unfriend(friends: Sparse, users: Array) -> Sparse:
+    """The graph without any tie to or from `users`."""
+    present = ~np.isin(np.arange(friends.shape[0]), users)
+    return keep_entries(friends, present[row_numbers(friends)] & present[friends.indices])
+
+
+def places_in_rows(matrix: Sparse, rng: np.random.Generator, times: Array | None = None) -> Array:
+    """Each entry's place in its row, from 0: by time, with unknown times last, and otherwise at random."""
+    rows = row_numbers(matrix)
+    order = np.lexsort((rng.random(matrix.nnz), *(() if times is None else (times,)), rows))
+    places = np.empty(matrix.nnz, np.int64)
+    places[order] = np.arange(matrix.nnz) - matrix.indptr[rows]
+    return places
 
 
 def sample_rows(matrix: Sparse, quota: Array, rng: np.random.Generator) -> Sparse:

@@ -1,0 +1,37 @@
+"""Checks of what a caller asks for, made before any training."""
+
+import sys
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from warmstart.api import shows_progress
+from warmstart.errors import WarmstartError
+from warmstart.text import printable
+
+
+def whole_number(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 1 <= value < 2**63:
+        raise WarmstartError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
+
+
+def distinct(values: Iterable[int], name: str, check: Callable[[object], int]) -> tuple[int, ...]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise WarmstartError(f"{name} must be a list of whole numbers, such as [{values}].")
+    if checked := tuple(dict.fromkeys(map(check, values))):
+        return checked
+    raise WarmstartError(f"{name} is empty. Give at least one.")
+
+
+def check_device(name: str) -> None:
+    # The counting models need not wait for torch.
+    if name != "cpu":
+        from warmstart.training import trainer
+
+        trainer.check_device(name)
+
+
+def announce(progress: bool | None, message: str) -> None:
+    if shows_progress(progress):
+        print(printable(message), file=sys.stderr, flush=True)

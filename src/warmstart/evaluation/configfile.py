@@ -1,0 +1,117 @@
+"""The config file: the options that `tune` chose, with the trials that it resumes from.
+
+`docs/tuning.md` describes the format. Any change that an older reader would misread needs a new version.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from warmstart.data.dataset import Dataset
+from warmstart.errors import WarmstartError
+from warmstart.evaluation.entrants import split_options
+from warmstart.files import write_atomically
+from warmstart.models.registry import MODELS
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "warmstart_config"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Trial(_Part):
+    options: dict[str, Any]
+    """Those that were searched."""
+    score: float | None = None
+    seconds: float = 0
+    hit_cap: bool = False
+    error: str | None = None
+
+
+class Search(_Part):
+    options: dict[str, Any] = {}
+    """What `fit` and `evaluate` use: the fixed options and the best trial's."""
+    score: float | None = None
+    hit_cap: bool = False
+    reconstruction: bool = False
+    error: str | None = None
+    """Set where no trial succeeded."""
+    fixed: dict[str, Any] = {}
+    trials: list[Trial] = []
+
+    def add(self, trial: Trial) -> None:
+        """Only a better score replaces the best, so a tie goes to the defaults."""
+        self.trials.append(trial)
+        if trial.score is not None and (self.score is None or trial.score > self.score):
+            self.options, self.score, self.hit_cap = self.fixed | trial.options, trial.score, trial.hit_cap
+        self.error = self.trials[0].error if self.score is None else None
+
+
+class ConfigFile(_Part):
+    protocol: str
+    seed: int
+    metric: str
+    data: str
+    """The `fingerprint` of what was tuned on."""
+    models: dict[str, Search]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        remedy = "Give a file that `warmstart tune` wrote."
+        try:
+            content = json.loads(path.read_bytes())
+            if (version := content[_VERSION_KEY]) <= FORMAT_VERSION:
+                return cls.model_validate(content)
+        except OSError as error:
+            raise WarmstartError(f"cannot read the config {path}: {error.strerror}. Check the path.") from None
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"]))
+            raise WarmstartError(f"{path} is damaged at {where}: {fault['msg'].lower()}. {remedy}") from None
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise WarmstartError(f"{path} is not a warmstart config, or is damaged. {remedy}") from None
+        raise WarmstartError(
+            f"{path} has format version {version}, from a newer warmstart; "
+            f"this one reads up to version {FORMAT_VERSION}. Upgrade warmstart."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {_VERSION_KEY: FORMAT_VERSION, **self.model_dump(mode="json")}
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, f"{json.dumps(self.to_dict(), indent=2)}\n".encode(), "the config")
+
+    def tuned(self) -> dict[str, dict[str, Any]]:
+        """The options of each model that has a result, best first."""
+        done = [(label, search) for label, search in self.models.items() if search.error is None]
+        return {label: search.options for label, search in sorted(done, key=lambda entry: -(entry[1].score or 0))}
+
+    def default_models(self, most: int | None = None) -> list[str]:
+        """The best models, for a caller who names none. Code that a file names is never imported."""
+        labels = list(self.tuned())[:most]
+        if not labels:
+            raise WarmstartError("the config holds no tuned model. Run `warmstart tune` again.")
+        if foreign := [label for label in labels if split_options(label)[0] not in MODELS]:
+            raise WarmstartError(
+                f"the config holds the model {foreign[0]!r}, which this warmstart does not have. If it is your own, "
+                "and you trust that code, name it with --model. Otherwise name the models that you want."
+            )
+        return labels
+
+
+def fingerprint(data: Dataset) -> str:
+    """Changes with anything that a split or a fit depends on."""
+    digest = hashlib.sha256(b"directed" if data.directed else b"mutual")
+    for matrix in (data.interactions, data.friends, data.low_rated):
+        for part in (matrix.shape, matrix.indptr, matrix.indices):
+            digest.update(np.asarray(part, "<i8").tobytes())
+    if data.times is not None:
+        # By rank, so that another spelling of the same times is the same data.
+        digest.update(np.unique(data.times.values, return_inverse=True)[1].astype("<i8").tobytes())
+    return digest.hexdigest()[:16]

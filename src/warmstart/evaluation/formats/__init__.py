@@ -1,0 +1,1 @@
+"""An evaluation as text, CSV, LaTeX and HTML."""

@@ -1,0 +1,34 @@
+"""Sampled negatives. They are drawn per user when needed, since a thousand for everyone would fill the memory."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from warmstart.arrays import Array, Sparse, binary, row
+
+NEGATIVES, TEST_SETS = 100, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Negatives:
+    key: int
+    pool: Array
+    """The items that somebody has. One that is only in the items table would be too easy to rank last."""
+    met: Sparse
+    """Users by the pool: what cannot be a user's negative."""
+
+    @classmethod
+    def outside(cls, interactions: Sparse, low_rated: Sparse, rng: np.random.Generator) -> Self:
+        pool = np.unique(interactions.indices)
+        return cls(int(rng.integers(2**63)), pool, binary((interactions + low_rated)[:, pool]))
+
+    def draw(self, user: int) -> Array:
+        """Test sets by distinct items that the user has not met; all of those, where they are too few."""
+        met = row(self.met, user)
+        unmet = len(self.pool) - len(met)
+        rng = np.random.default_rng([self.key, user])
+        ranks = np.stack([rng.choice(unmet, min(NEGATIVES, unmet), replace=False) for _ in range(TEST_SETS)])
+        # met[i] - i unmet items come before met[i].
+        items: Array = self.pool[ranks + np.searchsorted(met - np.arange(len(met)), ranks, side="right")]
+        return items

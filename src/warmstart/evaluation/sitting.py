@@ -1,0 +1,120 @@
+"""One model sits one exam with one seed. Nothing here depends on any other sitting."""
+
+import time
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+
+from warmstart import metrics
+from warmstart.api import fit_choice
+from warmstart.arrays import Array, row, row_sizes
+from warmstart.data.batch import QueryBatch, batch_rows
+from warmstart.errors import WarmstartError
+from warmstart.evaluation.exam import Exam, Scenario, stream
+from warmstart.models.registry import ModelChoice
+from warmstart.recommender import FALLBACK, Recommender
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """How a model did in one scenario, or in one group of its people."""
+
+    people: Array
+    values: dict[str, Array]
+    """By metric, one per person."""
+    coverage: dict[str, float]
+    fell_back: Array
+    left_out: dict[str, Array]
+    named_friends: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Sitting:
+    marks: dict[str, Marks]
+    fit_seconds: float
+    hit_cap: bool
+
+
+def sit(
+    exam: Exam, choice: ModelChoice, seed: int, cutoffs: tuple[int, ...], device: str, progress: bool | None
+) -> Sitting:
+    # A model that alters its data must not alter the next model's.
+    train = deepcopy(exam.train)
+    started = time.perf_counter()
+    model = fit_choice(train, choice, seed, device, progress, None)
+    seconds = time.perf_counter() - started
+    marks: dict[str, Marks] = {}
+    for name in exam.scenarios:
+        marks |= _mark(model, exam, name, cutoffs)
+    return Sitting(marks, seconds, any(stage["hit_cap"] for stage in model.describe()["training"]))
+
+
+def explain(error: Exception) -> str:
+    """One line about a failed sitting, whose error may come from anybody's code."""
+    if isinstance(error, WarmstartError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory. Use less data, or a smaller dim or batch_size."
+    return f"{type(error).__name__}: {error}. Fit that model alone to see where."
+
+
+def _mark(model: Recommender, exam: Exam, name: str, cutoffs: tuple[int, ...]) -> dict[str, Marks]:
+    scenario, train = exam.scenarios[name], exam.train
+    ranked, places, fell_back = _ask(model, exam, scenario, min(max(cutoffs), len(train.items)))
+    if places:
+        hit_sets = [place[:, None] == np.arange(ranked.shape[1]) for place in np.transpose(places)]
+    else:
+        hit_sets = [metrics.find_hits(ranked, scenario.cases.truth)]
+
+    values = {}
+    for cutoff in cutoffs:
+        by_set = [metrics.accuracy(hits, row_sizes(scenario.cases.truth), cutoff) for hits in hit_sets]
+        for metric in metrics.ACCURACY:
+            values[f"{metric}@{cutoff}"] = np.mean([each[metric] for each in by_set], axis=0)
+        users = int(np.count_nonzero(train.activity))
+        values[f"novelty@{cutoff}"] = metrics.novelty(ranked[:, :cutoff], train.popularity, users)
+
+    def marks_of(group: Array) -> Marks:
+        rows = group[scenario.people]
+        return Marks(
+            scenario.people[rows],
+            {metric: each[rows] for metric, each in values.items()},
+            {f"coverage@{cutoff}": metrics.coverage(ranked[rows, :cutoff], len(train.items)) for cutoff in cutoffs},
+            fell_back[rows],
+            {reason: users[group[users]] for reason, users in scenario.left_out.items()},
+            named_friends=bool(row_sizes(scenario.cases.friends)[rows].any()),
+        )
+
+    groups = {name: np.ones(len(train.users), bool)} | {f"{name}, {label}": mask for label, mask in exam.groups.items()}
+    return {label: marks_of(group) for label, group in groups.items()}
+
+
+def _ask(model: Recommender, exam: Exam, scenario: Scenario, length: int) -> tuple[Array, list[Array], Array]:
+    """Score each case once: its list, its answer's place in each set of negatives, and whether it fell back."""
+    cases, step = scenario.cases, batch_rows(exam.train)
+    lots = stream(exam.seed, "ties").permutation(len(exam.train.items))
+    ranked, places, fell_back = np.full((len(cases), length), -1, np.int32), [], np.zeros(len(cases), bool)
+    for start in range(0, len(cases), step):
+        block = cases[start : start + step]
+        batch = QueryBatch.resolve(exam.train, block.users, block.friends, block.history)
+        for case, (scores, basis) in enumerate(model._score(batch), start):
+            answers = row(cases.truth, case)
+            best = rank_answers_last(scores, row(scenario.barred, case), answers, lots, length)
+            ranked[case, : len(best)] = best
+            fell_back[case] = basis == [FALLBACK]
+            if exam.negatives is not None:
+                negatives = exam.negatives.draw(int(scenario.people[case]))
+                places.append((scores[negatives] >= scores[answers[0]]).sum(axis=1))
+    return ranked, places, fell_back
+
+
+def rank_answers_last(scores: Array, barred: Array, answers: Array, lots: Array, length: int) -> Array:
+    """The best items. Among equals the right answers come last, and the rest go by lot, since IDs can leak."""
+    values = scores.astype(np.float64)
+    values[barred] = -np.inf
+    items = np.flatnonzero((values >= np.partition(values, -length)[-length]) & (values > -np.inf))
+    is_answer = np.zeros(len(values), bool)
+    is_answer[answers] = True
+    best: Array = items[np.lexsort((lots[items], is_answer[items], -values[items]))[:length]]
+    return best

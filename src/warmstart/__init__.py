@@ -11,11 +11,13 @@ __all__ = [
     "Evaluation",
     "Recommendation",
     "Recommender",
+    "Tuning",
     "WarmstartError",
     "WarmstartWarning",
     "evaluate",
     "fit",
     "load",
+    "tune",
 ]
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from warmstart.errors import WarmstartError, WarmstartWarning
     from warmstart.evaluation.comparing import evaluate
     from warmstart.evaluation.results import Evaluation
+    from warmstart.evaluation.tuned import Tuning
+    from warmstart.evaluation.tuning import tune
     from warmstart.query import Answer, Recommendation
     from warmstart.recommender import Recommender
 else:
@@ -34,11 +38,13 @@ else:
         "Evaluation": "evaluation.results",
         "Recommendation": "query",
         "Recommender": "recommender",
+        "Tuning": "evaluation.tuned",
         "WarmstartError": "errors",
         "WarmstartWarning": "errors",
         "evaluate": "evaluation.comparing",
         "fit": "api",
         "load": "api",
+        "tune": "evaluation.tuning",
     }
 
     def __getattr__(name: str) -> object:

@@ -2,12 +2,21 @@ from typing import Annotated
 
 import typer
 
-from warmstart.cli import demo, describe, fit, recommend
+from warmstart.cli import demo, describe, evaluate, fit, recommend, tune
+from warmstart.cli.listing import ListingCommand
 from warmstart.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, fit.fit, recommend.recommend, describe.models, describe.inspect):
-    app.command()(command)
+for command in (
+    demo.demo,
+    fit.fit,
+    recommend.recommend,
+    evaluate.evaluate,
+    tune.tune,
+    describe.models,
+    describe.inspect,
+):
+    app.command(cls=ListingCommand)(command)
 
 
 def _print_version(asked: bool) -> None:

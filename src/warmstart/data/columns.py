@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from warmstart.errors import WarmstartError, unknown_name
 
-ROLES = ("user", "item", "rating", "friends.user", "friends.friend", "items.item", "items.title")
+ROLES = ("user", "item", "rating", "time", "friends.user", "friends.friend", "items.item", "items.title")
 
 _USER_WORDS = "user u customer member person account reviewer listener student learner visitor"
 _ITEM_WORDS = "item i artist business product movie film book work track song album course article game video venue"
@@ -18,6 +18,11 @@ def _names(words: str, *suffixes: str) -> frozenset[str]:
 
 _USERS = _names(_USER_WORDS)
 _ITEMS = _names(f"{_ITEM_WORDS} asin isbn sku")
+_TIMES = (
+    _names("timestamp datetime ts unixtime unixreviewtime eventtime", ""),
+    _names("time date", ""),
+    _names("created rated played purchased viewed", "at", "on") | _names("event review order purchase", "date", "time"),
+)
 
 
 def plain(name: str) -> str:
@@ -33,6 +38,8 @@ class Role:
     required: bool = True
     chosen: str | None = None
     """The name that the user gave, which overrules the tiers."""
+    incidental: bool = False
+    """Most work does not need it, so it has no position, and a doubt about it does not stop the reading."""
 
     def candidates(self, names: Sequence[str]) -> list[int]:
         if self.chosen in names:
@@ -50,10 +57,14 @@ class Layout:
         for name in chosen:
             if name not in ROLES:
                 raise WarmstartError(unknown_name("column role", name, ROLES))
-        self.roles = [
-            Role(role.name, role.tiers, required=True, chosen=str(chosen[role.name])) if role.name in chosen else role
+        named = [
+            replace(role, required=True, chosen=str(chosen[role.name])) if role.name in chosen else role
             for role in roles
         ]
+        self.roles = [role for role in named if not role.incidental]
+        self._incidental = [role for role in named if role.incidental]
+        self.doubts: dict[str, str] = {}
+        """By incidental role, why the last match could not tell its column."""
 
     def count_found(self, names: Sequence[str]) -> int:
         return sum(bool(role.candidates(names)) for role in self.roles)
@@ -65,13 +76,16 @@ class Layout:
         """Return each role's column, or refuse and list the columns."""
         found = f"Columns found: {', '.join(map(repr, names))}."
         taken: dict[str, int] = {}
-        for role in self.roles:
+        for role in self.roles + self._incidental:
             candidates = role.candidates(names)
             remedy = f"Name it with --column {role.name}=NAME (`columns=` in Python)."
             if len(candidates) > 1:
                 rivals = " or ".join(repr(names[index]) for index in candidates)
-                raise WarmstartError(f"{source}: the {role.name} column could be {rivals}. {found} {remedy}")
-            if candidates and candidates[0] not in taken.values():
+                doubt = f"{source}: the {role.name} column could be {rivals}. {found} {remedy}"
+                if not role.incidental:
+                    raise WarmstartError(doubt)
+                self.doubts[role.name] = doubt
+            elif candidates and candidates[0] not in taken.values():
                 taken[role.name] = candidates[0]
             elif candidates and role.required:
                 raise WarmstartError(f"{source}: {names[candidates[0]]!r} cannot fill two roles. {found} {remedy}")
@@ -87,7 +101,9 @@ class Layout:
             for place, role in enumerate(self.roles, start=1)
         ]
         names = [str(place + 1) for place in range(width)]
-        return Layout({}, *in_order).match(names, source, " If the separator was missed, give --separator.")
+        return Layout({}, *in_order, *self._incidental).match(
+            names, source, " If the separator was missed, give --separator."
+        )
 
 
 def interactions_layout(chosen: Mapping[str, str], rated: bool) -> Layout:
@@ -95,6 +111,8 @@ def interactions_layout(chosen: Mapping[str, str], rated: bool) -> Layout:
     if rated:
         counts = _names("weight plays playcount count value", "")
         roles.append(Role("rating", (_names("rating", ""), _names("stars score overall", ""), counts)))
+    if chosen.get("time") != "":
+        roles.append(Role("time", _TIMES, required=False, incidental=True))
     return Layout(chosen, *roles)
 
 

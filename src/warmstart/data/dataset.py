@@ -54,29 +54,31 @@ class Dataset:
         separator: str | None = None,
         encoding: str = "utf-8",
         quoting: bool | None = None,
+        time_format: str | None = None,
     ) -> "Dataset":
         """Read paths, pandas, Polars or Arrow frames, or SciPy matrices.
 
         Args:
-            interactions: Rows of user and item.
+            interactions: Rows of user and item, and perhaps a time.
             friends: Rows of user and friend.
             items: Rows of item and title.
             directed: A row says that the user trusts or follows the friend, and not the reverse.
             min_rating: Learn only from interactions rated at least this.
             columns: Column names by role, where they are not found by themselves: `user`, `item`, `rating`,
-                `friends.user`, `friends.friend`, `items.item`, `items.title`.
+                `time`, `friends.user`, `friends.friend`, `items.item`, `items.title`. An empty `time` takes none.
             header: False reads text files without a header by position.
             separator: The field separator of text files, where it is not found by itself.
             encoding: The encoding of text files.
             quoting: Whether `"` quotes values in text files. By default it does, unless a tab-separated file
                 can only be read otherwise.
+            time_format: How times are written, such as `"%d/%m/%Y"`, where that is in doubt.
         """
         # Imported here so that answering from a saved model does not pay for DuckDB.
         from warmstart.data.delimited import TextOptions
         from warmstart.data.loading import load_dataset
 
         text = TextOptions(header, separator, encoding, quoting)
-        return load_dataset(interactions, friends, items, directed, min_rating, columns or {}, text)
+        return load_dataset(interactions, friends, items, directed, min_rating, columns or {}, text, time_format)
 
     @staticmethod
     def synthetic(

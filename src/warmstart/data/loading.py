@@ -10,10 +10,12 @@ import numpy as np
 from warmstart.arrays import Array, Sparse, binary, from_pairs
 from warmstart.data.columns import friends_layout, interactions_layout, items_layout
 from warmstart.data.dataset import Dataset
+from warmstart.data.dates import time_column
 from warmstart.data.delimited import TextOptions
 from warmstart.data.ids import IdMap, Strings
 from warmstart.data.sources import open_table
 from warmstart.data.table import Column, Table
+from warmstart.data.times import Times
 from warmstart.data.values import id_column, number_column
 from warmstart.errors import WarmstartError, warn
 
@@ -55,14 +57,17 @@ def load_dataset(
     min_rating: float | None,
     chosen: Mapping[str, str],
     text: TextOptions,
+    time_format: str | None,
 ) -> Dataset:
     if min_rating is not None and not math.isfinite(min_rating):
         raise WarmstartError(f"--min-rating must be a finite number, not {min_rating}.")
     if "rating" in chosen and min_rating is None:
         warn("the rating column is read only under --min-rating (`min_rating=` in Python), so every row counts.")
-    with open_table(interactions, "interactions", interactions_layout(chosen, min_rating is not None), text) as table:
+    layout = interactions_layout(chosen, min_rating is not None)
+    with open_table(interactions, "interactions", layout, text) as table:
         pairs = _rows_with_ids(table, "user", "item")
         liked = np.ones(len(pairs.ids[0].codes), bool) if min_rating is None else _rated_enough(pairs, min_rating)
+        moments, time_fault = _read_times(pairs, time_format, layout.doubts.get("time"))
     user_ids, item_ids = pairs.distinct(0), pairs.distinct(1)
 
     ties = catalogue = None
@@ -92,6 +97,8 @@ def load_dataset(
         Strings.of([""] * shape[1] if catalogue is None else _titles(catalogue, item_index)),
         directed,
         notes=tuple(part.note() for part in (pairs, ties, catalogue) if part is not None),
+        times=None if moments is None else Times.earliest(observed, rows[liked], columns[liked], moments[liked]),
+        time_fault=time_fault,
     )
 
 
@@ -130,6 +137,23 @@ def _rated_enough(pairs: _Rows, min_rating: float) -> Array:
     pairs.counts[f"rows rated under {min_rating:g} set aside"] = int((ratings < min_rating).sum())
     pairs.counts["unrated rows set aside"] = int(np.isnan(ratings).sum())
     return enough
+
+
+def _read_times(pairs: _Rows, time_format: str | None, fault: str | None) -> tuple[Array | None, str | None]:
+    """A time for each kept row, or why there are none. Fitting needs no times, so a fault is kept for later."""
+    if "time" in pairs.table.columns:
+        try:
+            moments = time_column(pairs.table, pairs.kept, time_format)
+        except WarmstartError as error:
+            fault = str(error)
+        else:
+            pairs.counts["rows without a time"] = int(np.isnan(moments).sum())
+            return moments, None
+    if fault is not None:
+        pairs.table.notes.append("the times could not be read (fitting does not need them)")
+    elif time_format is not None:
+        warn("--time-format is not used, since no time column was found. Name it with --column time=NAME.")
+    return None, fault
 
 
 def _number_ids(ids: Iterable[str]) -> dict[str, int]:

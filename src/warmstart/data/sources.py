@@ -90,7 +90,9 @@ def _read_relation(
 ) -> Table:
     names = names or relation.columns
     taken = layout.match(names, label)
-    relation.project(", ".join(f"#{index + 1} AS c{index}" for index in taken.values())).to_table("raw")
+    # As text, since Python could take neither a zoned time without pytz nor every other type that one might have.
+    cells = (f"#{index + 1}{'::VARCHAR' * (role == 'time')} AS c{index}" for role, index in taken.items())
+    relation.project(", ".join(cells)).to_table("raw")
     return Table(label, {role: fetch_column(database, place, names[taken[role]]) for place, role in enumerate(taken)})
 
 
@@ -130,7 +132,7 @@ def _read_pandas(frame: Any, label: str, layout: Layout) -> Table:
     columns = {}
     for role, index in layout.match(names, label).items():
         try:
-            codes, distinct = series[index].factorize()
+            codes, distinct = (series[index].astype(str) if role == "time" else series[index]).factorize()
         except TypeError:
             raise WarmstartError(
                 f"{label}: column {names[index]!r} holds lists. Give each value its own row."

@@ -197,7 +197,7 @@ class Plan:
         if config is None:
             return split_seed, []
         if config.data != fingerprint(data):
-            notes = ["The options were tuned on other data."]
+            notes = ["The options were tuned on other data. If it overlaps this, the figures may be slightly high."]
         elif find_protocol(config.protocol).split is find_protocol(self.protocol).split and split_seed in (
             None,
             config.seed,

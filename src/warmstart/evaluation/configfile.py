@@ -62,8 +62,7 @@ class ConfigFile(_Part):
     models: dict[str, Search]
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        remedy = "Give a file that `warmstart tune` wrote."
+    def read(cls, path: Path, remedy: str = "Give a file that `warmstart tune` wrote.") -> Self:
         try:
             content = json.loads(path.read_bytes())
             if (version := content[_VERSION_KEY]) <= FORMAT_VERSION:

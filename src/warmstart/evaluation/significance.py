@@ -1,7 +1,7 @@
 """Intervals and tests. The unit is the user: arrays are users by metrics."""
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 from warmstart.arrays import Array
 
@@ -10,7 +10,7 @@ CONFIDENCE = 0.95
 
 def margins(values: Array) -> Array:
     """Half the width of each mean's t interval. Needs two users."""
-    margin: Array = stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * _standard_error(values)
+    margin: Array = stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * _standard_error(values)
     return margin
 
 
@@ -18,7 +18,7 @@ def paired_p_values(differences: Array) -> Array:
     """Two-sided paired t-tests. Needs two users."""
     count, mean, error = len(differences), np.abs(differences.mean(axis=0)), _standard_error(differences)
     varies = error > 1e-12
-    p_values = 2 * stats.t.sf(mean / np.where(varies, error, 1), count - 1)
+    p_values = 2 * stdtr(count - 1, -mean / np.where(varies, error, 1))
     # Without any spread there is no t. The sign test's value does not make two users a certainty.
     return np.where(varies, p_values, np.where(mean > 1e-12, 0.5 ** (count - 1), 1.0))
 

@@ -1,0 +1,49 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from warmstart.cli.describe import Format
+from warmstart.cli.shared import PROTOCOL_HELP, DataOptions, Device, Models, Settings, with_data_options
+from warmstart.cli.terminal import raise_failures, tell
+from warmstart.models.registry import DEFAULT_MODEL, parse_assignments
+
+
+@with_data_options
+def tune(
+    source: DataOptions,
+    config: Annotated[Path, Option("--config", "--out", metavar="FILE", help="The file to write, and to resume from.")],
+    models: Models = None,
+    settings: Settings = None,
+    protocol: Annotated[str | None, Option(metavar="NAME", help=PROTOCOL_HELP)] = None,
+    metric: Annotated[str, Option(help="What to maximise on the validation data.")] = "ndcg@10",
+    trials: Annotated[int | None, Option(help="The most trials of each model; 20 without --seconds or --grid.")] = None,
+    seconds: Annotated[float | None, Option(help="Start no trial of a model once its trials took this long.")] = None,
+    grid: Annotated[bool, Option("--grid", help="Search the SGP paper's grid.")] = False,
+    seed: Annotated[int, Option(help="Draws the split, and seeds the fits and the search.")] = 0,
+    output: Annotated[Format, Option("--format", help="What goes to standard output.")] = Format.table,
+    device: Device = "cpu",
+) -> None:
+    """Search for each model's best options, on validation data. Run it again to resume."""
+    # Imported here so that `recommend` does not wait for it.
+    from warmstart.evaluation.protocols import DEFAULT_PROTOCOL
+    from warmstart.evaluation.tuning import TuningPlan
+
+    plan = TuningPlan.check(
+        models=models or DEFAULT_MODEL,
+        protocol=DEFAULT_PROTOCOL if protocol is None else protocol,
+        metric=metric,
+        trials=trials,
+        seconds=seconds,
+        grid=grid,
+        seed=seed,
+        options=parse_assignments(settings or [], "--set"),
+        config=config,
+        device=device,
+    )
+    source.protect_from(config)
+    tuning = plan.run(source.load(), progress=True)
+    print(json.dumps(tuning.to_dict(), indent=2) if output == Format.json else tuning, flush=True)
+    tell(f"The results are in {config}. Give it to fit or evaluate as --config.")
+    raise_failures(plan.failures(tuning))

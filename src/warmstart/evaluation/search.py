@@ -1,0 +1,88 @@
+"""Which options to try next. The choice depends only on the trials so far, so a search resumes where it stopped."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from pydantic_core import to_jsonable_python
+
+from warmstart.evaluation.configfile import Trial
+from warmstart.evaluation.entrants import Entrant
+from warmstart.training.run import Run
+
+RANDOM_TRIALS = 5
+
+
+@dataclass(frozen=True)
+class Space:
+    """A point in it is a tuple of positions, one on each axis."""
+
+    axes: dict[str, list[Any]]
+    defaults: dict[str, Any]
+
+    @classmethod
+    def of(cls, entrant: Entrant, grid: bool) -> Self:
+        config = entrant.choice.config
+        defaults, axes = config.model_dump(mode="json"), {}
+        for name, declared in (config.paper_grid if grid and config.paper_grid else config.search_space).items():
+            values = to_jsonable_python(list(declared))
+            # Outside the paper's grid the default is a value too, so that the search can learn from its trial.
+            if name not in entrant.options and values:
+                values += [defaults[name]] if name in defaults and not grid else []
+                values = [value for place, value in enumerate(values) if value not in values[:place]]
+                axes[name] = sorted(values) if _are_numbers(values) else values
+        return cls(axes, {name: defaults.get(name) for name in axes})
+
+    def propose(self, trials: Sequence[Trial], seed: int) -> dict[str, Any] | None:
+        """The defaults first, then points not yet tried; None when there are no more."""
+        if not trials:
+            return {}
+        tried = {point: trial.score for trial in trials if (point := self._point_of(trial.options)) is not None}
+        sizes = [len(values) for values in self.axes.values()]
+        if len(tried) >= math.prod(sizes):
+            return None
+        rng = Run(seed).rng(f"trial {len(trials)}")
+        point = self._ask_optuna(tried, int(rng.integers(2**31)))
+        # The same options would give the same score.
+        while point in tried:
+            point = tuple(rng.integers(sizes).tolist())
+        return {name: values[place] for (name, values), place in zip(self.axes.items(), point, strict=True)}
+
+    def _point_of(self, options: Mapping[str, Any]) -> tuple[int, ...] | None:
+        values = self.defaults | dict(options)
+        if all(value in self.axes.get(name, ()) for name, value in values.items()):
+            return tuple(axis.index(values[name]) for name, axis in self.axes.items())
+        return None
+
+    def _ask_optuna(self, tried: Mapping[tuple[int, ...], float | None], seed: int) -> tuple[int, ...]:
+        distributions: dict[str, BaseDistribution] = {
+            name: IntDistribution(0, len(axis) - 1) if _are_numbers(axis) else CategoricalDistribution(range(len(axis)))
+            for name, axis in self.axes.items()
+        }
+        sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
+        with _quiet_optuna():
+            study = optuna.create_study(direction="maximize", sampler=sampler)
+            for point, score in tried.items():
+                # A failure counts as the worst score, which steers the search away from it.
+                params = dict(zip(self.axes, point, strict=True))
+                study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=score or 0))
+            asked = study.ask(distributions).params
+        return tuple(asked[name] for name in self.axes)
+
+
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, int | float) for value in values)
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(level)

@@ -43,5 +43,10 @@ def brief(name, epochs=15):
     return {"epochs": epochs} if "epochs" in find_model(name).config_type.model_fields else {}
 
 
+def unvalidated(name, epochs):
+    """Options that train for exactly this long."""
+    return brief(name, epochs) | ({"patience": 0} if "patience" in find_model(name).config_type.model_fields else {})
+
+
 def ids(answer):
     return [entry.item for entry in answer.items]

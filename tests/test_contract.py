@@ -4,21 +4,22 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import brief, contents, dataset, ids, write_dataset
+from helpers import brief, contents, dataset, ids, unvalidated, write_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
 import warmstart as ws
-from warmstart.arrays import row
+from warmstart.arrays import binary, row
 from warmstart.data.splits import hold_out
 from warmstart.evaluation.holdout import held_out_ndcg
 from warmstart.models.registry import MODELS, find_model
 
-VARIANTS = ["mf:loss=bpr", "sgp:stages=pretrain,fold_in=mean", "sgp:preset=paper"]
+SPECS = [*MODELS, "mf:loss=bpr", "sgp:stages=pretrain,fold_in=mean", "sgp:preset=paper"]
 USER, FRIENDS, HISTORY = "ada1", ["ben1", "cleo2", "dev3"], ["band007", "band100", "band200"]
 QUERIES = [
     {},
@@ -32,7 +33,7 @@ QUERIES = [
 ]
 
 
-@pytest.fixture(scope="module", params=[*MODELS, *VARIANTS])
+@pytest.fixture(scope="module", params=SPECS)
 def spec(request):
     return request.param
 
@@ -44,7 +45,7 @@ def name(spec):
 
 @pytest.fixture(scope="module")
 def model(spec, name, community):
-    return ws.fit(community, spec, seed=3, **brief(name))
+    return ws.fit(community, spec, seed=3, **brief(name, 2))
 
 
 def owned(data, user):
@@ -95,6 +96,13 @@ def test_unknown_ids_are_reported_and_ignored(model):
     assert answer.items == model.recommend(friends=FRIENDS, history=HISTORY).items
 
 
+def test_friendships_shape_a_known_users_list_only_in_a_social_model(model, spec, name, community):
+    strangers = binary(community.friends[::-1][:, ::-1])
+    other = ws.fit(replace(community, friends=strangers), spec, seed=3, **brief(name, 2))
+    changed = other.recommend(user=USER) != model.recommend(user=USER)
+    assert changed == (find_model(name).social or name == "random")
+
+
 def test_order_and_repeats_within_a_query_do_not_matter(model):
     shuffled = model.recommend(friends=[*FRIENDS[::-1], FRIENDS[0]], history=HISTORY[::-1] * 2)
     assert shuffled == model.recommend(friends=FRIENDS, history=HISTORY)
@@ -118,38 +126,54 @@ def test_a_batch_gives_the_answers_of_single_queries(model):
     assert list(model.recommend_many(QUERIES * 70)) == [model.recommend(**query) for query in QUERIES] * 70
 
 
-def test_a_fresh_process_fits_the_same_model_and_another_answers_without_the_files(
-    model, spec, name, community, command, tmp_path
-):
-    paths = write_dataset(community, tmp_path)
-    options = [f"--set={key}={value}" for key, value in brief(name).items()]
-    tables = [paths["interactions"], "--friends", paths["friends"], "--items", paths["items"]]
-    command("fit", *tables, "--model", spec, "--seed", 3, *options, "--out", tmp_path / "model")
+def run_commands(lines):
+    """Run commands in one fresh process, and return their output and the training libraries that they imported."""
+    script = (
+        "import json, sys; from warmstart.cli.app import app\n"
+        "for line in json.load(sys.stdin): app(line, standalone_mode=False)\n"
+        "print(json.dumps([name for name in ('torch', 'numba', 'duckdb', 'pandas') if name in sys.modules]))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script], input=json.dumps(lines, default=str), text=True)
+    *printed, imported = map(json.loads, output.splitlines())
+    return printed, imported
+
+
+@pytest.fixture(scope="session")
+def elsewhere(community, tmp_path_factory):
+    """One process fits every model; another answers from them, with the training files gone."""
+    folder = tmp_path_factory.mktemp("elsewhere")
+    paths = write_dataset(community, folder)
+    fit = ["fit", paths["interactions"], "--friends", paths["friends"], "--items", paths["items"], "--seed=3"]
+    files = {spec: folder / f"{number}.model" for number, spec in enumerate(SPECS)}
+    options = {
+        spec: [f"--set={key}={value}" for key, value in brief(spec.partition(":")[0], 2).items()] for spec in SPECS
+    }
+    run_commands([[*fit, "--model", spec, *options[spec], "--out", files[spec]] for spec in SPECS])
     for path in paths.values():
         path.unlink()
-    lines = "\n".join(map(json.dumps, QUERIES))
-    output = command("recommend", tmp_path / "model", "--queries", "-", "--format", "jsonl", input=lines).stdout
-    assert list(map(json.loads, output.splitlines())) == [answer.to_dict() for answer in model.recommend_many(QUERIES)]
+    (folder / "queries").write_text("\n".join(map(json.dumps, QUERIES)))
+    ask = ["--queries", folder / "queries", "--format", "jsonl"]
+    answers, imported = run_commands([["recommend", files[spec], *ask] for spec in SPECS])
+    return {spec: answers[number * len(QUERIES) :][: len(QUERIES)] for number, spec in enumerate(SPECS)}, imported
 
 
-def test_answering_imports_no_training_library(model, tmp_path):
-    model.save(tmp_path / "model")
-    script = (
-        "import sys, warmstart as ws; ws.load(sys.argv[1]).recommend(friends=['ben1'], history=['band007']);"
-        "print([name for name in ('torch', 'numba', 'duckdb', 'pandas') if name in sys.modules])"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"], text=True).strip() == "[]"
+def test_a_fresh_process_fits_the_same_model_and_another_answers_without_the_files(model, spec, elsewhere):
+    assert elsewhere[0][spec] == [answer.to_dict() for answer in model.recommend_many(QUERIES)]
+
+
+def test_answering_imports_no_training_library(elsewhere):
+    assert elsewhere[1] == []
 
 
 def test_another_seed_gives_another_model_where_chance_plays_a_part(model, spec, name, community):
-    other = ws.fit(community, spec, seed=4, **brief(name))
-    uses_chance = name == "random" or bool(brief(name))
+    other = ws.fit(community, spec, seed=4, **brief(name, 2))
+    uses_chance = name == "random" or (bool(brief(name)) and name != "slim")
     assert (other.recommend(user=USER) != model.recommend(user=USER)) == uses_chance
 
 
 def test_beats_random_on_planted_data(spec, name, community):
     holdout = hold_out(community, np.random.default_rng(0), 100, 150)
-    fitted, chance = ws.fit(holdout.train, spec, **brief(name, 40)), ws.fit(holdout.train, "random", seed=9)
+    fitted, chance = ws.fit(holdout.train, spec, **unvalidated(name, 12)), ws.fit(holdout.train, "random", seed=9)
     for scenario, cases in holdout.cases.items():
         ratio = held_out_ndcg(fitted, cases, community).mean() / held_out_ndcg(chance, cases, community).mean()
         assert (ratio > 2) == (name != "random"), scenario

@@ -71,6 +71,26 @@ def row_means(matrix: Sparse, vectors: Array) -> Array:
     return means
 
 
+def normalise_rows(matrix: Sparse) -> Sparse:
+    """Rows that sum to one; an empty row stays empty."""
+    return scale_rows(matrix, inverse(matrix.sum(axis=1)))
+
+
+def normalise_symmetrically(matrix: Sparse) -> Sparse:
+    """Each entry over the square roots of its row's sum and its column's sum."""
+    scaled = scale_rows(matrix, inverse(matrix.sum(axis=1), 0.5))
+    scaled.data *= inverse(matrix.sum(axis=0), 0.5)[scaled.indices]
+    return scaled
+
+
+def from_slots(columns: Array, values: Array, width: int) -> Sparse:
+    """A matrix from a fixed number of slots per row, of which those with the value zero are empty."""
+    rows, slots = np.nonzero(values)
+    return sp.csr_array(
+        (values[rows, slots], (rows.astype(np.int32), columns[rows, slots])), shape=(len(values), width)
+    )
+
+
 def matrix_to_arrays(matrix: Sparse) -> Arrays:
     """A binary matrix needs no values."""
     return {"indptr": matrix.indptr, "indices": matrix.indices}

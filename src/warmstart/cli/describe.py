@@ -9,6 +9,7 @@ from typer import Argument, Option
 from warmstart import modelfile
 from warmstart.cli.recommend import ModelPath
 from warmstart.cli.terminal import print_table
+from warmstart.models.base import Model
 from warmstart.models.registry import DEFAULT_MODEL, MODELS, find_model
 from warmstart.training.run import StageReport
 
@@ -25,9 +26,10 @@ def models(name: Annotated[str | None, Argument(help="Show this model's options.
         for known in MODELS:
             model = find_model(known)
             label = f"{known} (default)" if known == DEFAULT_MODEL else known
-            rows.append((label, ", ".join(model.uses) or "-", (getdoc(model) or "").partition("\n")[0]))
-        print_table(("model", "can use", "what it is"), rows)
+            rows.append((label, ", ".join(model.uses) or "-", "yes" if model.social else "no", _summary(model)))
+        print_table(("model", "can use", "social", "what it is"), rows)
     elif options := find_model(name).config_type.model_fields:
+        print(f"{_summary(find_model(name))}\n")
         print_table(
             ("option", "default", "choices", "meaning"),
             [
@@ -39,6 +41,15 @@ def models(name: Annotated[str | None, Argument(help="Show this model's options.
         print(f"{name} has no options.")
 
 
+def _summary(model: type[Model]) -> str:
+    return (getdoc(model) or "").partition("\n")[0]
+
+
+def labelled(name: str) -> str:
+    """A model's name for people. Only built-in models are looked up, since a file may name any code."""
+    return f"{name} (a reconstruction)" if name in MODELS and find_model(name).reconstruction else name
+
+
 def inspect(path: ModelPath, output: Annotated[Format, Option("--format")] = Format.table) -> None:
     """Check a model file, and show what it holds and how it was trained."""
     manifest, _ = modelfile.read(path)
@@ -46,7 +57,7 @@ def inspect(path: ModelPath, output: Annotated[Format, Option("--format")] = For
         print(json.dumps(manifest, indent=2))
         return
     rows = [
-        ("model", manifest["model"]),
+        ("model", labelled(manifest["model"])),
         ("can use", ", ".join(manifest["uses"]) or "-"),
         ("file", f"format {manifest['format_version']}, written by warmstart {manifest['written_by']}, checksum good"),
         *((name, value if isinstance(value, bool) else f"{value:,}") for name, value in manifest["data"].items()),

@@ -10,6 +10,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning, so that divergence shows.
 _FAST_MATH = {"reassoc", "contract"}
 
+# A kernel that needs scratch space deals its rows out to this many lanes, and each lane reuses its own.
+LANES = 64
+
 prange = cast("Callable[[int], range]", numba.prange)
 
 

@@ -25,10 +25,26 @@ class Factors(torch.nn.Module):
         return self.users, self.items
 
     def forward(self, batch: PairBatch) -> Tensor:
-        """The batch's loss, with L2 on the rows of the tables that it touched."""
-        scores = pair_scores(*self.encode(), batch.users, batch.items)
-        penalty = squared_rows(self.users, batch.users) + squared_rows(self.items, batch.items) / batch.items.shape[1]
-        return self._loss(scores, batch.has_negatives) + self._l2 * penalty / len(scores)
+        return self.loss(self.scores(batch), batch)
+
+    def scores(self, batch: PairBatch) -> Tensor:
+        return pair_scores(*self.encode(), batch.users, batch.items)
+
+    def loss(self, scores: Tensor, batch: PairBatch) -> Tensor:
+        return self._loss(scores, batch.has_negatives) + self.penalty(batch)
+
+    def penalty(self, batch: PairBatch) -> Tensor:
+        """L2 on the rows of the tables that the batch touched."""
+        norms = squared_rows(self.users, batch.users) + squared_rows(self.items, batch.items) / batch.items.shape[1]
+        return self._l2 * norms / len(batch.users)
+
+    def nodes(self) -> Tensor:
+        """Both tables as one, users first."""
+        return torch.cat([self.users, self.items])
+
+    def split(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
+        users, items = torch.split(nodes, [len(self.users), len(self.items)])
+        return users, items
 
     @torch.no_grad()
     def vectors(self) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import cross_entropy, normalize, softplus
 
 
 def bce(scores: Tensor, has_negatives: Tensor) -> Tensor:
@@ -13,6 +13,11 @@ def bce(scores: Tensor, has_negatives: Tensor) -> Tensor:
 def bpr(scores: Tensor, has_negatives: Tensor) -> Tensor:
     """Bayesian personalised ranking: the observed item should outscore each negative."""
     return (softplus(scores[:, 1:] - scores[:, :1]) * has_negatives).mean()
+
+
+def info_nce(anchors: Tensor, others: Tensor, partners: Tensor, temperature: float) -> Tensor:
+    """Each anchor should pick out its partner, a row of `others`, by cosine. A mean over the anchors."""
+    return cross_entropy((normalize(anchors) / temperature) @ normalize(others).T, partners)
 
 
 def squared_rows(table: Tensor, rows: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Differentiable sparse products: compiled kernels on the CPU, torch's own on other devices."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,18 @@ class SparseOperator:
         self._tensors = None if device.type == "cpu" else [_to_torch(part, device) for part in self._matrices]
 
     def times(self, dense: Tensor, *, transposed: bool = False) -> Tensor:
-        result: Tensor = _SparseProduct.apply(dense, self, transposed)  # type: ignore[no-untyped-call]
-        return result
+        return _apply_linear(self.multiply, dense, transposed)
+
+    def mean_of_powers(self, dense: Tensor, highest: int) -> Tensor:
+        """(I + A + ... + A^highest) dense / (highest + 1), keeping no layer for the backward pass."""
+
+        def series(start: Tensor, transposed: bool) -> Tensor:
+            total = start = start / (highest + 1)
+            for _ in range(highest):
+                total = self.multiply(total, transposed).add_(start)
+            return total
+
+        return _apply_linear(series, dense, False)
 
     def multiply(self, dense: Tensor, transposed: bool) -> Tensor:
         """The bare product, outside autograd."""
@@ -41,15 +52,22 @@ def _to_torch(matrix: Sparse, device: torch.device) -> Tensor:
     return tensor.coalesce().to(device)
 
 
-class _SparseProduct(torch.autograd.Function):
+def _apply_linear(function: Callable[[Tensor, bool], Tensor], dense: Tensor, transposed: bool) -> Tensor:
+    result: Tensor = _Linear.apply(dense, function, transposed)  # type: ignore[no-untyped-call]
+    return result
+
+
+class _Linear(torch.autograd.Function):
+    """The gradient of a linear map is its transpose."""
+
     @staticmethod
-    def forward(ctx: Any, dense: Tensor, operator: SparseOperator, transposed: bool) -> Tensor:
-        ctx.operator, ctx.transposed = operator, transposed
-        return operator.multiply(dense, transposed)
+    def forward(ctx: Any, dense: Tensor, function: Callable[[Tensor, bool], Tensor], transposed: bool) -> Tensor:
+        ctx.function, ctx.transposed = function, transposed
+        return function(dense, transposed)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.operator.multiply(upstream, not ctx.transposed), None, None
+        return ctx.function(upstream, not ctx.transposed), None, None
 
 
 def pair_scores(user_vectors: Tensor, item_vectors: Tensor, users: Tensor, items: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from warmstart.arrays import Sparse, row_numbers
+from warmstart.arrays import Array, Sparse, row_numbers
 from warmstart.kernels.sampling import absent_columns
 
 # A steady number of steps keeps one learning rate right for data of any size, and whole-graph propagation linear.
@@ -33,17 +33,32 @@ class PairSampler:
         self._pool, self._positions = np.unique(interactions.indices, return_inverse=True)
         self._indptr, self._users = interactions.indptr, row_numbers(interactions).astype(np.int64)
         self._negatives = negatives
-        steady = -(-interactions.nnz // STEPS_PER_EPOCH)
-        self._batch_size = batch_size or min(max(steady, SMALLEST_BATCH), LARGEST_BATCH)
+        self._batch_size = steady_batch_size(interactions.nnz, batch_size)
 
     def epoch(self, rng: np.random.Generator, device: torch.device) -> Iterator[PairBatch]:
-        order = rng.permutation(len(self._users))
-        for start in range(0, len(order), self._batch_size):
-            # Sorted, so that one user's rows are visited together.
-            pairs = np.sort(order[start : start + self._batch_size])
+        for pairs in shuffled_batches(len(self._users), self._batch_size, rng):
             users = self._users[pairs]
             uniform = rng.random((len(pairs), self._negatives))
             negatives = absent_columns(self._indptr, self._positions, len(self._pool), users, uniform)
-            items = self._pool[np.column_stack([self._positions[pairs], negatives])].astype(np.int64)
-            has_negatives = (negatives[:, :1] >= 0).astype(np.float32)
-            yield PairBatch(*(torch.from_numpy(part).to(device) for part in (users, items, has_negatives)))
+            yield self._batch(pairs, negatives, device)
+
+    def _batch(self, pairs: Array, drawn: Array, device: torch.device) -> PairBatch:
+        items = self._pool[np.column_stack([self._positions[pairs], drawn])].astype(np.int64)
+        has_negatives = (drawn[:, -1:] >= 0).astype(np.float32)
+        return PairBatch(*(torch.from_numpy(part).to(device) for part in (self._users[pairs], items, has_negatives)))
+
+
+def steady_batch_size(count: int, chosen: int | None) -> int:
+    return chosen or min(max(-(-count // STEPS_PER_EPOCH), SMALLEST_BATCH), LARGEST_BATCH)
+
+
+def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Each batch is sorted, so that one user's rows are visited together."""
+    order = rng.permutation(count)
+    return (np.sort(order[start : start + size]) for start in range(0, count, size))
+
+
+def some_distinct(indices: Tensor, most: int, rng: np.random.Generator) -> Tensor:
+    """The distinct `indices`, or a random `most` of them."""
+    distinct: Tensor = indices.unique()
+    return distinct[torch.from_numpy(rng.permutation(len(distinct))[:most]).to(distinct.device)]

@@ -51,10 +51,11 @@ class Trainer:
         sampler: Sampler,
         learning_rate: float,
         scorer: Callable[[], Scorer],
+        validate_every: int = 1,
     ) -> None:
         """Train `network`, which maps a batch to its loss, and leave it in eval mode at its best epoch.
 
-        `scorer` is called after each epoch for a function that scores queries with the network as it then is.
+        `scorer` is called at each validation for a function that scores queries with the network as it then is.
         """
         _start_kernel_threads()
         network.to(self.device)
@@ -63,18 +64,18 @@ class Trainer:
         validation = self.validation
         replaying = validation is None and stage in self.best_epochs
         cap = self.best_epochs[stage] if replaying else self.epochs
-        best, best_epoch, best_state, stopped = -math.inf, 0, None, False
+        best, best_epoch, best_state, stopped, status = -math.inf, 0, None, False, ""
 
         with _progress_bar(f"{stage} on all data" if replaying else stage, cap, self.run.progress) as show:
             for epoch in range(1, cap + 1):
                 _run_epoch(network, optimiser, sampler.epoch(rng, self.device), f"epoch {epoch} of {stage}")
-                if validation is None:
-                    show("")
+                if validation is None or (epoch % validate_every and epoch < cap):
+                    show(status)
                     continue
                 score = validation.ndcg(scorer())
                 if score > best:
                     best, best_epoch, best_state = score, epoch, copy.deepcopy(network.state_dict())
-                show(f"NDCG@10 {score:.4f}, best {best:.4f}")
+                show(status := f"NDCG@10 {score:.4f}, best {best:.4f}")
                 learning = best > CLEARLY_PAST_POPULARITY * validation.popularity_ndcg
                 if stopped := epoch - best_epoch >= self.patience * (1 if learning else EARLY_PATIENCE):
                     break

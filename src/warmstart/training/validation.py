@@ -40,10 +40,15 @@ class Validation:
         self.history_only = [name for name in enough if name not in social]
 
     @classmethod
-    def carve(cls, data: Dataset, rng: np.random.Generator, keep: Sparse | None = None) -> Self | None:
-        """Set validation users aside, never hiding the pairs in `keep`. None if there are too few."""
-        newcomers = min(MOST_NEWCOMERS, int(NEWCOMER_SHARE * np.count_nonzero(data.activity >= 2)))
-        holdout = hold_out(data, rng, newcomers, MOST_KNOWN, keep)
+    def carve(
+        cls, data: Dataset, rng: np.random.Generator, keep: Sparse | None = None, size: float = 1.0
+    ) -> Self | None:
+        """Set validation users aside, never hiding the pairs in `keep`. None if there are too few.
+
+        A `size` under one lowers the caps on their numbers, for a model that is slow to score.
+        """
+        newcomers = int(min(size * MOST_NEWCOMERS, NEWCOMER_SHARE * np.count_nonzero(data.activity >= 2)))
+        holdout = hold_out(data, rng, newcomers, int(size * MOST_KNOWN), keep)
         hidden = np.count_nonzero(holdout.train.activity < data.activity)
         return cls(holdout) if hidden >= FEWEST_USERS else None
 

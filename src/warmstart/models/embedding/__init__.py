@@ -1,1 +1,1 @@
-"""What all dot-product models share: options, fold-in, scoring, and the course of a fit."""
+"""What all models with a vector per user share: options, fitting, fold-in and scoring."""

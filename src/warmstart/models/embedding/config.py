@@ -3,6 +3,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from warmstart.models.base import Config
+from warmstart.models.options import L2, Epochs, LearningRate, Negatives, Patience, Width
 
 PAPER_GRID = {"learning_rate": (1e-2, 1e-3, 1e-4), "dim": (32, 64, 128), "l2": (1e-2, 1e-3, 1e-4, 1e-5)}
 PAPER_DROPOUT = {"dropout": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)}
@@ -17,18 +18,12 @@ class EmbeddingConfig(Config):
     search_space: ClassVar = SEARCH_SPACE
     paper_grid: ClassVar = PAPER_GRID
 
-    dim: int = Field(64, ge=1, le=4096)
-    """Width of the vectors."""
-    epochs: int = Field(200, ge=1)
-    """Cap on the epochs of each training stage."""
-    patience: int = Field(15, ge=0)
-    """Epochs without a better validation NDCG before a stage stops; 0 skips validation and runs every epoch."""
-    learning_rate: float = Field(0.01, gt=0)
-    """Adam's step size."""
-    l2: float = Field(0.15, ge=0)
-    """Weight of the squared norms of the vectors in a batch."""
-    negatives: int = Field(32, ge=1, le=1024)
-    """Items drawn, per interaction, from those that its user lacks."""
+    dim: Width = 64
+    epochs: Epochs = 200
+    patience: Patience = 15
+    learning_rate: LearningRate = 0.01
+    l2: L2 = 0.15
+    negatives: Negatives = 32
     batch_size: int = Field(0, ge=0)
     """Interactions per step; 0 takes a sixteenth of them."""
     fold_in: Literal["calibrated", "mean"] = "calibrated"

@@ -11,6 +11,7 @@ import numpy as np
 from warmstart.arrays import Array, keep_entries, row_means
 from warmstart.data.dataset import Dataset
 from warmstart.models.embedding.space import Space
+from warmstart.models.embedding.tower import Tower
 
 if TYPE_CHECKING:
     from warmstart.training.validation import Validation
@@ -42,8 +43,9 @@ _CHOICES = (0.0, 0.5, 1.0, 2.0, 3.0, 4.5, 7.0)
 class FoldIn:
     """The evidence that each user and item gives, ready to be weighted into a `Space`."""
 
-    def __init__(self, data: Dataset, vectors: Vectors) -> None:
-        users, items = self._vectors = vectors
+    def __init__(self, data: Dataset, vectors: Vectors, tower: Tower | None = None) -> None:
+        users, items = self.vectors = vectors
+        self._tower = tower
         self._untrained = np.flatnonzero(data.popularity == 0)
         self._average = users[data.activity > 0].mean(axis=0)
         self._audience_means = row_means(data.interactions.T.tocsr(), users)
@@ -61,26 +63,28 @@ class FoldIn:
         """With no weights, the plain rule: the friends' mean vector plus the mean of the items' audiences."""
         if weights is None:
             origin, doubt = np.zeros_like(self._average), 0.0
-            friend_pulls, item_pulls = self._vectors.users, self._audience_means
+            friend_pulls, item_pulls = self.vectors.users, self._audience_means
         else:
             origin, doubt = self._average, DOUBT
             friend_pulls = weights.friend * self._friend + weights.circle * self._circle
             item_pulls = weights.audience * self._audience + weights.item * self._item
-        return Space(*self._vectors, origin, friend_pulls, item_pulls, np.array([doubt], np.float32), self._untrained)
+        doubts = np.array([doubt], np.float32)
+        return Space(*self.vectors, origin, friend_pulls, item_pulls, doubts, self._untrained, self._tower)
 
     def calibrate(self, validation: "Validation") -> Weights:
-        """Choose each weight in turn on the validation newcomers that it affects, twice over."""
-        best = Weights()
+        """Choose each weight in turn on the validation newcomers that it affects: twice over, where that is cheap."""
+        best, rounds = Weights(), 2 if self._tower is None else 1
+        idle = () if self._item.any() else ("item",)
         for names, scenarios in (
             (("item", "audience"), validation.history_only),
             (("circle", "friend"), validation.with_friends),
         ):
             measured: dict[Weights, float] = {}
-            for name in names * 2 if scenarios else ():
+            for name in names * rounds if scenarios else ():
                 trials = [best, *(best._replace(**{name: choice}) for choice in _CHOICES)]
                 # A kind of evidence is never switched off whole: the answer's basis says that it was used.
                 for trial in trials:
-                    if trial not in measured and any(getattr(trial, other) for other in names):
+                    if trial not in measured and any(getattr(trial, other) for other in names if other not in idle):
                         measured[trial] = validation.ndcg(self.space(trial).score_quickly, scenarios)
                 best = max(measured, key=measured.__getitem__)
         return best

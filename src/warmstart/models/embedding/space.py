@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, inverse, row_sizes
+from warmstart.arrays import Array, Arrays, inverse, nest, row_sizes, unnest
 from warmstart.data.batch import QueryBatch
+from warmstart.models.embedding.tower import Tower
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class Space:
     doubt: Array
     """One number, added to the count in each mean, so that little evidence moves the vector little."""
     untrained_items: Array
+    tower: Tower | None = None
+    """Adds to the dot product, for a model whose score is a network's output."""
 
     def score(self, queries: QueryBatch) -> Array:
         return self.score_vectors(self.encode(queries))
@@ -33,13 +36,16 @@ class Space:
     def score_vectors(self, vectors: Array) -> Array:
         # One product per query: a matrix product rounds differently for each batch size, which would reorder ties.
         scores: Array = np.matvec(self.items, vectors)
+        if self.tower is not None:
+            scores += self.tower.score(vectors)
         scores[:, self.untrained_items] = scores.min(axis=1, keepdims=True) - 1
         return scores
 
     def score_quickly(self, queries: QueryBatch) -> Array:
         """For validation, where the last bit does not matter and untrained items are masked."""
-        scores: Array = self.encode(queries) @ self.items.T
-        return scores
+        vectors = self.encode(queries)
+        scores: Array = vectors @ self.items.T
+        return scores if self.tower is None else scores + self.tower.score(vectors)
 
     def encode(self, queries: QueryBatch) -> Array:
         known = queries.users[:, None] >= 0
@@ -53,14 +59,16 @@ class Space:
 
     def history_shift(self, queries: QueryBatch) -> Array:
         # A user without a vector has no stored items, so all of their history is new.
-        shift: Array = (queries.new_history @ self.item_pulls) * inverse(row_sizes(queries.history) + self.doubt)[
-            :, None
-        ]
+        share = inverse(row_sizes(queries.history) + self.doubt)
+        shift: Array = (queries.new_history @ self.item_pulls) * share[:, None]
         return shift
 
     def to_arrays(self) -> Arrays:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "tower"}
+        return arrays if self.tower is None else arrays | nest("tower", self.tower.to_arrays())
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(**arrays)
+        tower = unnest("tower", arrays)
+        own = {field.name: arrays[field.name] for field in fields(cls) if field.name != "tower"}
+        return cls(**own, tower=Tower.from_arrays(tower) if tower else None)

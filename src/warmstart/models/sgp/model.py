@@ -74,14 +74,15 @@ class SGP(Model):
         from warmstart.models.embedding.fitting import Pass, fit_embeddings
         from warmstart.models.sgp.stages import fine_tune, pretrain
 
-        def learn(current: Pass) -> tuple[Vectors, Vectors]:
+        def learn(current: Pass) -> tuple[FoldIn, Vectors]:
             pretrained = transfer.vectors_for(current.data) if transfer else pretrain(current, config)
-            return pretrained if config.stages == "pretrain" else fine_tune(current, config, pretrained), pretrained
+            final = pretrained if config.stages == "pretrain" else fine_tune(current, config, pretrained)
+            return FoldIn(current.data, final), pretrained
 
         learned: Sparse | None = transfer.learned_pairs if transfer else None
-        vectors, pretrained, weights = fit_embeddings(data, config, run, learn, learned)
+        fold_in, pretrained, weights = fit_embeddings(data, config, run, learn, learned)
         pretrained_space = FoldIn(data, pretrained).space(weights) if config.newcomer == "sample" else None
-        return cls(data, config, run.seed, FoldIn(data, vectors).space(weights), pretrained, pretrained_space, learned)
+        return cls(data, config, run.seed, fold_in.space(weights), pretrained, pretrained_space, learned)
 
     def score(self, queries: QueryBatch) -> Array:
         scores = self.space.score(queries)

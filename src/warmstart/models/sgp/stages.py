@@ -20,7 +20,7 @@ def pretrain(current: Pass, config: SGPConfig) -> Vectors:
         network = SocialFactors(*start, factor, config, current.rng("dropout"))
     else:
         network = Factors(*start, "bce", config.pretrain_l2)
-    return current.train("pre-training", network, config.pretrain_learning_rate)
+    return current.train("pre-training", network, config.pretrain_learning_rate).vectors
 
 
 def fine_tune(current: Pass, config: SGPConfig, pretrained: Vectors) -> Vectors:
@@ -31,4 +31,4 @@ def fine_tune(current: Pass, config: SGPConfig, pretrained: Vectors) -> Vectors:
         np.hstack([reconstruct(learned, config.distill, config.components, rng), random])
         for learned, random in zip(pretrained, fresh, strict=True)
     )
-    return current.train("fine-tuning", Factors(users, items, "bce", config.l2), config.learning_rate)
+    return current.train("fine-tuning", Factors(users, items, "bce", config.l2), config.learning_rate).vectors

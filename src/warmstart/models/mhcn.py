@@ -1,0 +1,41 @@
+"""S2-MHCN (Yu et al., WWW 2021): convolution over three hypergraphs of motifs, with self-supervision.
+
+The channels are social triangles, friends who share items, and strangers who share items. The last is nearly dense,
+so we keep only each user's strongest ties in it. BPR is a mean; the self-supervised loss is a sum over all users.
+"""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from warmstart.models.embedding.config import SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.embedding.fold_in import FoldIn
+from warmstart.models.embedding.model import EmbeddingModel
+from warmstart.models.options import L2, Layers, Negatives, SelfSupervision
+
+if TYPE_CHECKING:
+    from warmstart.models.embedding.fitting import Pass
+
+
+class MHCNConfig(EmbeddingConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "ssl": (1e-6, 1e-5, 1e-4)}
+
+    l2: L2 = 1e-3
+    negatives: Negatives = 8
+    layers: Layers = 2
+    ssl: SelfSupervision = 1e-5
+    neighbours: int = Field(100, ge=1)
+    """Most users, by shared items, that a user keeps in the purchase channel."""
+
+
+class MHCN(EmbeddingModel):
+    """Convolution over social, joint and purchase motifs, with self-supervision."""
+
+    config_type = MHCNConfig
+    social = True
+
+    @staticmethod
+    def learn(current: "Pass", config: MHCNConfig) -> FoldIn:
+        from warmstart.models.networks.mhcn import MHCNNetwork
+
+        return current.train("training", MHCNNetwork(current, config), config.learning_rate)

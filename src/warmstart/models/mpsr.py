@@ -1,0 +1,42 @@
+"""A reconstruction of MPSR (Liu et al., Neurocomputing 2022) from its abstract: these equations are not the authors'.
+
+Items are clustered into groups. Each group is a perspective, and so is the whole catalogue. In each, a user trusts a
+friend by how many of its items the friend has, and vectors of half the width spread over trust and interactions. A
+score adds the dot products of the whole perspective and of the item's own.
+"""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from warmstart.models.embedding.config import SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.embedding.fold_in import FoldIn
+from warmstart.models.embedding.model import EmbeddingModel
+from warmstart.models.options import L2, Layers, Negatives
+
+if TYPE_CHECKING:
+    from warmstart.models.embedding.fitting import Pass
+
+
+class MPSRConfig(EmbeddingConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "groups": (2, 4, 8)}
+
+    l2: L2 = 1e-3
+    negatives: Negatives = 8
+    layers: Layers = 2
+    groups: int = Field(4, ge=1, le=32)
+    """Groups of items, found by k-means on an SVD of the interactions."""
+
+
+class MPSR(EmbeddingModel):
+    """A reconstruction: graph convolution per group of items, with trust that differs by group."""
+
+    config_type = MPSRConfig
+    social = True
+    reconstruction = True
+
+    @staticmethod
+    def learn(current: "Pass", config: MPSRConfig) -> FoldIn:
+        from warmstart.models.networks.mpsr import MPSRNetwork
+
+        return current.train("training", MPSRNetwork(current, config), config.learning_rate)

@@ -1,0 +1,37 @@
+"""NGCF (Wang et al., SIGIR 2019): E' = LeakyReLU((L + I) E W1 + (LE * E) W2), then dropout and unit rows.
+
+Layers 0 to K are joined end to end and trained with BPR. The later layers have unit length, so L2 on the joined rows
+acts on layer 0 alone.
+"""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from warmstart.models.embedding.config import PAPER_DROPOUT, PAPER_GRID, SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.embedding.fold_in import FoldIn
+from warmstart.models.embedding.model import EmbeddingModel
+from warmstart.models.options import L2, Dropout, Layers, Negatives
+
+if TYPE_CHECKING:
+    from warmstart.models.embedding.fitting import Pass
+
+
+class NGCFConfig(EmbeddingConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "dropout": (0.0, 0.1, 0.2, 0.3)}
+    paper_grid: ClassVar = PAPER_GRID | PAPER_DROPOUT
+
+    l2: L2 = 1e-3
+    negatives: Negatives = 4
+    layers: Layers = 3
+    dropout: Dropout = 0.1
+
+
+class NGCF(EmbeddingModel):
+    """Graph convolution with weights, activations and a product term."""
+
+    config_type = NGCFConfig
+
+    @staticmethod
+    def learn(current: "Pass", config: NGCFConfig) -> FoldIn:
+        from warmstart.models.networks.ngcf import NGCFNetwork
+
+        return current.train("training", NGCFNetwork(current, config), config.learning_rate)

@@ -1,0 +1,41 @@
+"""A reconstruction of SCDSR (Luo et al., 2022) from the SGP paper's outline: these equations are not the authors'.
+
+LightGCN runs on one graph of friendships and interactions. For bridge users, who have both, a contrastive loss ties
+the view from the interactions alone to the view from the friendships alone.
+"""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from warmstart.models.embedding.config import SEARCH_SPACE
+from warmstart.models.embedding.fold_in import FoldIn
+from warmstart.models.embedding.model import EmbeddingModel
+from warmstart.models.lightgcn import LightGCNConfig
+from warmstart.models.options import SelfSupervision, Temperature
+
+if TYPE_CHECKING:
+    from warmstart.models.embedding.fitting import Pass
+
+
+class SCDSRConfig(LightGCNConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"ssl": (0.001, 0.003, 0.01, 0.03), "layers": (1, 2, 3)}
+
+    ssl: SelfSupervision = 0.01
+    temperature: Temperature = 0.2
+    anchors: int = Field(1024, ge=1)
+    """Most bridge users of a batch that enter the contrastive loss."""
+
+
+class SCDSR(EmbeddingModel):
+    """A reconstruction: LightGCN over friends and items, with the two views tied together."""
+
+    config_type = SCDSRConfig
+    social = True
+    reconstruction = True
+
+    @staticmethod
+    def learn(current: "Pass", config: SCDSRConfig) -> FoldIn:
+        from warmstart.models.networks.scdsr import SCDSRNetwork
+
+        return current.train("training", SCDSRNetwork(current, config), config.learning_rate)

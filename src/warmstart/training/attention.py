@@ -1,0 +1,83 @@
+"""Attention over each node's neighbours, for a whole graph at once."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warmstart.arrays import Sparse, row_numbers
+from warmstart.kernels.products import pair_dots, sparse_times_dense
+from warmstart.training.layers import Dense
+from warmstart.training.operators import to_numpy
+
+# Attention costs this much memory per edge, and a narrow layer is enough to give one number.
+HIDDEN_WIDTH = 16
+
+
+class Edges:
+    """The entries of a sorted binary matrix, whose rows are centres and whose columns are their members."""
+
+    def __init__(self, matrix: Sparse, device: torch.device) -> None:
+        self.matrix, self.transposed = matrix, matrix.T.tocsr()
+        self.transposed_order = np.argsort(matrix.indices, kind="stable")
+        self.centres = torch.from_numpy(row_numbers(matrix).astype(np.int64)).to(device)
+        self.members = torch.from_numpy(matrix.indices.astype(np.int64)).to(device)
+
+    def find(self, centres: Tensor, members: Tensor) -> Tensor:
+        """The positions of edges that exist."""
+        width = self.matrix.shape[1]
+        return torch.searchsorted(self.centres * width + self.members, centres * width + members)
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """Weights that sum to one over each centre's edges."""
+        zeros = scores.new_zeros(self.matrix.shape[0])
+        peaks = zeros.scatter_reduce(0, self.centres, scores.detach(), "amax", include_self=False)
+        raised = (scores - peaks.index_select(0, self.centres)).exp()
+        return raised / zeros.index_add(0, self.centres, raised).index_select(0, self.centres)
+
+    def weighted_sums(self, weights: Tensor, vectors: Tensor) -> Tensor:
+        """Each centre's weighted sum of its members' vectors; zero where it has none."""
+        if vectors.device.type == "cpu":
+            sums: Tensor = _WeightedSums.apply(weights, vectors, self)  # type: ignore[no-untyped-call]
+            return sums
+        zeros = vectors.new_zeros(self.matrix.shape[0], vectors.shape[1])
+        return zeros.index_add(0, self.centres, weights[:, None] * vectors[self.members])
+
+
+class _WeightedSums(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, vectors: Tensor, edges: Edges) -> Tensor:
+        ctx.save_for_backward(weights, vectors)
+        ctx.edges, matrix = edges, edges.matrix
+        return torch.from_numpy(sparse_times_dense(matrix.indptr, matrix.indices, to_numpy(weights), to_numpy(vectors)))
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        weights, vectors, gradient = map(to_numpy, (*ctx.saved_tensors, upstream))
+        edges, back = ctx.edges, ctx.edges.transposed
+        of_weights = pair_dots(gradient, vectors, to_numpy(edges.centres), to_numpy(edges.members[:, None]))[:, 0]
+        of_vectors = sparse_times_dense(back.indptr, back.indices, weights[edges.transposed_order], gradient)
+        return torch.from_numpy(of_weights), torch.from_numpy(of_vectors), None
+
+
+class Attention(torch.nn.Module):
+    """A two-layer network over (member; centre). Its first layer is split, to run once a node and not once an edge."""
+
+    def __init__(self, width: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.centre, self.member = Dense(width, HIDDEN_WIDTH, rng), Dense(width, HIDDEN_WIDTH, rng)
+        self.output = Dense(HIDDEN_WIDTH, 1, rng)
+
+    def forward(self, edges: Edges, centres: Tensor, members: Tensor) -> Tensor:
+        return edges.weighted_sums(self.weights(edges, centres, members), members)
+
+    def weights(self, edges: Edges, centres: Tensor, members: Tensor) -> Tensor:
+        hidden = self.centre(centres).index_select(0, edges.centres)
+        hidden += self.member(members).index_select(0, edges.members)
+        return edges.softmax(self.output(hidden.relu_())[:, 0])
+
+    def paired_scores(self, centres: Tensor, members: Tensor) -> Tensor:
+        """The score of one member for each centre, as a column."""
+        scores: Tensor = self.output((self.centre(centres) + self.member(members)).relu())
+        return scores

@@ -1,0 +1,39 @@
+"""The course of a fit: validate on part of the data, then train again on all of it."""
+
+from collections.abc import Iterator
+
+from warmstart.arrays import Sparse
+from warmstart.data.dataset import Dataset
+from warmstart.errors import warn
+from warmstart.training.run import Run
+from warmstart.training.trainer import Trainer, check_device
+from warmstart.training.validation import FEWEST_USERS, Validation
+
+UNVALIDATED_EPOCHS = 50
+
+
+def passes(
+    data: Dataset, run: Run, epochs: int, patience: int, keep: Sparse | None = None, validation_size: float = 1.0
+) -> Iterator[tuple[Dataset, Trainer]]:
+    """Yield the data and trainer of each run through a model's stages. The last has all the data.
+
+    Pairs in `keep` have shaped the starting vectors, and so cannot validate them.
+    """
+    check_device(run.device)
+    validation = Validation.carve(data, run.rng("validation"), keep, validation_size) if patience else None
+    if validation is not None:
+        trainer = Trainer(run, epochs, patience, validation)
+        yield validation.train, trainer
+        if (last := run.reports[-1]).validation_ndcg is not None and last.validation_ndcg < validation.popularity_ndcg:
+            warn(f"this model does worse than popularity ({last}). Try other options, or --model popularity.")
+        trainer = trainer.replay()
+    elif patience:
+        trainer = Trainer(run, min(epochs, UNVALIDATED_EPOCHS))
+        lack = "two items or more" if keep is None else "items that the pre-trained stage has not seen"
+        warn(
+            f"under {FEWEST_USERS} users have {lack}, which is too few to validate on, so each stage runs "
+            f"{trainer.epochs} epochs. To choose that number yourself, set patience=0 and epochs."
+        )
+    else:
+        trainer = Trainer(run, epochs)
+    yield data, trainer

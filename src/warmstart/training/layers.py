@@ -1,0 +1,55 @@
+"""Layers that draw from a generator of their own: torch's would read and change its global one."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warmstart.arrays import Array
+from warmstart.training.operators import to_numpy
+
+
+class Dense(torch.nn.Module):
+    """An affine map, with Glorot's initial weights."""
+
+    def __init__(self, inputs: int, outputs: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        bound = np.sqrt(6 / (inputs + outputs))
+        self.weight = torch.nn.Parameter(
+            torch.tensor(rng.uniform(-bound, bound, (inputs, outputs)), dtype=torch.float32)
+        )
+        self.bias = torch.nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.addmm(self.bias, inputs, self.weight)
+
+    def arrays(self) -> tuple[Array, Array]:
+        return np.array(to_numpy(self.weight)), np.array(to_numpy(self.bias))
+
+
+class Dropout(torch.nn.Module):
+    def __init__(self, share: float, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._share, self._rng = share, rng
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self.training or not self._share:
+            return inputs
+        kept = self._rng.integers(2**16, size=inputs.shape, dtype=np.uint16) >= int(self._share * 2**16)
+        return inputs * torch.from_numpy(kept * np.float32(1 / (1 - self._share))).to(inputs.device)
+
+
+class Perceptron(torch.nn.Module):
+    """Dense layers of the given widths, with a ReLU before each."""
+
+    def __init__(self, widths: list[int], rng: np.random.Generator, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.layers = [Dense(inputs, outputs, rng) for inputs, outputs in pairwise(widths)]
+        self._registered = torch.nn.ModuleList(self.layers)
+        self._dropout = Dropout(dropout, rng)
+
+    def forward(self, values: Tensor) -> Tensor:
+        for layer in self.layers:
+            values = layer(self._dropout(values.relu()))
+        return values

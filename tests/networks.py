@@ -1,0 +1,76 @@
+"""Small networks and dense references, for the tests of single models."""
+
+from importlib import import_module
+
+import numpy as np
+import torch
+
+from warmstart.arrays import row_numbers
+from warmstart.models.embedding.fitting import Pass
+from warmstart.models.registry import choose_model
+from warmstart.training.run import Run
+from warmstart.training.sampling import PairBatch
+from warmstart.training.trainer import Trainer
+
+CPU = torch.device("cpu")
+ITEMS = {"a": "tuvw", "b": "tuvx", "c": "uvy", "d": "tuxz", "e": "z", "f": "tuw"}
+# g has friends but no items, and f has items but no friends.
+FRIENDS = {"a": "bc", "b": "c", "c": "d", "d": "e", "g": "e"}
+
+
+def start(name, data, **options):
+    return Pass(data, choose_model(name, {"dim": 4} | options).config, Trainer(Run(), 1))
+
+
+def network(name, data, kind=None, **options):
+    """In eval mode, with tables large enough for every term to matter, and the same for any data of one shape."""
+    current = start(name, data, **options)
+    kind = kind or f"{type(current.config).__name__.removesuffix('Config')}Network"
+    result = getattr(import_module(f"warmstart.models.networks.{name}"), kind)(current, current.config)
+    for seed, table in enumerate((result.users, result.items)):
+        table.data = torch.tensor(np.random.default_rng(seed).normal(size=table.shape), dtype=torch.float32)
+    return result.eval()
+
+
+def all_pairs(data, negatives=2):
+    users, items = row_numbers(data.interactions), data.interactions.indices
+    drawn = np.random.default_rng(0).integers(len(data.items), size=(len(users), negatives))
+    return PairBatch(
+        torch.tensor(users).long(), torch.tensor(np.column_stack([items, drawn])), torch.ones(len(users), 1)
+    )
+
+
+def dense(matrix):
+    return torch.tensor(matrix.toarray(), dtype=torch.float32)
+
+
+def by_rows(matrix):
+    return matrix / matrix.sum(1, keepdim=True).clamp_min(1e-12)
+
+
+def symmetric(matrix):
+    return (matrix / (matrix.sum(1, keepdim=True) * matrix.sum(0)).sqrt()).nan_to_num()
+
+
+def joint_graph(data, with_friends=False):
+    rows = dense(data.interactions)
+    top = torch.cat([dense(data.friends) * with_friends, rows], 1)
+    return symmetric(torch.cat([top, torch.cat([rows.T, torch.zeros(rows.shape[1], rows.shape[1])], 1)]))
+
+
+def mean_of_powers(graph, table, powers):
+    return sum(torch.matrix_power(graph, power) @ table for power in powers) / len(powers)
+
+
+def attend(attention, mask, centres, members):
+    """The dense reading of attention: a softmax over every pair's score, with non-edges masked."""
+    hidden = (attention.centre(centres)[:, None] + attention.member(members)).relu()
+    scores = (hidden @ attention.output.weight)[..., 0]
+    return by_rows(scores.exp() * mask) @ members
+
+
+def assert_same_with_gradients(actual, wanted, module):
+    torch.testing.assert_close(actual, wanted, atol=1e-5, rtol=1e-4)
+    probe = torch.tensor(np.random.default_rng(0).normal(size=actual.shape), dtype=torch.float32)
+    gradients = [torch.autograd.grad((value * probe).sum(), [module.users, module.items]) for value in (actual, wanted)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)

@@ -72,5 +72,8 @@ def attend(attention, mask, centres, members):
 def assert_same_with_gradients(actual, wanted, module):
     torch.testing.assert_close(actual, wanted, atol=1e-5, rtol=1e-4)
     probe = torch.tensor(np.random.default_rng(0).normal(size=actual.shape), dtype=torch.float32)
-    gradients = [torch.autograd.grad((value * probe).sum(), [module.users, module.items]) for value in (actual, wanted)]
+    weights = list(module.parameters())
+    gradients = [
+        torch.autograd.grad((value * probe).sum(), weights, materialize_grads=True) for value in (actual, wanted)
+    ]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)

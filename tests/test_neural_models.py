@@ -50,7 +50,9 @@ def test_ngcf_joins_layers_that_have_weights_and_a_product_term(data):
         message = first((graph + torch.eye(len(graph))) @ last) + second((graph @ last) * last)
         layers.append(normalize(leaky_relu(message, 0.2)))
     assert_same_with_gradients(torch.cat(net.encode()), torch.cat(layers, 1), net)
-    assert net.encode()[0].shape[1] == 4 * 4
+    (users, items), batch = net.encode(), all_pairs(data)
+    assert users.shape[1] == 4 * 4
+    torch.testing.assert_close(net.scores(batch), (users @ items.T)[batch.users[:, None], batch.items])
     assert not torch.equal(net.encode()[0], net.train().encode()[0])
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from warmstart.models.embedding.config import SEARCH_SPACE, EmbeddingConfig
 from warmstart.models.embedding.fold_in import FoldIn
 from warmstart.models.embedding.model import EmbeddingModel
-from warmstart.models.options import L2, Layers, Negatives
+from warmstart.models.options import L2, Layers, LearningRate, Negatives
 
 if TYPE_CHECKING:
     from warmstart.models.embedding.fitting import Pass
@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 class LightGCNConfig(EmbeddingConfig):
     search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3, 4)}
 
-    l2: L2 = 1e-4
-    negatives: Negatives = 8
+    learning_rate: LearningRate = 0.02
+    l2: L2 = 1e-3
+    negatives: Negatives = 4
     layers: Layers = 3
 
 

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from warmstart.arrays import Sparse, row_numbers
+from warmstart.kernels.layers import edge_scores, edge_scores_gradients
 from warmstart.kernels.products import pair_dots, sparse_times_dense
 from warmstart.training.layers import Dense
 from warmstart.training.operators import to_numpy
 
-# Attention costs this much memory per edge, and a narrow layer is enough to give one number.
+# Attention costs this much work per edge, and a narrow layer is enough to give one number.
 HIDDEN_WIDTH = 16
 
 
@@ -29,6 +30,13 @@ class Edges:
         width = self.matrix.shape[1]
         return torch.searchsorted(self.centres * width + self.members, centres * width + members)
 
+    def scores(self, centres: Tensor, members: Tensor, output: Tensor) -> Tensor:
+        """For each edge, `relu(centre + member) @ output`."""
+        if output.device.type != "cpu":
+            return (centres[self.centres] + members[self.members]).relu() @ output
+        scores: Tensor = _EdgeScores.apply(centres, members, output, self.centres, self.members)  # type: ignore[no-untyped-call]
+        return scores
+
     def softmax(self, scores: Tensor) -> Tensor:
         """Weights that sum to one over each centre's edges."""
         zeros = scores.new_zeros(self.matrix.shape[0])
@@ -43,6 +51,17 @@ class Edges:
             return sums
         zeros = vectors.new_zeros(self.matrix.shape[0], vectors.shape[1])
         return zeros.index_add(0, self.centres, weights[:, None] * vectors[self.members])
+
+
+class _EdgeScores(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *operands: Tensor) -> Tensor:
+        ctx.save_for_backward(*operands)
+        return torch.from_numpy(edge_scores(*map(to_numpy, operands)))
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return *map(torch.from_numpy, edge_scores_gradients(*map(to_numpy, (*ctx.saved_tensors, upstream)))), None, None
 
 
 class _WeightedSums(torch.autograd.Function):
@@ -73,9 +92,7 @@ class Attention(torch.nn.Module):
         return edges.weighted_sums(self.weights(edges, centres, members), members)
 
     def weights(self, edges: Edges, centres: Tensor, members: Tensor) -> Tensor:
-        hidden = self.centre(centres).index_select(0, edges.centres)
-        hidden += self.member(members).index_select(0, edges.members)
-        return edges.softmax(self.output(hidden.relu_())[:, 0])
+        return edges.softmax(edges.scores(self.centre(centres), self.member(members), self.output.weight[:, 0]))
 
     def paired_scores(self, centres: Tensor, members: Tensor) -> Tensor:
         """The score of one member for each centre, as a column."""

@@ -2,7 +2,9 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize, softplus
+from torch.nn.functional import cross_entropy, softplus
+
+from warmstart.training.operators import unit_length
 
 
 def bce(scores: Tensor, has_negatives: Tensor) -> Tensor:
@@ -17,7 +19,7 @@ def bpr(scores: Tensor, has_negatives: Tensor) -> Tensor:
 
 def info_nce(anchors: Tensor, others: Tensor, partners: Tensor, temperature: float) -> Tensor:
     """Each anchor should pick out its partner, a row of `others`, by cosine. A mean over the anchors."""
-    return cross_entropy((normalize(anchors) / temperature) @ normalize(others).T, partners)
+    return cross_entropy((unit_length(anchors) / temperature) @ unit_length(others).T, partners)
 
 
 def squared_rows(table: Tensor, rows: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Differentiable sparse products: compiled kernels on the CPU, torch's own on other devices."""
+"""Differentiable operators: compiled kernels on the CPU, torch's own on other devices."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from warmstart.arrays import Array, Sparse, row_numbers
+from warmstart.kernels.layers import unit_rows, unit_rows_gradient
 from warmstart.kernels.products import pair_dots, pair_dots_gradients, sparse_times_dense
 
 
@@ -88,3 +89,23 @@ class _PairDots(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
         left, right = pair_dots_gradients(*map(to_numpy, (*ctx.saved_tensors, upstream)))
         return torch.from_numpy(left), torch.from_numpy(right), None, None
+
+
+def unit_length(rows: Tensor) -> Tensor:
+    """Each row at length one; a row of zeros stays so."""
+    if rows.device.type != "cpu":
+        return torch.nn.functional.normalize(rows)
+    result: Tensor = _UnitRows.apply(rows)  # type: ignore[no-untyped-call]
+    return result
+
+
+class _UnitRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        units, scales = map(torch.from_numpy, unit_rows(to_numpy(rows)))
+        ctx.save_for_backward(units, scales)
+        return units
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
+        return torch.from_numpy(unit_rows_gradient(*map(to_numpy, (*ctx.saved_tensors, upstream))))

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 from torch.linalg import vecdot
-from torch.nn.functional import normalize, softplus
+from torch.nn.functional import softplus
 
 from warmstart.arrays import normalise_symmetrically
 from warmstart.models.embedding.fitting import Pass
@@ -9,7 +9,7 @@ from warmstart.models.mhcn import MHCNConfig
 from warmstart.models.networks.motifs import motif_channels
 from warmstart.training.factors import Factors
 from warmstart.training.layers import Dense
-from warmstart.training.operators import SparseOperator, pair_scores
+from warmstart.training.operators import SparseOperator, pair_scores, unit_length
 from warmstart.training.sampling import PairBatch
 
 
@@ -33,8 +33,8 @@ class MHCNNetwork(Factors):
             spread = [graph.times(channel) for graph, channel in zip(self._channels, channels[:3], strict=True)]
             spread.append(self._interactions.times(items))
             channels, items = spread, self._interactions.times(self._mix(channels), transposed=True)
-            totals = [total + normalize(channel) for total, channel in zip(totals, channels, strict=True)]
-            item_total = item_total + normalize(items)
+            totals = [total + unit_length(channel) for total, channel in zip(totals, channels, strict=True)]
+            item_total = item_total + unit_length(items)
         return self._mix(totals), item_total
 
     def forward(self, batch: PairBatch) -> Tensor:

@@ -1,5 +1,7 @@
 """Models from outside the package."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from warmstart.extend import Config, Model
@@ -34,3 +36,61 @@ class Alphabetical(Model):
 class Broken(Alphabetical):
     def score(self, queries):
         return super().score(queries) * np.nan
+
+
+class Indifferent(Alphabetical):
+    """Gives every item the same score, and stands by it."""
+
+    falls_back = False
+
+    def score(self, queries):
+        return np.zeros((len(queries), len(self.order)))
+
+
+class Crashing(Alphabetical):
+    @classmethod
+    def fit(cls, data, config, run):
+        raise ZeroDivisionError("<b>&_%$\x1b[2J")
+
+
+class Vandal(Alphabetical):
+    @classmethod
+    def fit(cls, data, config, run):
+        data.interactions.indices[:] = 0
+        data.friends.indices[:] = 0
+        return super().fit(data, config, run)
+
+
+class BlendOptions(Config):
+    search_space: ClassVar = {"friends": (0.0, 1.0, 10.0, 100.0), "popularity": (-1.0, 1.0)}
+    paper_grid: ClassVar = {"friends": (1.0, 2.0, 3.0)}
+
+    friends: float = 0.5
+    popularity: float = 1.0
+    note: str = ""
+
+
+class Blend(Model):
+    """A weighted sum of two counts: quick to fit, and with options that matter."""
+
+    config_type = BlendOptions
+    uses = ("friends",)
+    reconstruction = True
+
+    def __init__(self, data, config):
+        self.popularity, self.config = data.popularity, config
+
+    @classmethod
+    def fit(cls, data, config, run):
+        return cls(data, config)
+
+    def score(self, queries):
+        shared = (queries.friends @ queries.friend_history).toarray()
+        return self.config.friends * shared + self.config.popularity * self.popularity
+
+    def to_arrays(self):
+        return {}
+
+    @classmethod
+    def from_arrays(cls, arrays, data, config):
+        return cls(data, config)

@@ -95,6 +95,8 @@ def test_a_repeated_pair_keeps_its_earliest_time_and_a_blank_is_unknown(tmp_path
     data = load(tmp_path, [7, "", 3, 9, "NULL", 5], items="aaaabc")
     np.testing.assert_array_equal(data.times.values, [3, np.nan, 5])
     assert "rows without a time: 2" in data.notes[0]
+    blank = load(tmp_path, ["", ""])
+    assert (blank.times, blank.time_fault) == (None, None)
 
 
 def test_a_row_under_the_rating_threshold_gives_no_time():
@@ -114,7 +116,6 @@ def test_a_row_under_the_rating_threshold_gives_no_time():
         (["yesterday", "2024-01-31"], "line 2: 'yesterday' .* is not a date"),
         ([1700000000, "2024-01-31"], "line 3: .* is not a number"),
         ([1700000000, 1700000001, 1600000000000], "line 4: .* another unit"),
-        (["", ""], "holds no times"),
     ],
 )
 def test_unreadable_times_stop_only_what_needs_them(tmp_path, times, message):

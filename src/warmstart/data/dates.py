@@ -44,7 +44,7 @@ def time_column(table: Table, kept: Array, time_format: str | None) -> Array:
         texts[code] = "" if text.lower() in _MISSING else text
     filled = np.array([*map(bool, texts), False])
     if not filled.any():
-        raise WarmstartError(f"{table.source}: column {column.name!r} holds no times. Name another with --column.")
+        return np.full(np.count_nonzero(kept), np.nan)
     table = replace(table, columns={"time": replace(column, codes=np.where(filled[column.codes], column.codes, -1))})
 
     if time_format is None and _NUMBER.fullmatch(texts[column.codes[filled[column.codes].argmax()]]):

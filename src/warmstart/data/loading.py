@@ -148,7 +148,7 @@ def _read_times(pairs: _Rows, time_format: str | None, fault: str | None) -> tup
             fault = str(error)
         else:
             pairs.counts["rows without a time"] = int(np.isnan(moments).sum())
-            return moments, None
+            return (None if np.isnan(moments).all() else moments), None
     if fault is not None:
         pairs.table.notes.append("the times could not be read (fitting does not need them)")
     elif time_format is not None:

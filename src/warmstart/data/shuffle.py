@@ -29,7 +29,8 @@ def _swap_ends(
     def keys(first: Array, second: Array) -> Array:
         if mutual:
             first, second = np.minimum(first, second), np.maximum(first, second)
-        return first * width + second
+        numbers: Array = first * width + second
+        return numbers
 
     starts, ends = starts.astype(np.int64), ends.astype(np.int64)
     for _ in range(ROUNDS):

@@ -229,7 +229,7 @@ def _caveats(exam: Exam) -> list[str]:
         unmet = len(exam.negatives.pool) - np.diff(exam.negatives.met.indptr)
         people = np.unique(np.concatenate([scenario.people for scenario in exam.scenarios.values()]))
         if short := np.count_nonzero(unmet[people] < NEGATIVES):
-            notes.append(f"{short:,} users lack fewer than {NEGATIVES} items, and have all of those as negatives.")
+            notes.append(f"Users with under {NEGATIVES} negatives, since they have met all other items: {short:,}.")
     return notes
 
 

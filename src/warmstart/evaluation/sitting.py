@@ -52,6 +52,12 @@ def sit(
 
 def explain(error: Exception) -> str:
     """One line about a failed sitting, whose error may come from anybody's code."""
+    # Compiled libraries wrap Ctrl-C in errors of their own, and it is no failure of the model.
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        cause = cause.__context__
     if isinstance(error, WarmstartError):
         return str(error)
     if isinstance(error, MemoryError):

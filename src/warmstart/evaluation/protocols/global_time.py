@@ -19,7 +19,9 @@ def latest_tenth(data: Dataset, seed: int, validation: bool) -> Exam:
     """Validation splits the past in the same way. No seed changes either split."""
     times = times_of(data)
     if times is None:
-        raise WarmstartError("the time protocol needs times. Name their column with --column time=NAME.")
+        raise WarmstartError(
+            "the time protocol needs times, and none were found. Name their column with --column time=NAME."
+        )
     cut, end = _first_of_the_future(times), np.inf
     if validation:
         cut, end = _first_of_the_future(times[times < cut]), cut
@@ -35,7 +37,7 @@ def latest_tenth(data: Dataset, seed: int, validation: bool) -> Exam:
     }
     notes = [f"{past.nnz:,} interactions come before the split and {future.nnz:,} after it."]
     if untimed := int(np.isnan(times).sum()):
-        notes.append(f"{untimed:,} have no time, and are on neither side.")
+        notes.append(f"Without a time, and so on neither side: {untimed:,}.")
     if data.friends.nnz:
         notes.append("Friendships have no times, so all of them are taken as known before it.")
     return Exam(seed, train, scenarios, notes=(" ".join(notes),))

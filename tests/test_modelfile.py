@@ -14,6 +14,7 @@ from safetensors.numpy import save
 import warmstart as ws
 from warmstart import modelfile
 from warmstart.data.ids import IdMap
+from warmstart.models.registry import MODELS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -39,8 +40,10 @@ def test_files_of_every_format_version_give_the_answers_that_they_gave(stored):
         assert answer.to_dict() == wanted
 
 
-def test_the_current_format_version_has_fixtures():
-    assert list(FIXTURES.glob(f"v{modelfile.FORMAT_VERSION}/*.model"))
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_has_a_file_of_the_current_format_version(name):
+    stored = {modelfile.read(path)[0]["model"] for path in FIXTURES.glob(f"v{modelfile.FORMAT_VERSION}/*.model")}
+    assert name in stored, f"record one with `python tests/fixtures/record.py {name}`"
 
 
 def test_saving_what_was_loaded_gives_the_same_bytes(path):

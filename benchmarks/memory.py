@@ -1,10 +1,10 @@
-"""Peak memory of `warmstart fit --model sgp`, as a whole process.
+"""Peak memory of `warmstart fit`, as a whole process.
 
     python benchmarks/memory.py FOLDER [FIT OPTIONS]
     python benchmarks/memory.py celebrity [FIT OPTIONS]
 
-FOLDER holds interactions.tsv and friends.tsv. `celebrity` is a synthetic community of 100,001 users, of whom all
-the rest follow the first.
+FOLDER holds interactions.tsv and, if there is one, friends.tsv. `celebrity` is a synthetic community of 100,001
+users, of whom all the rest follow the first.
 """
 
 import resource
@@ -34,8 +34,9 @@ def main(source: str, *options: str) -> None:
         folder = Path(scratch if source == "celebrity" else source)
         if source == "celebrity":
             write_celebrity(folder)
-        tables = [folder / "interactions.tsv", "--friends", folder / "friends.tsv"]
-        fit = [sys.executable, "-m", "warmstart", "fit", *tables, "--model", "sgp", "--out", Path(scratch) / "model"]
+        friends = folder / "friends.tsv"
+        tables = [folder / "interactions.tsv", *(["--friends", friends] if friends.exists() else [])]
+        fit = [sys.executable, "-m", "warmstart", "fit", *tables, "--out", Path(scratch) / "model"]
         started = time.perf_counter()
         subprocess.run([*fit, *options], check=True)
         seconds = time.perf_counter() - started

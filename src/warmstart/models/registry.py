@@ -31,6 +31,7 @@ MODELS = {
     "mhcn": "warmstart.models.mhcn:MHCN",
     "scdsr": "warmstart.models.scdsr:SCDSR",
     "sgp": "warmstart.models.sgp.model:SGP",
+    "ptgnn": "warmstart.models.ptgnn.model:PTGNN",
 }
 
 

@@ -17,12 +17,16 @@ class StageReport:
     """The cap on epochs ended the stage before early stopping did."""
     validation_ndcg: float | None = None
     popularity_ndcg: float | None = None
+    validation_cosine: float | None = None
+    """In place of NDCG, for a stage that learns to rebuild vectors."""
 
     def __str__(self) -> str:
-        if self.validation_ndcg is None:
+        if self.validation_ndcg is None and self.validation_cosine is None:
             return f"{self.stage}: {self.epochs} epochs, without validation"
         cap = " (stopped by the cap on epochs)" if self.hit_cap else ""
         best = f"best at epoch {self.best_epoch} of {self.epochs}{cap}"
+        if self.validation_cosine is not None:
+            return f"{self.stage}: {best}, validation cosine {self.validation_cosine:.4f}"
         scores = f"{self.validation_ndcg:.4f} (popularity {self.popularity_ndcg:.4f})"
         return f"{self.stage}: {best}, validation NDCG@10 {scores}"
 

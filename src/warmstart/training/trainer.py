@@ -27,6 +27,27 @@ class Sampler(Protocol):
 
 
 @dataclass(frozen=True)
+class Gauge:
+    """What a stage is stopped by: a validation NDCG, with popularity's beside it, or else a cosine."""
+
+    read: Callable[[], float]
+    every: int = 1
+    popularity: float | None = None
+
+    @property
+    def name(self) -> str:
+        return "cosine" if self.popularity is None else "NDCG@10"
+
+    def leniency(self, best: float) -> int:
+        return 1 if self.popularity is None or best > CLEARLY_PAST_POPULARITY * self.popularity else EARLY_PATIENCE
+
+    def note(self, report: StageReport, best: float) -> StageReport:
+        if self.popularity is None:
+            return replace(report, validation_cosine=best)
+        return replace(report, validation_ndcg=best, popularity_ndcg=self.popularity)
+
+
+@dataclass(frozen=True)
 class Trainer:
     """Trains the stages of one model with Adam: against `validation` if there is one, else for a set time."""
 
@@ -35,6 +56,8 @@ class Trainer:
     patience: int = 0
     validation: Validation | None = None
     best_epochs: dict[str, int] = field(default_factory=dict)
+    prefix: str = ""
+    """Of the stages' names, where one model trains another."""
 
     @property
     def device(self) -> torch.device:
@@ -57,35 +80,41 @@ class Trainer:
 
         `scorer` is called at each validation for a function that scores queries with the network as it then is.
         """
+        gauge, validation = None, self.validation
+        if validation is not None:
+            gauge = Gauge(lambda: validation.ndcg(scorer()), validate_every, validation.popularity_ndcg)
+        self.train_by(gauge, stage, network, sampler, learning_rate)
+
+    def train_by(
+        self, gauge: Gauge | None, stage: str, network: torch.nn.Module, sampler: Sampler, learning_rate: float
+    ) -> None:
+        """As `train`, for a stage with a measure of its own."""
         _start_kernel_threads()
+        stage = self.prefix + stage
         network.to(self.device)
         optimiser = torch.optim.Adam(network.parameters(), lr=learning_rate, fused=True)
         rng = self.run.rng(f"{stage} batches")
-        validation = self.validation
-        replaying = validation is None and stage in self.best_epochs
+        replaying = gauge is None and stage in self.best_epochs
         cap = self.best_epochs[stage] if replaying else self.epochs
         best, best_epoch, best_state, stopped, status = -math.inf, 0, None, False, ""
 
         with _progress_bar(f"{stage} on all data" if replaying else stage, cap, self.run.progress) as show:
             for epoch in range(1, cap + 1):
                 _run_epoch(network, optimiser, sampler.epoch(rng, self.device), f"epoch {epoch} of {stage}")
-                if validation is None or (epoch % validate_every and epoch < cap):
+                if gauge is None or (epoch % gauge.every and epoch < cap):
                     show(status)
                     continue
-                score = validation.ndcg(scorer())
+                score = gauge.read()
                 if score > best:
                     best, best_epoch, best_state = score, epoch, copy.deepcopy(network.state_dict())
-                show(status := f"NDCG@10 {score:.4f}, best {best:.4f}")
-                learning = best > CLEARLY_PAST_POPULARITY * validation.popularity_ndcg
-                if stopped := epoch - best_epoch >= self.patience * (1 if learning else EARLY_PATIENCE):
+                show(status := f"{gauge.name} {score:.4f}, best {best:.4f}")
+                if stopped := epoch - best_epoch >= self.patience * gauge.leniency(best):
                     break
 
-        if validation is not None and best_state is not None:
+        if gauge is not None and best_state is not None:
             network.load_state_dict(best_state)
             self.best_epochs[stage] = best_epoch
-            self.run.reports.append(
-                StageReport(stage, epoch, best_epoch, not stopped, best, validation.popularity_ndcg)
-            )
+            self.run.reports.append(gauge.note(StageReport(stage, epoch, best_epoch, not stopped), best))
         elif not replaying:
             self.run.reports.append(StageReport(stage, cap, cap))
 

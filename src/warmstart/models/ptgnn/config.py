@@ -1,0 +1,76 @@
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from warmstart.models.base import Config
+from warmstart.models.options import L2, Epochs, LearningRate, Negatives, Patience, Width
+
+HEADS = 4
+# Beyond this, a batch of trees no longer fits in a few gigabytes.
+LARGEST_TREE = 5000
+TEACHER_OPTIONS = ("teacher", "teacher_l2", "dim", "epochs", "patience")
+
+
+class PTGNNConfig(Config):
+    search_space: ClassVar = {
+        "learning_rate": (0.001, 0.003, 0.01),
+        "l2": (0.0, 0.001, 0.01, 0.03),
+        "teacher_l2": (0.01, 0.03, 0.1),
+        "layers": (1, 2, 3),
+        "variant": ("basic", "meta", "nsampler", "full"),
+    }
+
+    backbone: Literal["graphsage", "gat", "fastgcn", "fbne", "lightgcn"] = "graphsage"
+    """How neighbours are drawn and aggregated."""
+    variant: Literal["plain", "basic", "meta", "nsampler", "full"] = "basic"
+    """`plain` is BPR alone. `basic` pre-trains; `meta` adds the meta aggregator, `nsampler` the sampler, `full` both."""
+    teacher: Literal["ncf", "sgp"] = "ncf"
+    """The model whose vectors are the ground truth."""
+    teacher_l2: float = Field(0.03, ge=0)
+    """The `l2` of the NCF teacher."""
+    dim: Width = 64
+    layers: int = Field(3, ge=1, le=4)
+    """The depth of a tree."""
+    shots: int = Field(3, ge=1, le=50)
+    """K: the neighbours that a target keeps in pre-training."""
+    fanout: int = Field(3, ge=1, le=50)
+    """The neighbours drawn for each node below the target."""
+    user_threshold: int = Field(20, ge=1)
+    """Users with this many items are well observed, and so are targets of pre-training."""
+    item_threshold: int = Field(15, ge=1)
+    """The same for items."""
+    item_vectors: Literal["learned", "encoded"] = "learned"
+    """Trained items are scored by a vector and a bias of their own or, as in the paper, encoded like new ones."""
+    epochs: Epochs = 200
+    patience: Patience = 15
+    pretrain_learning_rate: float = Field(0.003, gt=0)
+    """Adam's step size in the four stages of pre-training; `learning_rate` is for fine-tuning."""
+    learning_rate: LearningRate = 0.003
+    l2: L2 = 0.01
+    negatives: Negatives = 64
+    soft_update: float = Field(0.05, ge=0, le=1)
+    """Lambda: the share of each epoch's change that the joint stage keeps."""
+
+    @property
+    def pretrains(self) -> bool:
+        return self.variant != "plain"
+
+    @property
+    def has_meta_learner(self) -> bool:
+        return self.variant in ("meta", "full") and self.layers > 1
+
+    @property
+    def has_sampler(self) -> bool:
+        return self.variant in ("nsampler", "full") and self.layers > 1
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if self.has_meta_learner and self.dim % HEADS:
+            raise ValueError(f"the meta learner has {HEADS} heads, so set dim to a multiple of {HEADS}")
+        if self.teacher == "sgp" and self.dim < 2:
+            raise ValueError("SGP's vectors have two halves, so set dim to 2 or more")
+        if (leaves := self.shots * self.fanout ** (self.layers - 1)) > LARGEST_TREE:
+            raise ValueError(
+                f"a tree would have {leaves:,} leaves, and the limit is {LARGEST_TREE:,}. Lower fanout, layers or shots"
+            )
+        return self

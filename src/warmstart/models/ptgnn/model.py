@@ -1,0 +1,67 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from warmstart.arrays import Array, Arrays, nest, unnest
+from warmstart.data.batch import QueryBatch
+from warmstart.data.dataset import Dataset
+from warmstart.models.base import Model
+from warmstart.models.ptgnn.config import PTGNNConfig
+from warmstart.training.run import Run
+
+if TYPE_CHECKING:
+    from warmstart.models.ptgnn.inference import Inference
+
+
+@dataclass(frozen=True, eq=False)
+class PTGNN(Model):
+    """A graph network, pre-trained to rebuild users and items from a few neighbours."""
+
+    config_type = PTGNNConfig
+    uses = ("friends", "history")
+    social = True
+
+    data: Dataset
+    config: PTGNNConfig
+    seed: int
+    weights: Arrays
+    """The network's."""
+    vectors: Array
+    biases: Array
+
+    @classmethod
+    def fit(cls, data: Dataset, config: PTGNNConfig, run: Run) -> Self:
+        from warmstart.models.ptgnn.fitting import fit
+
+        network, vectors, biases = fit(data, config, run)
+        weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+        return cls(data, config, run.seed, weights, vectors, biases)
+
+    @cached_property
+    def inference(self) -> "Inference":
+        """Built at the first query, so that inspecting a model does not import torch."""
+        import torch
+
+        from warmstart.models.ptgnn.graph import Graph
+        from warmstart.models.ptgnn.inference import Inference
+        from warmstart.models.ptgnn.network import Network
+
+        network = Network(self.config, self.weights["table"], np.random.default_rng(0))
+        network.load_state_dict({name: torch.tensor(array) for name, array in self.weights.items()})
+        return Inference(Graph(self.data, self.config), network.requires_grad_(False), self.seed)
+
+    def score(self, queries: QueryBatch) -> Array:
+        scores: Array = np.matvec(self.vectors, self.inference.users(queries)) + self.biases
+        scores[:, self.data.popularity == 0] = scores.min(axis=1, keepdims=True) - 1
+        return scores
+
+    def to_arrays(self) -> Arrays:
+        own = {"seed": np.array([self.seed]), "vectors": self.vectors, "biases": self.biases}
+        return own | nest("network", self.weights)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: PTGNNConfig) -> Self:
+        return cls(data, config, int(arrays["seed"][0]), unnest("network", arrays), arrays["vectors"], arrays["biases"])

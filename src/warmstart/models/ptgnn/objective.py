@@ -1,0 +1,59 @@
+"""Turning a batch of episodes into a loss, with REINFORCE where a sampler prunes them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warmstart.models.ptgnn.forest import Forest
+from warmstart.models.ptgnn.network import Network
+
+ROLLOUTS = 3
+
+
+class Episodes(NamedTuple):
+    forest: Forest
+    """Where an episode has several trees, all first trees come before all second ones."""
+    losses: Callable[[Tensor], Tensor]
+    """From the roots' vectors to one loss per episode."""
+
+
+class Objective(torch.nn.Module):
+    """Trains whichever of the network's parts, and of `others`, are not frozen."""
+
+    def __init__(self, network: Network, encode: Callable[[Forest], Tensor], *others: torch.nn.Module) -> None:
+        super().__init__()
+        self.network, self.others, self._encode = network, torch.nn.ModuleList(others), encode
+
+    def forward(self, episodes: Episodes) -> Tensor:
+        return episodes.losses(self._encode(episodes.forest)).mean()
+
+
+class PrunedObjective(Objective):
+    def __init__(self, network: Network, rng: np.random.Generator, *others: torch.nn.Module) -> None:
+        super().__init__(network, network.encode, *others)
+        self._rng = rng
+
+    def forward(self, episodes: Episodes) -> Tensor:
+        rollouts = self.network.rollouts(episodes.forest, ROLLOUTS, self._rng)
+        first, *rest = (episodes.forest.pruned(rollout.kept) for rollout in rollouts)
+        # One rollout is an unbiased sample for the encoder; the others serve only the sampler's baseline.
+        loss = episodes.losses(self._encode(first))
+        with torch.no_grad():
+            losses = torch.stack([loss, *(episodes.losses(self._encode(forest)) for forest in rest)])
+            rewards = self.rewards(episodes, losses)
+        log_chances = torch.stack([rollout.log_chance.view(-1, len(loss)).sum(dim=0) for rollout in rollouts])
+        return loss.mean() - ((rewards - rewards.mean(dim=0)) * log_chances).mean()
+
+    def rewards(self, episodes: Episodes, pruned_losses: Tensor) -> Tensor:
+        """The loss that pruning saved."""
+        return episodes.losses(self._encode(episodes.forest)) - pruned_losses
+
+
+def objective(network: Network, rng: np.random.Generator, *others: torch.nn.Module) -> Objective:
+    """Of the whole network."""
+    if network.sampler is None:
+        return Objective(network, network.encode, *others)
+    return PrunedObjective(network, rng, *others)

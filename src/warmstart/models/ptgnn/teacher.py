@@ -1,0 +1,60 @@
+"""The ground truth: vectors learned from whole histories."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warmstart.arrays import Array
+from warmstart.data.dataset import Dataset
+from warmstart.models.embedding.config import EmbeddingConfig
+from warmstart.models.embedding.fitting import Pass
+from warmstart.models.embedding.fold_in import Vectors
+from warmstart.models.networks.towers import TowerFactors, gather
+from warmstart.models.ptgnn.config import PTGNNConfig
+from warmstart.models.sgp.config import SGPConfig
+from warmstart.models.sgp.stages import fine_tune, pretrain
+from warmstart.training.layers import Dense, Perceptron
+from warmstart.training.operators import pair_scores, to_numpy
+from warmstart.training.sampling import PairBatch
+from warmstart.training.trainer import Trainer
+
+HIDDEN, NEGATIVES = 8, 8
+
+
+class SharedNCF(TowerFactors):
+    """A dot product plus a perceptron over the same tables, so that each node has one vector to be rebuilt."""
+
+    def __init__(self, current: Pass) -> None:
+        dim, rng = current.config.dim, current.rng("teacher's layers")
+        super().__init__(*current.random_vectors(dim, 0.01, "teacher"), "bce", current.config.l2)
+        self.of_users, self.of_items = Dense(dim, HIDDEN, rng), Dense(dim, HIDDEN, rng)
+        self.perceptron = Perceptron([HIDDEN, 1], rng)
+
+    def encode(self) -> tuple[Tensor, Tensor]:
+        return self.of_users(self.users), self.of_items(self.items)
+
+    def scores(self, batch: PairBatch) -> Tensor:
+        users, items = self.encode()
+        deep = self.through_tower(gather(users, batch.users), gather(items, batch.items))
+        return pair_scores(self.users, self.items, batch.users, batch.items) + deep
+
+    @torch.no_grad()
+    def vectors(self) -> tuple[Array, Array]:
+        users, items = super().vectors()
+        return np.hstack([to_numpy(self.users), users]), np.hstack([to_numpy(self.items), items])
+
+
+def teach(data: Dataset, config: PTGNNConfig, trainer: Trainer) -> Array:
+    """A vector for each user, then for each item."""
+    trainer = replace(trainer, prefix="teacher's ")
+    if config.teacher == "sgp":
+        options = SGPConfig(dim=config.dim)
+        current = Pass(data, options, trainer)
+        vectors = fine_tune(current, options, pretrain(current, options))
+    else:
+        current = Pass(data, EmbeddingConfig(dim=config.dim, l2=config.teacher_l2, negatives=NEGATIVES), trainer)
+        learned = current.train("NCF", SharedNCF(current), current.config.learning_rate).vectors
+        vectors = Vectors(*(side[:, : config.dim] for side in learned))
+    return np.vstack(vectors)

@@ -23,7 +23,7 @@ class PTGNNConfig(Config):
     backbone: Literal["graphsage", "gat", "fastgcn", "fbne", "lightgcn"] = "graphsage"
     """How neighbours are drawn and aggregated."""
     variant: Literal["plain", "basic", "meta", "nsampler", "full"] = "basic"
-    """`plain` is BPR alone. `basic` pre-trains; `meta` adds the meta aggregator, `nsampler` the sampler, `full` both."""
+    """`plain` is BPR alone; `basic` pre-trains; `meta` adds the meta learner, `nsampler` the sampler, `full` both."""
     teacher: Literal["ncf", "sgp"] = "ncf"
     """The model whose vectors are the ground truth."""
     teacher_l2: float = Field(0.03, ge=0)

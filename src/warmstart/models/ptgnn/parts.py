@@ -31,9 +31,8 @@ class ByKind(torch.nn.Module):
         self.users, self.items = make(), make()
 
     def forward(self, is_item: Array, *inputs: Tensor) -> Tensor:
-        outputs: Tensor
         if is_item.all() or not is_item.any():
-            outputs = (self.items if is_item.any() else self.users)(*inputs)
+            outputs: Tensor = (self.items if is_item.any() else self.users)(*inputs)
             return outputs
         rows = np.flatnonzero(~is_item), np.flatnonzero(is_item)
         parts = zip((self.users, self.items), rows, strict=True)

@@ -79,7 +79,9 @@ class Pretraining:
         self._network, self._config = network, config
         self._trainer = replace(trainer, patience=int(np.ceil(trainer.patience * SHARE_OF_PATIENCE)))
         self._rng = trainer.run.rng
-        self._task, self._held_out = task.split(self._rng("held-out targets")) if validate else (task, None)
+        self._task, self._held_out = task, None
+        if validate:
+            self._task, self._held_out = task.split(self._rng("held-out targets"))
 
     def run(self) -> None:
         """The stages that the variant has."""

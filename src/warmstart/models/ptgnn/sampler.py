@@ -46,8 +46,9 @@ class Policy(torch.nn.Module):
         for layer, reference in ((self.of_target, target), (self.of_previous_hop, previous_hop)):
             hidden = hidden + torch.addmm(layer.bias, directions * take(normalize(reference), trees), _folded(layer))
         running = _folded(self.of_this_hop)
-        operands = map(to_numpy, (vectors, hidden, running.T, self.output.weight[:, 0]))
-        kept, products = decide_in_turn(trees, *operands, bars - self.output.bias.item())
+        first, second = to_numpy(running.T), to_numpy(self.output.weight[:, 0])
+        bars = bars - self.output.bias.item()
+        kept, products = decide_in_turn(trees, to_numpy(vectors), to_numpy(hidden), first, second, bars)
         logits = self.output((hidden + beside(vectors, products) @ running).relu())[:, 0]
         return kept, logits.sigmoid().clamp(LEAST_CHANCE, 1 - LEAST_CHANCE)
 

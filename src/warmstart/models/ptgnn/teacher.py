@@ -50,11 +50,12 @@ def teach(data: Dataset, config: PTGNNConfig, trainer: Trainer) -> Array:
     """A vector for each user, then for each item."""
     trainer = replace(trainer, prefix="teacher's ")
     if config.teacher == "sgp":
-        options = SGPConfig(dim=config.dim)
+        options = SGPConfig.parse({"dim": config.dim})
         current = Pass(data, options, trainer)
         vectors = fine_tune(current, options, pretrain(current, options))
     else:
-        current = Pass(data, EmbeddingConfig(dim=config.dim, l2=config.teacher_l2, negatives=NEGATIVES), trainer)
+        settings = {"dim": config.dim, "l2": config.teacher_l2, "negatives": NEGATIVES}
+        current = Pass(data, EmbeddingConfig.parse(settings), trainer)
         learned = current.train("NCF", SharedNCF(current), current.config.learning_rate).vectors
         vectors = Vectors(*(side[:, : config.dim] for side in learned))
     return np.vstack(vectors)

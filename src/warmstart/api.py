@@ -10,6 +10,7 @@ import numpy as np
 
 from warmstart import modelfile
 from warmstart.arrays import unnest
+from warmstart.data.additions import Additions
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.models.base import Model
@@ -96,4 +97,6 @@ def load(path: str | os.PathLike[str], *, model: str | type[Model] | None = None
     choice = choose_model(model or name, manifest["options"])
     data = Dataset.from_arrays(unnest("data", arrays))
     fitted = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
-    return Recommender(choice, fitted, data, manifest["seed"], [StageReport(**stage) for stage in manifest["training"]])
+    reports = [StageReport(**stage) for stage in manifest["training"]]
+    added = Additions.from_arrays(unnest("added", arrays), data)
+    return Recommender(choice, fitted, data, manifest["seed"], reports, added)

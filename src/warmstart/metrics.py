@@ -54,3 +54,19 @@ def _ndcg(hits: Array, answers: Array) -> Array:
     discount = 1 / np.log2(np.arange(hits.shape[1]) + 2)
     values: Array = hits @ discount / np.cumsum(discount)[np.minimum(answers, len(discount)) - 1]
     return values
+
+
+def cosines(predicted: Array, truth: Array) -> Array:
+    """Row by row; 0 where either is zero."""
+    first, second = predicted.astype(np.float64), truth.astype(np.float64)
+    lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
+    values: Array = np.vecdot(first, second) / np.where(lengths > 0, lengths, 1)
+    return values
+
+
+def spearman(predicted: Array, truth: Array) -> Array:
+    """The correlation of the ranks of each row's coordinates; 0 where a row is constant."""
+    from scipy.stats import rankdata
+
+    middle = (truth.shape[1] + 1) / 2
+    return cosines(rankdata(predicted, axis=1) - middle, rankdata(truth, axis=1) - middle)

@@ -73,7 +73,7 @@ class Recommendation:
 class Answer:
     items: list[Recommendation]
     basis: list[str]
-    """What the list rests on: `user`, `friends`, `history`, or `popularity` as the fallback."""
+    """What the list rests on: `user`, `friends`, `history`, `popularity` as the fallback, or a similar `item`."""
     unknown: dict[str, list[str]]
     """IDs that the model has never met, by query key. `friends` and `history` are always present."""
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from warmstart.cli import demo, describe, evaluate, fit, recommend, tune
+from warmstart.cli import demo, describe, evaluate, fit, items, recommend, tune
 from warmstart.cli.listing import ListingCommand
 from warmstart.version import __version__
 
@@ -11,6 +11,8 @@ for command in (
     demo.demo,
     fit.fit,
     recommend.recommend,
+    items.similar,
+    items.add_items,
     evaluate.evaluate,
     tune.tune,
     describe.models,

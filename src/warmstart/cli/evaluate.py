@@ -29,7 +29,9 @@ def evaluate(
     protocol: Annotated[str | None, Option(metavar="NAME", help=PROTOCOL_HELP)] = None,
     seeds: Annotated[list[int] | None, _numbers("--seed", "Each draws a split and seeds a fit; 0 by default.")] = None,
     split_seed: Annotated[int | None, Option(help="Keep to this seed's split, and vary only the training.")] = None,
-    cutoffs: Annotated[list[int] | None, _numbers("--cutoff", "The lengths of list; 10 by default.")] = None,
+    cutoffs: Annotated[
+        list[int] | None, _numbers("--cutoff", "The lengths of list; by default 10, or 20 if extrinsic.")
+    ] = None,
     groups: Annotated[list[int] | None, _numbers("--group", "Also report the users with under N items.")] = None,
     shuffle_control: Annotated[
         bool, Option("--shuffle-control", help="Does the graph help? Also run on a degree-preserving shuffle of it.")
@@ -54,7 +56,7 @@ def evaluate(
         protocol=protocol,
         seeds=seeds or [0],
         split_seed=split_seed,
-        cutoffs=cutoffs or [10],
+        cutoffs=cutoffs or None,
         groups=groups or None,
         shuffle_control=shuffle_control,
         against=against,

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from warmstart import api
 from warmstart.cli.terminal import print_table, tell
 from warmstart.errors import WarmstartError
-from warmstart.query import DEFAULT_LENGTH, Answer, Query, list_length
+from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, list_length
 from warmstart.text import inert
 
 _IDS_SHOWN = 10
@@ -51,13 +51,17 @@ def recommend(
         raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
     recommender = api.load(path, model=model)
     answers = recommender.recommend_many([single] if queries is None else _read_queries(queries), n=n)
+    print_answers(answers, output, numbered=queries is not None)
+
+
+def print_answers(answers: Iterable[Answer], output: Format, *, numbered: bool) -> None:
     if output == Format.jsonl:
         for answer in answers:
             print(json.dumps(answer.to_dict()))
     elif output == Format.csv:
-        _print_csv(answers, numbered=queries is not None)
+        _print_csv(answers, numbered)
     else:
-        _print_tables(answers, numbered=queries is not None)
+        _print_tables(answers, numbered)
 
 
 def _read_queries(source: str) -> list[dict[str, Any]]:
@@ -92,12 +96,14 @@ def _print_tables(answers: Iterable[Answer], numbered: bool) -> None:
         _report_unknown(answer, number if numbered else None)
         if numbered:
             print(f"\nQuery {number}" if number > 1 else "Query 1")
-        titled = any(entry.title for entry in answer.items)
-        rows = [
-            (rank, entry.item, f"{entry.score:.3f}", entry.title or "") for rank, entry in enumerate(answer.items, 1)
-        ]
-        print_table(("#", "item", "score", "title")[: 3 + titled], [cells[: 3 + titled] for cells in rows])
+        _print_items(answer.items)
         print(f"Based on: {', '.join(answer.basis) or 'chance'}")
+
+
+def _print_items(entries: list[Recommendation]) -> None:
+    titled = any(entry.title for entry in entries)
+    rows = [(rank, entry.item, f"{entry.score:.3f}", entry.title or "") for rank, entry in enumerate(entries, 1)]
+    print_table(("#", "item", "score", "title")[: 3 + titled], [cells[: 3 + titled] for cells in rows])
 
 
 def _print_csv(answers: Iterable[Answer], numbered: bool) -> None:

@@ -28,7 +28,10 @@ Settings = Annotated[
 ]
 Config = Annotated[Path | None, Option(metavar="FILE", help="The file of tuned options that `warmstart tune` writes.")]
 Device = Annotated[str, Option(help="Where torch trains, such as cuda.")]
-PROTOCOL_HELP = "newcomers (the default), holdout, time, paper, activity or extreme."
+PROTOCOL_HELP = (
+    "newcomers (the default), holdout, time, paper, activity, extreme, cold-items, extrinsic, extrinsic-items "
+    "or intrinsic."
+)
 
 
 @dataclass(frozen=True)

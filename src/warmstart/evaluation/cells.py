@@ -32,6 +32,7 @@ class Cell:
     intervals: dict[str, list[float]]
     by_seed: dict[str, list[float | None]]
     users: int
+    unit: str
     left_out: dict[str, int]
     fallback: float
     fit_seconds: float
@@ -133,6 +134,7 @@ def _cell(scenario: str, record: Record, marks: Sequence[Marks], values: Array) 
         intervals,
         by_seed,
         users=len(values),
+        unit=marks[0].unit,
         left_out=count_left_out(marks),
         fallback=float(np.concatenate([each.fell_back for each in marks]).mean()),
         fit_seconds=float(np.mean([sitting.fit_seconds for sitting in record.sittings])),

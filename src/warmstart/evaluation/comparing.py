@@ -18,6 +18,7 @@ from warmstart.evaluation.configfile import ConfigFile, fingerprint
 from warmstart.evaluation.entrants import Entrant, Models, enter, tuned_for
 from warmstart.evaluation.exam import Exam
 from warmstart.evaluation.formats.wording import left_out
+from warmstart.evaluation.intrinsic import rules as intrinsic
 from warmstart.evaluation.negatives import NEGATIVES
 from warmstart.evaluation.protocols import DEFAULT_PROTOCOL, find_protocol
 from warmstart.evaluation.results import Evaluation
@@ -35,7 +36,7 @@ def evaluate(
     protocol: str | None = None,
     seeds: Iterable[int] = (0,),
     split_seed: int | None = None,
-    cutoffs: Iterable[int] = (10,),
+    cutoffs: Iterable[int] | None = None,
     groups: Iterable[int] | None = None,
     shuffle_control: bool = False,
     against: str | None = None,
@@ -51,12 +52,12 @@ def evaluate(
         data: From `Dataset.load` or `Dataset.synthetic`.
         models: Names, perhaps with options (`"sgp:distill=literal"`), or your own classes. By default, those of
             `config`, or else the default model and popularity.
-        protocol: `newcomers`, `holdout`, `time`, `paper`, `activity` or `extreme`. By default, that of `config`,
-            or else `newcomers`.
+        protocol: `newcomers`, `holdout`, `time`, `paper`, `activity`, `extreme`, `cold-items`, `extrinsic`,
+            `extrinsic-items` or `intrinsic`. By default, that of `config`, or else `newcomers`.
         seeds: Each draws a split and seeds a fit of every model.
         split_seed: Keep to this seed's split, so that `seeds` vary only the training. By default, the seed of a
             `config` that was tuned on this data and protocol.
-        cutoffs: The lengths of list to measure.
+        cutoffs: The lengths of list to measure. By default 10, or 20 under the extrinsic protocols.
         groups: Also report the users with under so many items, for each of these numbers.
         shuffle_control: Also run each model that can use friends on a degree-preserving shuffle of the graph.
         against: Test every model against this one of `models`, and not every pair.
@@ -98,7 +99,7 @@ class Plan:
         protocol: str | None,
         seeds: Iterable[int],
         split_seed: int | None,
-        cutoffs: Iterable[int],
+        cutoffs: Iterable[int] | None,
         groups: Iterable[int] | None,
         shuffle_control: bool,
         against: str | None,
@@ -110,12 +111,26 @@ class Plan:
         file = (
             config._config if isinstance(config, Tuning) else None if config is None else ConfigFile.read(Path(config))
         )
-        if models is None:
-            models = (DEFAULT_MODEL, "popularity") if file is None else file.default_models()
-        entrants = enter(models, options or {}, None if file is None else file.tuned())
         if protocol is None:
             protocol = DEFAULT_PROTOCOL if file is None else file.protocol
-        bounds = find_protocol(protocol).groups
+        rules = find_protocol(protocol)
+        if models is None and rules.split is None:
+            models = intrinsic.DEFAULT_MODELS
+        elif models is None:
+            models = (DEFAULT_MODEL, "popularity") if file is None else file.default_models()
+        entrants = enter(models, options or {}, None if file is None else file.tuned())
+        if rules.split is None:
+            intrinsic.check_entrants(entrants)
+        for flag, given, applies in (
+            ("--cutoff", cutoffs is not None, rules.cutoffs),
+            ("--group", groups is not None, rules.about_users),
+            ("--shuffle-control", shuffle_control, rules.about_users),
+        ):
+            if given and not applies:
+                raise WarmstartError(f"{flag} means nothing under protocol {protocol}. Leave it out.")
+        lengths, bounds = rules.cutoffs, rules.groups
+        if cutoffs is not None:
+            lengths = distinct(cutoffs, "cutoffs", lambda cutoff: whole_number(cutoff, "a cut-off"))
         if groups is not None:
             bounds = distinct(groups, "groups", lambda bound: whole_number(bound, "a group's bound"))
         labels = [entrant.label for entrant in entrants]
@@ -131,7 +146,7 @@ class Plan:
             protocol,
             distinct(seeds, "seeds", checked_seed),
             None if split_seed is None else checked_seed(split_seed),
-            tuple(sorted(distinct(cutoffs, "cutoffs", lambda cutoff: whole_number(cutoff, "a cut-off")))),
+            tuple(sorted(lengths)),
             tuple(sorted(bounds)),
             shuffle_control,
             against,
@@ -146,29 +161,12 @@ class Plan:
             raise WarmstartError("there are no friendships to shuffle. Give --friends, or leave the control out.")
         protocol = find_protocol(self.protocol)
         split_seed, notes = self._relation_to_tuning(data)
-        records = [
-            Record(entrant, shuffled, [])
-            for entrant, shuffled in product(self.entrants, (False, True))
-            if not shuffled or (self.shuffle_control and _can_use_friends(entrant))
-        ]
-        failures: dict[str, str] = {}
-        for seed in self.seeds:
-            exam = protocol.exam(data, seed if split_seed is None else split_seed).grouped(data.activity, self.groups)
-            if seed == self.seeds[0]:
-                notes = [*exam.notes, *_caveats(exam), *notes]
-            exams = {False: exam, True: exam.shuffled() if self.shuffle_control else exam}
-            for record in records:
-                label = record.entrant.label + " (shuffled graph)" * record.shuffled
-                if label in failures or record.entrant.label in failures:
-                    continue
-                announce(progress, f"Fitting {label}, seed {seed}...")
-                try:
-                    bar = False if progress is False else None
-                    choice = record.entrant.choice
-                    record.sittings.append(sit(exams[record.shuffled], choice, seed, self.cutoffs, self.device, bar))
-                except Exception as error:
-                    failures[label] = explain(error)
-                    announce(progress, f"{label} failed; the others go on.")
+        if protocol.split is None:
+            from warmstart.evaluation.intrinsic.sitting import sit_all
+
+            records, failures, about = sit_all(data, self.entrants, self.seeds, split_seed, self.device, progress)
+        else:
+            records, failures, about = self._sit_all(data, split_seed, progress)
 
         # A mean over fewer seeds would be of another test than the other models sat.
         complete = [record for record in records if len(record.sittings) == len(self.seeds)]
@@ -184,12 +182,46 @@ class Plan:
             cutoffs=list(self.cutoffs),
             against=against,
             alpha=self.alpha,
-            notes=notes + gaps,
+            notes=about + notes + gaps,
             failures=failures,
             results=cells,
             comparisons=comparisons,
         )
         return Evaluation(summary)
+
+    def _sit_all(
+        self, data: Dataset, split_seed: int | None, progress: bool | None
+    ) -> tuple[list[Record], dict[str, str], list[str]]:
+        """The records, the failures and the notes."""
+        records = [
+            Record(entrant, shuffled, [])
+            for entrant, shuffled in product(self.entrants, (False, True))
+            if not shuffled or (self.shuffle_control and _can_use_friends(entrant))
+        ]
+        failures: dict[str, str] = {}
+        notes: list[str] = []
+        for seed in self.seeds:
+            exam = (
+                find_protocol(self.protocol)
+                .exam(data, seed if split_seed is None else split_seed)
+                .grouped(data.activity, self.groups)
+            )
+            if seed == self.seeds[0]:
+                notes = [*exam.notes, *_caveats(exam)]
+            exams = {False: exam, True: exam.shuffled() if self.shuffle_control else exam}
+            for record in records:
+                label = record.entrant.label + " (shuffled graph)" * record.shuffled
+                if label in failures or record.entrant.label in failures:
+                    continue
+                announce(progress, f"Fitting {label}, seed {seed}...")
+                try:
+                    bar = False if progress is False else None
+                    choice = record.entrant.choice
+                    record.sittings.append(sit(exams[record.shuffled], choice, seed, self.cutoffs, self.device, bar))
+                except Exception as error:
+                    failures[label] = explain(error)
+                    announce(progress, f"{label} failed; the others go on.")
+        return records, failures, notes
 
     def _relation_to_tuning(self, data: Dataset) -> tuple[int | None, list[str]]:
         """The split to keep to, and what a reader must know about the tuned options."""

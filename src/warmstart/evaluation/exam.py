@@ -12,6 +12,8 @@ from warmstart.data.splits import Cases
 from warmstart.evaluation.negatives import Negatives
 from warmstart.training.run import Run
 
+MOST_ASKED = 5000
+
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
@@ -24,6 +26,8 @@ class Scenario:
     """Cases by items: what is left out of the ranking."""
     left_out: dict[str, Array]
     """By reason, the users who were drawn for this scenario and cannot sit it."""
+    arrivals: Sparse | None = None
+    """Items by users. These items are added to the fitted model, and only they are ranked."""
 
     @classmethod
     def of(
@@ -62,6 +66,8 @@ class Exam:
     notes: tuple[str, ...] = ()
     groups: dict[str, Array] = field(default_factory=dict)
     """Masks over the users, for which each scenario is also reported."""
+    unit: str = "user"
+    """What the "users" are: `item` where the two have changed places."""
 
     def grouped(self, activity: Array, bounds: tuple[int, ...]) -> Self:
         """Also report the users with under so many items, for each bound, and the rest."""
@@ -80,13 +86,22 @@ class Exam:
 
     def unlearnable_share(self) -> float:
         """The share of the right answers that are items which nobody has in training."""
-        answers = np.concatenate([scenario.cases.truth.indices for scenario in self.scenarios.values()])
-        return float(np.mean(self.train.popularity[answers] == 0))
+        unknown = [
+            (self.train.popularity[scenario.cases.truth.indices] == 0) & (scenario.arrivals is None)
+            for scenario in self.scenarios.values()
+        ]
+        return float(np.concatenate(unknown).mean())
 
 
 def stream(seed: int, purpose: str) -> np.random.Generator:
     """Randomness that no model's fit shares, whatever its seed."""
     return Run(seed).rng(f"exam {purpose}")
+
+
+def at_most(people: Array, seed: int) -> Array:
+    """A mask of people, thinned to as many as are worth asking."""
+    chosen = stream(seed, "asked").permutation(np.flatnonzero(people))[:MOST_ASKED]
+    return np.isin(np.arange(len(people)), chosen)
 
 
 def lacking(matrix: Sparse, fewest: int = 1) -> Array:

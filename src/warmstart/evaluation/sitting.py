@@ -9,10 +9,13 @@ import numpy as np
 from warmstart import metrics
 from warmstart.api import fit_choice
 from warmstart.arrays import Array, row, row_sizes
+from warmstart.data.additions import Additions
 from warmstart.data.batch import QueryBatch, batch_rows
+from warmstart.data.ids import IdMap, Strings
 from warmstart.errors import WarmstartError
-from warmstart.evaluation.exam import Exam, Scenario, stream
+from warmstart.evaluation.exam import Exam, Scenario, lacking, stream
 from warmstart.models.registry import ModelChoice
+from warmstart.models.shelf import Shelf
 from warmstart.recommender import FALLBACK, Recommender
 
 
@@ -27,6 +30,7 @@ class Marks:
     fell_back: Array
     left_out: dict[str, Array]
     named_friends: bool
+    unit: str = "user"
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +94,7 @@ def _mark(model: Recommender, exam: Exam, name: str, cutoffs: tuple[int, ...]) -
             fell_back[rows],
             {reason: users[group[users]] for reason, users in scenario.left_out.items()},
             named_friends=bool(row_sizes(scenario.cases.friends)[rows].any()),
+            unit=exam.unit,
         )
 
     groups = {name: np.ones(len(train.users), bool)} | {f"{name}, {label}": mask for label, mask in exam.groups.items()}
@@ -101,18 +106,29 @@ def _ask(model: Recommender, exam: Exam, scenario: Scenario, length: int) -> tup
     cases, step = scenario.cases, batch_rows(exam.train)
     lots = stream(exam.seed, "ties").permutation(len(exam.train.items))
     ranked, places, fell_back = np.full((len(cases), length), -1, np.int32), [], np.zeros(len(cases), bool)
+    shelf, unranked = Shelf(model._model, model._data, _additions(exam, scenario)), np.empty(0, np.int64)
+    if scenario.arrivals is not None:
+        unranked = np.flatnonzero(lacking(scenario.arrivals))
     for start in range(0, len(cases), step):
         block = cases[start : start + step]
         batch = QueryBatch.resolve(exam.train, block.users, block.friends, block.history)
-        for case, (scores, basis) in enumerate(model._score(batch), start):
+        for case, (scores, basis) in enumerate(model._score(batch, shelf), start):
             answers = row(cases.truth, case)
-            best = rank_answers_last(scores, row(scenario.barred, case), answers, lots, length)
+            best = rank_answers_last(scores, np.append(unranked, row(scenario.barred, case)), answers, lots, length)
             ranked[case, : len(best)] = best
             fell_back[case] = basis == [FALLBACK]
             if exam.negatives is not None:
                 negatives = exam.negatives.draw(int(scenario.people[case]))
                 places.append((scores[negatives] >= scores[answers[0]]).sum(axis=1))
     return ranked, places, fell_back
+
+
+def _additions(exam: Exam, scenario: Scenario) -> Additions:
+    if scenario.arrivals is None:
+        return Additions.none(exam.train)
+    items = np.flatnonzero(row_sizes(scenario.arrivals))
+    ids = IdMap.of(exam.train.items[item] for item in items.tolist())
+    return Additions(ids, Strings.of([""] * len(items)), scenario.arrivals[items])
 
 
 def rank_answers_last(scores: Array, barred: Array, answers: Array, lots: Array, length: int) -> Array:

@@ -28,6 +28,12 @@ class Summary:
     comparisons: list[Comparison]
 
     @cached_property
+    def tables(self) -> dict[str, list[str]]:
+        """The metrics of each table, by its title. The first of them leads."""
+        lists = {f"Lists of {cutoff}": [f"{metric}@{cutoff}" for metric in METRICS] for cutoff in self.cutoffs}
+        return lists or {"Rebuilt vectors": ["spearman", "cosine"]}
+
+    @cached_property
     def scenarios(self) -> dict[str, list[Cell]]:
         cells: dict[str, list[Cell]] = {}
         for cell in self.results:

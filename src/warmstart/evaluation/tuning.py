@@ -98,7 +98,8 @@ class TuningPlan:
     ) -> Self:
         require_extra("studies", "tuning", "optuna")
         entrants = enter(models, options or {})
-        find_protocol(protocol)
+        if find_protocol(protocol).split is None:
+            raise WarmstartError(f"protocol {protocol} ranks nothing, so it cannot tune. Use --protocol extrinsic.")
         if not re.fullmatch(rf"({'|'.join(ACCURACY)})@[1-9][0-9]{{0,8}}", str(metric)):
             raise WarmstartError(f"cannot tune for {metric!r}. Give one of {', '.join(ACCURACY)}, like ndcg@10.")
         if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < math.inf):

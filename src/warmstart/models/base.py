@@ -1,18 +1,24 @@
 """What a model is: options, a way to fit, a way to score, and plain arrays to be stored as."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
 
+import numpy as np
+import scipy.sparse as sp
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from warmstart.arrays import Array, Arrays
+from warmstart.arrays import Array, Arrays, Sparse
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name
+from warmstart.models.new_items import NewItems
 from warmstart.training.run import Run
 
 _NOT_OPTIONS = ("seed", "device", "pretrained")
+
+NewItemScorer: TypeAlias = Callable[[QueryBatch], tuple[Array, Array]]
+"""From queries to the scores of the trained items and of the new ones."""
 
 
 class Config(BaseModel):
@@ -62,6 +68,19 @@ class Model(ABC):
     @abstractmethod
     def score(self, queries: QueryBatch) -> Array:
         """Finite scores, queries by items, higher for better. A row must not depend on the other queries."""
+
+    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+        """By default a new item scores as its proxies do, which for a dot product folds in their mean vector."""
+
+        def score(queries: QueryBatch) -> tuple[Array, Array]:
+            scores = np.asarray(self.score(queries))
+            return scores, scores @ new.proxies.T
+
+        return score
+
+    def _item_profiles(self, new: NewItems) -> Array | Sparse:
+        """A row for each trained item, then for each new one, alike where the items are. By default, their users."""
+        return sp.vstack([new.data.interactions.T, new.audiences], format="csr")
 
     @abstractmethod
     def to_arrays(self) -> Arrays: ...

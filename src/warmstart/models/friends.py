@@ -1,6 +1,10 @@
-from warmstart.arrays import Array
+import numpy as np
+
+from warmstart.arrays import Array, row_sizes
 from warmstart.data.batch import QueryBatch
+from warmstart.models.base import NewItemScorer
 from warmstart.models.counting import CountingModel
+from warmstart.models.new_items import NewItems
 
 
 class Friends(CountingModel):
@@ -14,3 +18,8 @@ class Friends(CountingModel):
         popularity = self._data.popularity
         scores: Array = (queries.friends @ queries.friend_history).toarray() + popularity / (2 * popularity.max())
         return scores
+
+    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+        by_user, sizes = new.audiences.T.tocsr(), row_sizes(new.audiences)
+        ties = np.minimum(sizes / (2 * self._data.popularity.max()), 0.5)
+        return lambda queries: (self.score(queries), (queries.friends @ by_user[queries.friend_users]).toarray() + ties)

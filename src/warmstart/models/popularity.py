@@ -1,8 +1,10 @@
 import numpy as np
 
-from warmstart.arrays import Array
+from warmstart.arrays import Array, row_sizes
 from warmstart.data.batch import QueryBatch
+from warmstart.models.base import NewItemScorer
 from warmstart.models.counting import CountingModel
+from warmstart.models.new_items import NewItems
 
 
 class Popularity(CountingModel):
@@ -12,3 +14,6 @@ class Popularity(CountingModel):
 
     def score(self, queries: QueryBatch) -> Array:
         return np.tile(self._data.popularity, (len(queries), 1))
+
+    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+        return lambda queries: (self.score(queries), np.tile(row_sizes(new.audiences), (len(queries), 1)))

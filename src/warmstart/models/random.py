@@ -6,7 +6,8 @@ import numpy as np
 from warmstart.arrays import Array, Arrays
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
-from warmstart.models.base import Config, Model
+from warmstart.models.base import Config, Model, NewItemScorer
+from warmstart.models.new_items import NewItems
 from warmstart.training.run import Run
 
 
@@ -25,7 +26,17 @@ class Random(Model):
         return cls(run.seed, len(data.items))
 
     def score(self, queries: QueryBatch) -> Array:
-        return np.stack([queries.rng(row, self._seed).random(self._items, np.float32) for row in range(len(queries))])
+        return self._draw(queries, self._items)
+
+    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+        def score(queries: QueryBatch) -> tuple[Array, Array]:
+            scores = self._draw(queries, self._items + new.audiences.shape[0])
+            return scores[:, : self._items], scores[:, self._items :]
+
+        return score
+
+    def _draw(self, queries: QueryBatch, count: int) -> Array:
+        return np.stack([queries.rng(row, self._seed).random(count, np.float32) for row in range(len(queries))])
 
     def to_arrays(self) -> Arrays:
         return {"seed": np.array([self._seed])}

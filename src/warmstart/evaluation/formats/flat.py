@@ -6,14 +6,14 @@ from typing import Any
 
 from warmstart.evaluation.cells import Cell
 from warmstart.evaluation.formats import wording
-from warmstart.evaluation.summary import METRICS, Summary
+from warmstart.evaluation.summary import Summary
 from warmstart.text import inert, printable
 
 _FACTS = ("fallback", "fit_seconds", "hit_cap", "reconstruction", "plus_friends", "shuffled")
 
 
 def columns(summary: Summary) -> list[str]:
-    metrics = [f"{metric}@{cutoff}" for cutoff in summary.cutoffs for metric in METRICS]
+    metrics = [metric for table in summary.tables.values() for metric in table]
     per_user = [metric for metric in metrics if not metric.startswith("coverage")]
     details = [f"{metric} {part}" for metric in per_user for part in ("low", "high", "against", "p_holm")]
     return ["model", "scenario", "users", *metrics, *_FACTS, "left_out", "left_out_reasons", *details]

@@ -15,16 +15,16 @@ _ESCAPES = str.maketrans(
 
 def render(summary: Summary) -> str:
     lines = [r"% Needs \usepackage{booktabs,longtable}.", r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}"]
-    for cutoff in summary.cutoffs:
-        lines += _table(summary, cutoff)
+    for metrics in summary.tables.values():
+        lines += _table(summary, metrics)
     times = "; ".join(f"{name} {seconds}" for name, seconds in wording.fit_times(summary).items())
     notes = [f"{summary.data}.", *([f"Fit time: {times}."] if times else []), *wording.footnotes(summary)]
     lines += [rf"\noindent {_escape(note)}\par" for note in notes]
     return "\n".join([*lines, r"\endgroup", ""])
 
 
-def _table(summary: Summary, cutoff: int) -> list[str]:
-    header = ["model", *wording.header(summary, cutoff)]
+def _table(summary: Summary, metrics: list[str]) -> list[str]:
+    header = ["model", *wording.header(summary, metrics)]
     lines = [
         rf"\begin{{longtable}}{{{'l' * len(header)}}}",
         rf"\caption{{{_escape(wording.title(summary))}}} \\",
@@ -40,7 +40,7 @@ def _table(summary: Summary, cutoff: int) -> list[str]:
             r"\midrule",
             rf"\multicolumn{{{len(header)}}}{{l}}{{\emph{{{_escape(wording.heading(cells[0]))}}}}} \\",
         ]
-        lines += [_line([wording.name(cell), *wording.figures(summary, cell, cutoff)]) for cell in cells]
+        lines += [_line([wording.name(cell), *wording.figures(summary, cell, metrics)]) for cell in cells]
     return [*lines, r"\bottomrule", r"\end{longtable}"]
 
 

@@ -30,8 +30,10 @@ def draw(summary: Summary) -> dict[str, Figure]:
     """By caption."""
     if not summary.results:
         return {}
-    cutoff = min(summary.cutoffs, key=lambda each: abs(each - HEADLINE_CUTOFF))
     with matplotlib.rc_context(_STYLE):
+        if not summary.cutoffs:
+            return {f"Spearman's correlation, with its {CONFIDENCE:.0%} interval": _bars(summary, "spearman")}
+        cutoff = min(summary.cutoffs, key=lambda each: abs(each - HEADLINE_CUTOFF))
         figures = {
             f"NDCG@{cutoff}, with its {CONFIDENCE:.0%} interval": _bars(summary, f"ndcg@{cutoff}"),
             f"Share of the catalogue in the lists of {cutoff}": _bars(summary, f"coverage@{cutoff}"),
@@ -61,7 +63,7 @@ def _bars(summary: Summary, metric: str) -> Figure:
                 axes.annotate("+friends", (0, place), (2, 0), textcoords="offset points", va="center", size=7)
         axes.set_yticks(range(models), [_label(cell, in_scenario=False) for cell in cells])
         axes.set_ylim(models - 0.4, -0.6)
-    figure.axes[0].set_xlim(left=0)
+    figure.axes[0].set_xlim(left=min(0, *(cell.metrics[metric] for cell in summary.results)))
     return figure
 
 

@@ -5,7 +5,7 @@ from statistics import stdev
 
 from warmstart.evaluation.cells import Cell
 from warmstart.evaluation.significance import CONFIDENCE
-from warmstart.evaluation.summary import METRICS, Summary
+from warmstart.evaluation.summary import Summary
 
 ARROWS = {1: "▲", 0: "", -1: "▼"}
 
@@ -23,28 +23,28 @@ def name(cell: Cell, *, in_scenario: bool = True) -> str:
 
 
 def heading(cell: Cell) -> str:
-    return f"{cell.scenario}: {cell.users:,} user{'s' * (cell.users != 1)}"
+    return f"{cell.scenario}: {cell.users:,} {cell.unit}{'s' * (cell.users != 1)}"
 
 
-def header(summary: Summary, cutoff: int) -> list[str]:
-    return [*(f"{metric}@{cutoff}" for metric in METRICS), *["seed sd"] * (len(summary.seeds) > 1), "fallback"]
+def header(summary: Summary, metrics: list[str]) -> list[str]:
+    return [*metrics, *["seed sd"] * (len(summary.seeds) > 1), *["fallback"] * bool(summary.cutoffs)]
 
 
-def figures(summary: Summary, cell: Cell, cutoff: int, *, every_interval: bool = False) -> list[str]:
+def figures(summary: Summary, cell: Cell, metrics: list[str], *, every_interval: bool = False) -> list[str]:
     """One per column of the `header`."""
     texts = []
-    for metric in METRICS:
-        key = f"{metric}@{cutoff}"
+    for key in metrics:
+        metric = key.partition("@")[0]
         digits = 2 if metric == "novelty" else 4
         text = f"{cell.metrics[key]:.{digits}f}"
-        if key in cell.intervals and (every_interval or metric == "ndcg"):
+        if key in cell.intervals and (every_interval or key == metrics[0]):
             text += f" ±{margin(cell, key):.{digits}f}"
         # The most novel list is a random one, so novelty has no best to fall short of.
         texts.append(text + ("" if metric == "novelty" else ARROWS[summary.verdict(cell, key)]))
     if len(summary.seeds) > 1:
-        means = [mean for mean in cell.by_seed[f"ndcg@{cutoff}"] if mean is not None]
+        means = [mean for mean in cell.by_seed[metrics[0]] if mean is not None]
         texts.append(f"{stdev(means):.4f}" if len(means) > 1 else "-")
-    return [*texts, _share(cell.fallback)]
+    return [*texts, *[_share(cell.fallback)] * bool(summary.cutoffs)]
 
 
 def margin(cell: Cell, metric: str) -> float:
@@ -63,10 +63,13 @@ def left_out(counts: Mapping[str, int]) -> str:
 def footnotes(summary: Summary) -> list[str]:
     cells = summary.results
     sign = f"▲ ▼: above or below {summary.against}" if summary.against else "▼: below the best model"
+    units = " or ".join(dict.fromkeys(f"{cell.unit}s" for cell in cells))
+    fallback = " Fallback: the share of answers that were the popular list." * bool(summary.cutoffs)
+    lead = "NDCG" if summary.cutoffs else "Spearman's correlation"
     legend = {
-        f"±: {CONFIDENCE:.0%} interval over users. Fallback: the share of answers that were the popular list.": cells,
+        f"±: {CONFIDENCE:.0%} interval over {units}.{fallback}": cells,
         f"{sign} (paired t-test, Holm-Bonferroni, p < {summary.alpha:g}).": summary.comparisons,
-        "Seed sd: the standard deviation of NDCG between seeds.": cells and len(summary.seeds) > 1,
+        f"Seed sd: the standard deviation of {lead} between seeds.": cells and len(summary.seeds) > 1,
         "+friends: the method is not social, and meets friends only in the query.": any(c.plus_friends for c in cells),
         "Reconstruction: rebuilt from an outline, without its paper.": any(c.reconstruction for c in cells),
         "Epoch cap: training ended before early stopping did. Raise epochs.": any(c.hit_cap for c in cells),

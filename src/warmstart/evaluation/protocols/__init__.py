@@ -6,17 +6,24 @@ from dataclasses import dataclass
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name
 from warmstart.evaluation.exam import Exam
-from warmstart.evaluation.protocols import cold_start, global_time, per_user
+from warmstart.evaluation.protocols import cold_items, cold_start, extrinsic, global_time, per_user
 
 
 @dataclass(frozen=True)
 class Protocol:
     summary: str
-    split: Callable[[Dataset, int, bool], Exam]
-    """Takes the data, the seed, and whether to set the validation form, which holds none of that seed's answers."""
+    split: Callable[[Dataset, int, bool], Exam] | None
+    """Takes the data, the seed, and whether to set the validation form, which holds none of that seed's answers.
+
+    None for the protocol that ranks nothing.
+    """
     groups: tuple[int, ...] = ()
+    cutoffs: tuple[int, ...] = (10,)
+    about_users: bool = True
+    """Whether its cases are users, who can be grouped and have their friends shuffled."""
 
     def exam(self, data: Dataset, seed: int, *, validation: bool = False) -> Exam:
+        assert self.split is not None
         exam = self.split(data, seed, validation)
         if not any(len(scenario.people) for scenario in exam.scenarios.values()):
             first = next(iter(exam.scenarios.values()))
@@ -46,6 +53,25 @@ PROTOCOLS = {
     "extreme": Protocol(
         "Users with under five items lose them all and name their friends; one item is ranked among 100 negatives.",
         cold_start.extreme,
+    ),
+    "cold-items": Protocol(
+        "Items hidden from training are added with their first users; only those items are ranked.",
+        cold_items.cold_items,
+    ),
+    "extrinsic": Protocol(
+        "Cold users keep a tenth of their items in training; all items are ranked.", extrinsic.cold_users, cutoffs=(20,)
+    ),
+    "extrinsic-items": Protocol(
+        "Cold items keep a tenth of their users in training; all users are ranked for each.",
+        extrinsic.mirrored,
+        cutoffs=(20,),
+        about_users=False,
+    ),
+    "intrinsic": Protocol(
+        "Well-observed nodes are cut to a few neighbours, from which their vectors are rebuilt.",
+        None,
+        cutoffs=(),
+        about_users=False,
     ),
 }
 

@@ -12,6 +12,7 @@ from warmstart.models.base import Model
 from warmstart.models.embedding.config import EmbeddingConfig
 from warmstart.models.embedding.fold_in import FoldIn
 from warmstart.models.embedding.space import Space
+from warmstart.models.new_items import NewItems
 from warmstart.training.run import Run
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ class EmbeddingModel(Model):
 
     def score(self, queries: QueryBatch) -> Array:
         return self.space.score(queries)
+
+    def _item_profiles(self, new: NewItems) -> Array:
+        return new.after(self.space.item_pulls)
 
     def to_arrays(self) -> Arrays:
         return self.space.to_arrays()

@@ -8,7 +8,6 @@ from warmstart.models.options import L2, Epochs, LearningRate, Negatives, Patien
 HEADS = 4
 # Beyond this, a batch of trees no longer fits in a few gigabytes.
 LARGEST_TREE = 5000
-TEACHER_OPTIONS = ("teacher", "teacher_l2", "dim", "epochs", "patience")
 
 
 class PTGNNConfig(Config):

@@ -39,8 +39,10 @@ def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[Network, Array, A
         # Validation hides some users whole.
         present = targets[masking.graph.interactions.degrees[targets] > 0]
         if len(present) > 1:
-            task = Reconstruction(masking, truth, present)
-            Pretraining(network, task, config, trainer, validate=trainer.validation is not None).run()
+            task, held_out = Reconstruction(masking, truth, present), None
+            if trainer.validation is not None:
+                task, held_out = task.split(run.rng("held-out targets"))
+            Pretraining(network, task, held_out, config, trainer).run()
         vectors, biases = _fine_tune(part, masking, network, truth[len(data.users) :], config, trainer)
     return network, vectors, biases
 

@@ -8,7 +8,8 @@ import numpy as np
 from warmstart.arrays import Array, Arrays, nest, unnest
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
-from warmstart.models.base import Model
+from warmstart.models.base import Model, NewItemScorer
+from warmstart.models.new_items import NewItems
 from warmstart.models.ptgnn.config import PTGNNConfig
 from warmstart.training.run import Run
 
@@ -54,7 +55,27 @@ class PTGNN(Model):
         return Inference(Graph(self.data, self.config), network.requires_grad_(False), self.seed)
 
     def score(self, queries: QueryBatch) -> Array:
-        scores: Array = np.matvec(self.vectors, self.inference.users(queries)) + self.biases
+        return self._score_trained(self.inference.users(queries))
+
+    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+        vectors, biases = self._encode_items(new)
+
+        def score(queries: QueryBatch) -> tuple[Array, Array]:
+            users = self.inference.users(queries)
+            return self._score_trained(users), np.matvec(vectors, users) + biases
+
+        return score
+
+    def _item_profiles(self, new: NewItems) -> Array:
+        vectors = np.vstack([self.vectors, self._encode_items(new)[0]])
+        centred: Array = vectors - np.average(self.vectors, axis=0, weights=self.data.popularity)
+        return centred
+
+    def _encode_items(self, new: NewItems) -> tuple[Array, Array]:
+        return self.inference.new_items(new.evidence), new.proxies @ self.biases
+
+    def _score_trained(self, users: Array) -> Array:
+        scores: Array = np.matvec(self.vectors, users) + self.biases
         scores[:, self.data.popularity == 0] = scores.min(axis=1, keepdims=True) - 1
         return scores
 

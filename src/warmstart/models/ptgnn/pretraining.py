@@ -43,12 +43,17 @@ class Reconstruction:
         return Episodes(forest, lambda vectors: 1 - cosine_similarity(vectors, beside(vectors, self.truth[nodes])))
 
     def split(self, rng: np.random.Generator) -> tuple["Reconstruction", "Reconstruction"]:
-        """The task on most of its targets, and on the rest, each repeated to steady the mean."""
+        """The task on most of its targets, and on the rest."""
         held, rest = np.split(rng.permutation(self.targets), [max(1, int(VALIDATION_SHARE * len(self.targets)))])
-        return replace(self, targets=rest), replace(self, targets=np.resize(held, VALIDATION_EPISODES))
+        return replace(self, targets=rest), replace(self, targets=held)
 
     def gauge(self, predict: Callable[[Forest], Tensor], rng: np.random.Generator) -> Gauge:
-        fixed = list(self.epoch(rng, torch.device("cpu")))
+        """On a fixed number of fixed episodes, which repeat the targets where those are few."""
+        fixed = list(
+            replace(self, targets=np.resize(rng.permutation(self.targets), VALIDATION_EPISODES)).epoch(
+                rng, torch.device("cpu")
+            )
+        )
 
         @torch.no_grad()
         def cosine() -> float:
@@ -74,14 +79,17 @@ class Damped:
 
 class Pretraining:
     def __init__(
-        self, network: Network, task: Reconstruction, config: PTGNNConfig, trainer: Trainer, validate: bool
+        self,
+        network: Network,
+        task: Reconstruction,
+        held_out: Reconstruction | None,
+        config: PTGNNConfig,
+        trainer: Trainer,
     ) -> None:
         self._network, self._config = network, config
         self._trainer = replace(trainer, patience=int(np.ceil(trainer.patience * SHARE_OF_PATIENCE)))
         self._rng = trainer.run.rng
-        self._task, self._held_out = task, None
-        if validate:
-            self._task, self._held_out = task.split(self._rng("held-out targets"))
+        self._task, self._held_out = task, held_out
 
     def run(self) -> None:
         """The stages that the variant has."""

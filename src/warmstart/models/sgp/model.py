@@ -11,6 +11,7 @@ from warmstart.errors import WarmstartError, warn
 from warmstart.models.base import Model
 from warmstart.models.embedding.fold_in import FoldIn, Vectors
 from warmstart.models.embedding.space import Space
+from warmstart.models.new_items import NewItems
 from warmstart.models.sgp.config import PRETRAINING_OPTIONS, SGPConfig
 from warmstart.models.sgp.transfer import Transfer
 from warmstart.training.run import Run
@@ -100,6 +101,9 @@ class SGP(Model):
         donors = rng.permutation(np.resize(rng.permutation(queries.friends_of(query)), width))
         vector: Array = self.pretrained.users[donors, np.arange(width)]
         return vector
+
+    def _item_profiles(self, new: NewItems) -> Array:
+        return new.after(self.space.item_pulls)
 
     def to_arrays(self) -> Arrays:
         pretrained = self.pretrained_space.to_arrays() if self.pretrained_space else self.pretrained._asdict()

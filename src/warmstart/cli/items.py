@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from warmstart import api
+from warmstart.cli.recommend import Format, ModelPath, OwnModel, print_answers
+from warmstart.cli.shared import DataOptions, with_data_options
+from warmstart.cli.terminal import tell
+from warmstart.errors import WarmstartError
+from warmstart.files import check_writable
+from warmstart.query import DEFAULT_LENGTH
+
+
+@with_data_options
+def add_items(
+    source: DataOptions,
+    path: ModelPath,
+    out: Annotated[Path, Option(help="The model file to write, which may be MODEL itself.")],
+    model: OwnModel = None,
+) -> None:
+    """Add new items to a model from their first users, without retraining."""
+    if source.friends is not None or source.directed:
+        raise WarmstartError("add-items reads no friendships. Leave --friends and --directed out, or fit again.")
+    check_writable(out, "the model")
+    source.protect_from(out)
+    recommender = api.load(path, model=model)
+    before = recommender.describe()["added_items"]
+    recommender.add_items(source.load()).save(out)
+    after = recommender.describe()["added_items"]
+    tell(f"Wrote {out}. Items added: {after - before:,} now, {after:,} since the fit.")
+
+
+def similar(
+    path: ModelPath,
+    item: Annotated[str, Argument(help="An item that the model was fitted on, or that was added to it.")],
+    n: Annotated[int, Option("-n", help="The length of the list.")] = DEFAULT_LENGTH,
+    output: Annotated[Format, Option("--format")] = Format.table,
+    model: OwnModel = None,
+) -> None:
+    """List the items that are most like one."""
+    print_answers([api.load(path, model=model).similar_items(item, n=n)], output, numbered=False)

@@ -1,0 +1,163 @@
+"""Items that were added to a fitted model, and the catalogue that they make with the trained ones."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from warmstart.arrays import (
+    Array,
+    Arrays,
+    Sparse,
+    from_rows,
+    matrix_from_arrays,
+    matrix_to_arrays,
+    nest,
+    row,
+    row_sizes,
+    unnest,
+)
+from warmstart.data.dataset import Dataset
+from warmstart.data.ids import IdMap, Strings, id_text
+from warmstart.errors import WarmstartError, warn
+
+_IDS_SHOWN = 5
+_FORM = 'add_items takes a Dataset, or each item\'s users, such as {"new-album": ["2", "275"]}'
+
+
+@dataclass(frozen=True, eq=False)
+class Additions:
+    items: IdMap
+    titles: Strings
+    audiences: Sparse
+    """Added items by the model's users. Each has a user on whose items the model was fitted."""
+
+    @classmethod
+    def none(cls, data: Dataset) -> Self:
+        return cls(IdMap.of([]), Strings.of([]), from_rows([], len(data.users)))
+
+    def joined(self, data: Dataset, items: object, titles: object) -> "Additions":
+        """These and more, as `Recommender.add_items` takes them. What cannot be added is named in a warning."""
+        offered, named = _read(items, titles)
+        audiences = {item: row(self.audiences, index).tolist() for index, item in enumerate(self.items)}
+        trained, unplaced, strangers = [], [], set()
+        for item, ids in offered.items():
+            if (index := data.items.find(item)) >= 0 and data.popularity[index]:
+                trained.append(item)
+                continue
+            found = {user: data.users.find(user) for user in ids}
+            strangers |= {user for user, index in found.items() if index < 0}
+            users = audiences.get(item, []) + [index for index in found.values() if index >= 0]
+            if data.activity[users].any():
+                audiences[item] = users
+            else:
+                unplaced.append(item)
+        faults = [
+            f"{what}: {_some(ids)}. {remedy}"
+            for ids, what, remedy in (
+                (trained, "items that the model was fitted on stay as they are", "Fit again to use their new users."),
+                (unplaced, "items that no user with a history has are left out", "Add them when such a user has them."),
+                (strangers, "users whom the model does not know are ignored", "Check their IDs, or fit again."),
+            )
+            if ids
+        ]
+        if len(trained) + len(unplaced) == len(offered):
+            raise WarmstartError(f"nothing was added; {' Also, '.join(faults)}" if faults else f"no items: {_FORM}.")
+        for fault in faults:
+            warn(fault)
+        ids, named = sorted(audiences), dict(zip(self.items, self.titles, strict=True)) | named
+        matrix = from_rows([audiences[item] for item in ids], len(data.users))
+        return Additions(IdMap.of(ids), Strings.of(named.get(item, "") for item in ids), matrix)
+
+    def to_arrays(self) -> Arrays:
+        texts = nest("items", self.items.to_arrays()) | nest("titles", self.titles.to_arrays())
+        return texts | nest("audiences", matrix_to_arrays(self.audiences)) if len(self.items) else {}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset) -> Self:
+        if not arrays:
+            return cls.none(data)
+        audiences = matrix_from_arrays(unnest("audiences", arrays), len(data.users))
+        return cls(IdMap.from_arrays(unnest("items", arrays)), Strings.from_arrays(unnest("titles", arrays)), audiences)
+
+
+class Catalogue:
+    """Numbers the added items after the dataset's, but for those which it lists although nobody had them."""
+
+    def __init__(self, data: Dataset, added: Additions) -> None:
+        self._data, self.added = data, added
+        self.places = np.array([data.items.find(item) for item in added.items], np.int64)
+        """Of the added items."""
+        unlisted = self.places < 0
+        self.places[unlisted] = len(data.items) + np.arange(unlisted.sum())
+        self.added_at = {place: index for index, place in enumerate(self.places.tolist())}
+        self.popularity = np.pad(data.popularity, (0, unlisted.sum()))
+        self.popularity[self.places] = row_sizes(added.audiences)
+
+    def __len__(self) -> int:
+        return len(self.popularity)
+
+    def __getitem__(self, place: int) -> str:
+        return self.added.items[self.added_at[place]] if place in self.added_at else self._data.items[place]
+
+    def find(self, id_: str) -> int:
+        index = self.added.items.find(id_)
+        return int(self.places[index]) if index >= 0 else self._data.items.find(id_)
+
+    def title(self, place: int) -> str | None:
+        given = self.added.titles[self.added_at[place]] if place in self.added_at else ""
+        return given or (self._data.titles[place] if place < len(self._data.items) else "") or None
+
+    def seen_by(self, user: int) -> Array:
+        """What a user has, or rated low."""
+        own = row(self._data.interactions, user), row(self._data.low_rated, user)
+        return np.concatenate([*own, self.places[row(self._added_by_user, user)]])
+
+    @cached_property
+    def _added_by_user(self) -> Sparse:
+        return self.added.audiences.T.tocsr()
+
+
+def _read(items: object, titles: object) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """Each item's users, and the titles that there are."""
+    offered: dict[str, list[str]] = {}
+    named: dict[str, str] = {}
+    if isinstance(items, Dataset):
+        audiences = items.interactions.T.tocsr()
+        # A file of titles may list the whole catalogue.
+        for index in np.flatnonzero(items.popularity).tolist():
+            offered[items.items[index]] = [items.users[user] for user in row(audiences, index)]
+        named = {item: title for item, title in zip(items.items, items.titles, strict=True) if title}
+    elif isinstance(items, Mapping):
+        for item, users in items.items():
+            if isinstance(users, str | bytes) or not isinstance(users, Iterable):
+                raise WarmstartError(f"the users of {item!r} must be a list of IDs, such as [{users!r}].")
+            offered.setdefault(_id(item), []).extend(map(_id, users))
+    else:
+        raise WarmstartError(f"{_FORM}, not a {type(items).__name__}. Read a file or a frame with Dataset.load first.")
+    if titles is None:
+        return offered, named
+    if not isinstance(titles, Mapping) or not all(isinstance(title, str) for title in titles.values()):
+        raise WarmstartError('titles must map items to text, such as {"new-album": "A New Album"}.')
+    return offered, named | {_id(item): title for item, title in titles.items()}
+
+
+def _id(value: Any) -> str:
+    try:
+        text = id_text(value)
+        text.encode()
+    except UnicodeError:
+        raise WarmstartError(f"{value!r} is not valid text. Decode it with its own encoding first.") from None
+    except ValueError as error:
+        raise WarmstartError(f"{value!r} {error}.") from None
+    if not text:
+        raise WarmstartError(f"{value!r} is an empty ID. Leave it out.")
+    return text
+
+
+def _some(ids: Iterable[str]) -> str:
+    ordered = sorted(ids)
+    more = f" and {len(ordered) - _IDS_SHOWN:,} more" if len(ordered) > _IDS_SHOWN else ""
+    return ", ".join(map(repr, ordered[:_IDS_SHOWN])) + more

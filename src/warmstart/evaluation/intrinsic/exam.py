@@ -1,0 +1,85 @@
+"""The ground truth, and the cut graphs in which it is to be rebuilt."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy.linalg import orthogonal_procrustes
+
+from warmstart.arrays import Array, binary, row_sizes
+from warmstart.data.dataset import Dataset
+from warmstart.data.splits import sample_rows, unfriend
+from warmstart.evaluation.exam import stream
+from warmstart.models.ptgnn.config import PTGNNConfig
+from warmstart.models.ptgnn.fitting import VALIDATION_SIZE
+from warmstart.models.ptgnn.teacher import teach
+from warmstart.models.ptgnn.thresholds import well_observed
+from warmstart.training.course import passes
+from warmstart.training.run import Run
+
+SHOTS = (3, 8)
+TEST_SHARE, VALIDATION_SHARE = 0.3, 0.07
+
+
+@dataclass(frozen=True, eq=False)
+class Puzzle:
+    """All that a model may see. Nodes are users, then items, numbered as one."""
+
+    data: Dataset
+    """Validation and test nodes keep `shots` neighbours. There are no friendships."""
+    shots: int
+    inputs: Array
+    """The teacher's vectors from a second fit, on the cut graph, rotated onto the ground truth."""
+    truth: Array
+    """Zero but for training and validation nodes."""
+    training: Array
+    validation: Array
+    test: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    name: str
+    unit: str
+    puzzle: Puzzle
+    answers: Array
+    """The ground truth of the test nodes."""
+
+
+def questions(data: Dataset, config: PTGNNConfig, seed: int, run: Run) -> Iterator[Question]:
+    """`seed` draws the split. Each kind of node of which enough are well observed is cut in turn, to each size."""
+    for part, trainer in passes(data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE):
+        truth = teach(part, config, trainer)
+    # Other random starts: the same ones would hand the second fit a part of the ground truth.
+    second = replace(trainer, run=replace(run, seed=int(run.rng("second fit").integers(2**62))))
+    warm = well_observed(data, config)
+    kinds = {"user": warm[warm < len(data.users)], "item": warm[warm >= len(data.users)]}
+    for (unit, nodes), shots in product(kinds.items(), SHOTS):
+        if len(nodes):
+            puzzle = pose(data, truth, nodes, shots, seed, lambda cut: teach(cut, config, second))
+            yield Question(f"{unit}s, {shots} neighbours", unit, puzzle, truth[puzzle.test])
+
+
+def pose(data: Dataset, truth: Array, nodes: Array, shots: int, seed: int, learn: Callable[[Dataset], Array]) -> Puzzle:
+    """Split `nodes`, which are all of one kind, and cut those that are not for training."""
+    sizes = np.round(np.array([TEST_SHARE, VALIDATION_SHARE]) * len(nodes)).astype(int)
+    test, validation, training = map(np.sort, np.split(stream(seed, "targets").permutation(nodes), sizes.cumsum()))
+    cut = _cut(data, np.concatenate([test, validation]), shots, stream(seed, "neighbours"))
+    inputs = learn(cut)
+    visible = np.zeros_like(truth)
+    visible[training], visible[validation] = truth[training], truth[validation]
+    rotation, _ = orthogonal_procrustes(inputs[training], truth[training])
+    cut = replace(cut, friends=unfriend(cut.friends, np.arange(len(data.users))))
+    return Puzzle(cut, shots, inputs @ rotation, visible, training, validation, test)
+
+
+def _cut(data: Dataset, nodes: Array, shots: int, rng: np.random.Generator) -> Dataset:
+    of_users = nodes[0] < len(data.users)
+    matrix = data.interactions if of_users else binary(data.interactions.T.tocsr())
+    quota = row_sizes(matrix)
+    quota[nodes if of_users else nodes - len(data.users)] = shots
+    kept = sample_rows(matrix, quota, rng)
+    return replace(
+        data, interactions=kept if of_users else binary(kept.T.tocsr()), friends=unfriend(data.friends, nodes)
+    )

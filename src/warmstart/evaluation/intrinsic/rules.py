@@ -1,0 +1,26 @@
+"""Who may sit the intrinsic task. Checking this imports no torch."""
+
+from collections.abc import Sequence
+
+from warmstart.errors import WarmstartError
+from warmstart.evaluation.entrants import Entrant
+from warmstart.models.ptgnn.config import PTGNNConfig
+
+DEFAULT_MODELS = ("ptgnn:variant=plain", *(f"ptgnn:layers={depth}" for depth in range(1, 5)))
+GROUND_TRUTH_OPTIONS = ("teacher", "teacher_l2", "dim", "epochs", "patience", "user_threshold", "item_threshold")
+
+
+def check_entrants(entrants: Sequence[Entrant]) -> None:
+    for entrant in entrants:
+        if not isinstance(entrant.choice.config, PTGNNConfig):
+            raise WarmstartError(
+                f"{entrant.label} does not rebuild vectors, so it cannot sit the intrinsic protocol. Name ptgnn with "
+                "its options, such as ptgnn:variant=plain (the teacher is always shown), or use --protocol extrinsic."
+            )
+        if "shots" in entrant.choice.config.model_fields_set:
+            raise WarmstartError("the intrinsic protocol sets shots itself, to 3 and to 8. Leave that option out.")
+    for name in GROUND_TRUTH_OPTIONS:
+        if len({getattr(entrant.choice.config, name) for entrant in entrants}) > 1:
+            raise WarmstartError(
+                f"{name} shapes the ground truth, which all the models must share. Give it once, with --set."
+            )

@@ -1,0 +1,80 @@
+"""Ways to rebuild the test nodes' vectors. None of them is shown the answers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import orthogonal_procrustes
+
+from warmstart.arrays import Array, row_means
+from warmstart.evaluation.intrinsic.exam import Puzzle
+from warmstart.metrics import cosines
+from warmstart.models.ptgnn.config import PTGNNConfig
+from warmstart.models.ptgnn.finetuning import Ranking
+from warmstart.models.ptgnn.graph import Graph, Targets
+from warmstart.models.ptgnn.masking import BATCH, Masking
+from warmstart.models.ptgnn.network import Network
+from warmstart.models.ptgnn.objective import objective
+from warmstart.models.ptgnn.pretraining import Pretraining, Reconstruction
+from warmstart.training.operators import to_numpy
+from warmstart.training.run import Run
+from warmstart.training.trainer import Gauge, Trainer
+
+MOST_ANCHORS = 1000
+
+
+def _mean_of_neighbours(puzzle: Puzzle) -> Array:
+    interactions = puzzle.data.interactions
+    graph = sp.block_array([[None, interactions], [interactions.T, None]], format="csr")
+    return row_means(graph[puzzle.test], puzzle.inputs)
+
+
+def references(teacher: str) -> dict[str, Callable[[Puzzle], Array]]:
+    """What needs no graph network."""
+    return {
+        f"{teacher.upper()} on the cut graph": lambda puzzle: puzzle.inputs[puzzle.test],
+        "mean of neighbours": _mean_of_neighbours,
+        "mean of all targets": lambda puzzle: np.tile(puzzle.truth[puzzle.training].mean(0), (len(puzzle.test), 1)),
+    }
+
+
+class Solver:
+    """A backbone and variant, trained on one puzzle."""
+
+    def __init__(self, puzzle: Puzzle, config: PTGNNConfig, run: Run) -> None:
+        self._puzzle, self._run = puzzle, run
+        self._config = config.model_copy(update={"shots": puzzle.shots})
+        self._masking = Masking(Graph(puzzle.data, self._config))
+        self.network = Network(self._config, puzzle.inputs, run.rng("network"))
+
+    def train(self) -> None:
+        puzzle, config, network = self._puzzle, self._config, self.network
+        trainer = Trainer(self._run, config.epochs, config.patience)
+        if config.pretrains:
+            task = Reconstruction(self._masking, puzzle.truth, puzzle.training)
+            held_out = replace(task, targets=puzzle.validation) if config.patience else None
+            Pretraining(network, task, held_out, config, trainer).run()
+            return
+        # Stopping on the very measure of the test gives BPR alone its best chance.
+        gauge = Gauge(lambda: float(cosines(self.predict(puzzle.validation), puzzle.truth[puzzle.validation]).mean()))
+        ranking = Ranking(puzzle.data, self._masking, network, None, config)
+        loss = objective(network, self._run.rng("rollouts"))
+        trainer.train_by(gauge if config.patience else None, "BPR", loss, ranking, config.learning_rate)
+
+    def predict(self, nodes: Array) -> Array:
+        vectors = self._encode(nodes)
+        if self._config.pretrains:
+            return vectors
+        # BPR has no reason to keep the ground truth's axes.
+        anchors = self._run.rng("anchors").permutation(self._puzzle.training)[:MOST_ANCHORS]
+        rotation, _ = orthogonal_procrustes(self._encode(anchors), self._puzzle.truth[anchors])
+        rotated: Array = vectors @ rotation
+        return rotated
+
+    def _encode(self, nodes: Array) -> Array:
+        graph, rng, vectors = self._masking.graph, self._run.rng("predictions"), []
+        for part in np.split(nodes, range(BATCH, len(nodes), BATCH)):
+            targets = Targets(part, part >= graph.first_item, graph.interactions.draw(part, graph.shots, rng))
+            vectors.append(to_numpy(self.network.predict(graph.grow(targets, rng))))
+        return np.vstack(vectors)

@@ -1,0 +1,65 @@
+"""PT-GNN's extrinsic task: cold nodes keep a tenth of their interactions, and the rest is to be found."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from warmstart.arrays import Array, Sparse, binary, from_pairs, keep_entries, row_numbers
+from warmstart.data.dataset import Dataset
+from warmstart.data.ids import Strings
+from warmstart.data.splits import places_in_rows
+from warmstart.evaluation.exam import Exam, Scenario, at_most, stream
+from warmstart.evaluation.protocols.ordering import times_of
+
+USERS_COLD_UNDER, ITEMS_COLD_UNDER = 20, 15
+FEWEST_COLD, MADE_COLD = 200, 0.3
+
+
+def cold_users(data: Dataset, seed: int, validation: bool) -> Exam:
+    return _exam(data, times_of(data), seed, validation, "user", USERS_COLD_UNDER)
+
+
+def mirrored(data: Dataset, seed: int, validation: bool) -> Exam:
+    """Users and items change places, in the fit too, so that an item's list is of users. Friendships are unused."""
+    times, order = times_of(data), np.lexsort((row_numbers(data.interactions), data.interactions.indices))
+    turned = Dataset(
+        users=data.items,
+        items=data.users,
+        interactions=binary(data.interactions.T.tocsr()),
+        friends=from_pairs([], [], (len(data.items), len(data.items))),
+        low_rated=binary(data.low_rated.T.tocsr()),
+        titles=Strings.of([""] * len(data.users)),
+    )
+    return _exam(turned, None if times is None else times[order], seed, validation, "item", ITEMS_COLD_UNDER)
+
+
+def _exam(data: Dataset, times: Array | None, seed: int, validation: bool, unit: str, threshold: int) -> Exam:
+    cold = (data.activity >= 2) & (data.activity < threshold)
+    note = f"Cold are the {cold.sum():,} {unit}s with from 2 to {threshold - 1} interactions."
+    if cold.sum() < FEWEST_COLD:
+        natural, cold = cold.sum(), _some(data.activity >= 2, seed, "made cold")
+        note = (
+            f"Only {natural:,} {unit}s have from 2 to {threshold - 1} interactions, so a seeded {MADE_COLD:.0%} "
+            f"of those with 2 or more ({cold.sum():,}) were made cold."
+        )
+    places = places_in_rows(data.interactions, stream(seed, "order"), times)
+
+    def all_but_a_tenth(of: Array) -> Sparse:
+        owners = row_numbers(data.interactions)
+        return keep_entries(data.interactions, of[owners] & (places >= np.maximum(1, data.activity // 10)[owners]))
+
+    truth = all_but_a_tenth(cold)
+    visible = data.interactions - truth
+    if validation:
+        cold = _some((data.activity >= 2) & ~cold, seed, "stand-ins")
+        truth = all_but_a_tenth(cold)
+        visible = visible - truth
+    train = replace(data, interactions=binary(visible))
+    scenario = Scenario.of(at_most(cold, seed), {}, truth, binary(visible + data.low_rated), known=True)
+    note += f" Each keeps {'a random' if times is None else 'the earliest'} tenth, and at least one."
+    return Exam(seed, train, {f"cold {unit}": scenario}, notes=(note,), unit=unit)
+
+
+def _some(eligible: Array, seed: int, purpose: str) -> Array:
+    candidates = stream(seed, purpose).permutation(np.flatnonzero(eligible))
+    return np.isin(np.arange(len(eligible)), candidates[: round(MADE_COLD * len(candidates))])

@@ -1,0 +1,48 @@
+"""What a model is given to place items that it was not fitted on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from warmstart.arrays import Array, Sparse, from_rows, inverse, keep_entries, normalise_rows, row
+from warmstart.data.dataset import Dataset
+
+MOST_PROXIES, STAND_INS = 100, 3
+# How far a proxy's share is discounted for being popular with everybody.
+POPULARITY_POWER = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class NewItems:
+    data: Dataset
+    audiences: Sparse
+    """New items by users."""
+
+    @cached_property
+    def evidence(self) -> Sparse:
+        """The audiences without users of whom the model knows nothing."""
+        return keep_entries(self.audiences, self.data.activity[self.audiences.indices] > 0)
+
+    @cached_property
+    def proxies(self) -> Sparse:
+        """New items by trained items: those whose audiences are most like theirs, in shares that sum to one."""
+        discount = inverse(self.data.popularity, POPULARITY_POWER)
+        rows = [from_rows([], len(discount))]
+        for item in range(self.evidence.shape[0]):
+            shared, counts = np.unique(self.data.interactions[row(self.evidence, item)].indices, return_counts=True)
+            likeness = (counts * discount[shared]).astype(np.float32)
+            best = np.sort(np.argsort(-likeness, kind="stable")[:MOST_PROXIES])
+            rows.append(sp.csr_array((likeness[best], shared[best], [0, len(best)]), (1, len(discount))))
+        return normalise_rows(sp.vstack(rows, format="csr"))
+
+    def after(self, vectors: Array) -> Array:
+        """The trained items' vectors, followed by the mean of each new item's proxies."""
+        return np.vstack([vectors, self.proxies @ vectors])
+
+    def stand_ins(self, item: int) -> Array:
+        """The trained items that speak for a new one in somebody's history."""
+        proxies = self.proxies[[item]]
+        best: Array = proxies.indices[np.argsort(-proxies.data, kind="stable")[:STAND_INS]]
+        return best

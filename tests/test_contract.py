@@ -20,6 +20,7 @@ from warmstart.evaluation.holdout import held_out_ndcg
 from warmstart.models.registry import MODELS, find_model
 
 SPECS = [*MODELS, "mf:loss=bpr", "sgp:stages=pretrain,fold_in=mean", "sgp:preset=paper"]
+RUN_A_NETWORK = ["ptgnn"]
 USER, FRIENDS, HISTORY = "ada1", ["ben1", "cleo2", "dev3"], ["band007", "band100", "band200"]
 QUERIES = [
     {},
@@ -126,6 +127,25 @@ def test_a_batch_gives_the_answers_of_single_queries(model):
     assert list(model.recommend_many(QUERIES * 70)) == [model.recommend(**query) for query in QUERIES] * 70
 
 
+def test_added_items_are_offered_and_saved_and_move_no_trained_item(model, community, tmp_path):
+    model.save(tmp_path / "model")
+    grown = ws.load(tmp_path / "model").add_items({"new": FRIENDS, "newer": [USER]})
+    grown.save(tmp_path / "model")
+    for query in QUERIES:
+        answer = grown.recommend(**query, n=1000)
+        assert set(ids(answer)) - set(community.items) == ({"new"} if query.get("user") == USER else {"new", "newer"})
+        assert [entry for entry in answer.items if "new" not in entry.item] == model.recommend(**query, n=1000).items
+    singly = [grown.recommend(**query, n=1000) for query in QUERIES]
+    assert list(ws.load(tmp_path / "model").recommend_many(QUERIES, n=1000)) == singly
+    assert len(set(ids(grown.similar_items("new", n=3))) - {"new"}) == 3
+
+
+def test_similar_items_are_others_in_order(model):
+    answer = model.similar_items(HISTORY[0], n=5)
+    assert len(set(ids(answer)) - {HISTORY[0]}) == 5
+    assert [entry.score for entry in answer.items] == sorted((entry.score for entry in answer.items), reverse=True)
+
+
 def run_commands(lines):
     """Run commands in one fresh process, and return their output and the training libraries that they imported."""
     script = (
@@ -153,8 +173,11 @@ def elsewhere(community, tmp_path_factory):
         path.unlink()
     (folder / "queries").write_text("\n".join(map(json.dumps, QUERIES)))
     ask = ["--queries", folder / "queries", "--format", "jsonl"]
-    answers, imported = run_commands([["recommend", files[spec], *ask] for spec in SPECS])
-    return {spec: answers[number * len(QUERIES) :][: len(QUERIES)] for number, spec in enumerate(SPECS)}, imported
+    light = [spec for spec in SPECS if spec not in RUN_A_NETWORK]
+    answers, imported = run_commands([["recommend", files[spec], *ask] for spec in light])
+    answers += run_commands([["recommend", files[spec], *ask] for spec in RUN_A_NETWORK])[0]
+    order = enumerate([*light, *RUN_A_NETWORK])
+    return {spec: answers[number * len(QUERIES) :][: len(QUERIES)] for number, spec in order}, imported
 
 
 def test_a_fresh_process_fits_the_same_model_and_another_answers_without_the_files(model, spec, elsewhere):

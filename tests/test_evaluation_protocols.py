@@ -13,7 +13,8 @@ from warmstart.arrays import binary, from_pairs, row, row_numbers, row_sizes
 from warmstart.data.times import Times
 from warmstart.evaluation.protocols import PROTOCOLS
 
-SPLITS = [name for name, protocol in PROTOCOLS.items() if not protocol.groups]
+# `test_evaluation_cold.py` has the protocols that are about items.
+SPLITS = ["newcomers", "holdout", "time", "paper", "extreme", "extrinsic"]
 
 
 @pytest.fixture(scope="module")

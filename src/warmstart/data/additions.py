@@ -141,19 +141,24 @@ def _read(items: object, titles: object) -> tuple[dict[str, list[str]], dict[str
         return offered, named
     if not isinstance(titles, Mapping) or not all(isinstance(title, str) for title in titles.values()):
         raise WarmstartError('titles must map items to text, such as {"new-album": "A New Album"}.')
-    return offered, named | {_id(item): title for item, title in titles.items()}
+    return offered, named | {_id(item): _storable(title) for item, title in titles.items()}
 
 
 def _id(value: Any) -> str:
     try:
-        text = id_text(value)
-        text.encode()
-    except UnicodeError:
-        raise WarmstartError(f"{value!r} is not valid text. Decode it with its own encoding first.") from None
+        text = _storable(id_text(value))
     except ValueError as error:
         raise WarmstartError(f"{value!r} {error}.") from None
     if not text:
         raise WarmstartError(f"{value!r} is an empty ID. Leave it out.")
+    return text
+
+
+def _storable(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise WarmstartError(f"{text!r} is not valid text. Decode it with its own encoding first.") from None
     return text
 
 

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class MHCNConfig(EmbeddingConfig):
     search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "ssl": (1e-6, 1e-5, 1e-4)}
 
-    l2: L2 = 0.005
-    negatives: Negatives = 4
+    l2: L2 = 0.02
+    negatives: Negatives = 32
     layers: Layers = 2
     ssl: SelfSupervision = 1e-5
     neighbours: int = Field(100, ge=1)

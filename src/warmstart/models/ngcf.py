@@ -19,7 +19,7 @@ class NGCFConfig(EmbeddingConfig):
     search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "dropout": (0.0, 0.1, 0.2, 0.3)}
     paper_grid: ClassVar = PAPER_GRID | PAPER_DROPOUT
 
-    l2: L2 = 1e-3
+    l2: L2 = 0.02
     negatives: Negatives = 4
     layers: Layers = 3
     dropout: Dropout = 0.1

@@ -29,3 +29,9 @@ def test_the_example_of_a_new_model(tmp_path):
     model = run_example("docs/architecture.md")["AlsoLiked"]
     ws.fit(dataset({"a": "xy", "b": "z", "c": "z"}), model).save(tmp_path / "model")
     assert ids(ws.load(tmp_path / "model", model=model).recommend(history=["x"])) == ["y", "z"]
+
+
+def test_the_example_of_a_new_item():
+    names = run_example("docs/new-items.md")
+    assert [entry.title for entry in names["answer"].items] == ["A Debut"]
+    assert len(names["similar"].items) == 5

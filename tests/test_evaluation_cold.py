@@ -62,7 +62,7 @@ def test_the_second_fit_is_rotated_onto_the_ground_truth():
 
 
 def test_intrinsic_reports_both_kinds_beside_the_references_in_every_format(community):
-    result = ws.evaluate(community, protocol="intrinsic", options=BRIEF, seeds=[0, 1])
+    result = ws.evaluate(community, protocol="intrinsic", options=BRIEF, seeds=[0, 1], against="mean of neighbours")
     frame = result.to_frame()
     assert list(frame.scenario.unique()) == [f"{kind}, {shots} neighbours" for kind in NODES for shots in (3, 8)]
     references = ["NCF on the cut graph", "mean of neighbours", "mean of all targets"]
@@ -81,6 +81,7 @@ def test_intrinsic_reports_both_kinds_beside_the_references_in_every_format(comm
         ({"models": "mf"}, "does not rebuild vectors"),
         ({"models": ["ptgnn", "ptgnn:dim=8"]}, "dim shapes the ground truth"),
         ({"models": "ptgnn:shots=5"}, "sets shots itself"),
+        ({"options": {"item_threshold": 8}}, "hides nothing"),
         ({"cutoffs": [5]}, "--cutoff means nothing"),
         ({"shuffle_control": True}, "--shuffle-control means nothing"),
         ({"options": {"user_threshold": 999, "item_threshold": 999}}, "Set user_threshold=.*Set item_threshold="),
@@ -92,7 +93,7 @@ def test_intrinsic_refuses_what_it_cannot_measure(community, arguments, message)
 
 
 def test_tuning_refuses_the_intrinsic_protocol(community):
-    with pytest.raises(ws.WarmstartError, match="ranks nothing"):
+    with pytest.raises(ws.WarmstartError, match="ranks no items"):
         ws.tune(community, "ptgnn", protocol="intrinsic")
 
 

@@ -116,3 +116,30 @@ def test_the_commands_add_in_place_and_list_what_is_similar(model, command, tmp_
     assert [(entry["item"], entry["title"]) for entry in listed] == [("w", None), ("new", "=New")]
     assert "'=New" in command("similar", path, "z", "--format", "csv").stdout
     assert "would be lost" in command("add-items", path, rows, "--out", rows, succeeds=False).stderr
+
+
+def test_a_new_item_is_never_offered_to_somebody_who_rated_it_low(model, tmp_path):
+    rows = pd.DataFrame({"user": ["c", "d", "ghost"], "item": "new", "rating": [5, 1, 1]})
+    model.add_items(ws.Dataset.load(rows, min_rating=4)).add_items({"newer": ["c"]}).save(tmp_path / "model")
+    assert ids(ws.load(tmp_path / "model").recommend(user="d", candidates=["new", "newer"])) == ["newer"]
+
+
+@pytest.fixture(scope="module", params=["itemknn", "ease", "mf:epochs=12,patience=0", "ptgnn:epochs=8,patience=0"])
+def saved(request, community, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "model"
+    ws.fit(community, request.param).save(path)
+    return path
+
+
+def test_items_with_one_user_do_not_crowd_the_lists(saved, community):
+    model = ws.load(saved).add_items({f"new{user}": [community.users[user]] for user in range(0, 500, 25)})
+    answers = model.recommend_many({"user": community.users[user]} for user in range(1, 500, 5))
+    assert np.mean([item.startswith("new") for answer in answers for item in ids(answer)]) < 0.02
+
+
+def test_an_added_twin_finds_its_original(saved, community):
+    audiences = community.interactions.T.tocsr()
+    originals = {community.items[item]: audiences[[item]].indices for item in np.argsort(-community.popularity)[:20]}
+    twins = {f"twin of {item}": [community.users[user] for user in users] for item, users in originals.items()}
+    model = ws.load(saved).add_items(twins)
+    assert all(item in ids(model.similar_items(f"twin of {item}", n=3)) for item in originals)

@@ -12,7 +12,7 @@ from planted import DIM, NODES, USERS, clusters, config, network, puzzle, regula
 import warmstart as ws
 from warmstart.arrays import binary, from_pairs, row_numbers
 from warmstart.evaluation.intrinsic.exam import pose
-from warmstart.evaluation.intrinsic.solvers import Solver, references
+from warmstart.evaluation.intrinsic.solvers import Solver, mean_of_targets
 from warmstart.metrics import cosines
 from warmstart.models.ptgnn.backbones import BACKBONES
 from warmstart.models.ptgnn.finetuning import Catalogue, Ranking
@@ -62,7 +62,7 @@ def test_pretraining_learns_planted_clusters(kind):
     problem, truth = puzzle(kind), clusters()[1]
     learned = accuracy(solved(problem, epochs=20), problem)
     untrained = accuracy(Solver(problem, config(), Run(0)), problem)
-    one_guess = cosines(references("ncf")["mean of all targets"](problem), truth[problem.test]).mean()
+    one_guess = cosines(mean_of_targets(problem), truth[problem.test]).mean()
     assert learned > max(untrained, one_guess) + 0.15
 
     shuffled = problem.truth.copy()
@@ -248,3 +248,9 @@ def test_too_few_well_observed_nodes_are_named_with_the_option_that_helps(commun
 def test_sizes_that_cannot_work_are_refused(community, options, remedy):
     with pytest.raises(ws.WarmstartError, match=remedy):
         ws.fit(community, "ptgnn", **options)
+
+
+@pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
+def test_targets_whose_neighbours_have_no_other_edge_still_fit():
+    data = dataset({f"u{item}-{user}": [f"i{item}"] for item in range(30) for user in range(15)})
+    assert len(ws.fit(data, "ptgnn", variant="full", epochs=1, dim=DIM).recommend(user="u0-0").items) == 10

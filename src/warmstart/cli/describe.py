@@ -61,6 +61,7 @@ def inspect(path: ModelPath, output: Annotated[Format, Option("--format")] = For
         ("can use", ", ".join(manifest["uses"]) or "-"),
         ("file", f"format {manifest['format_version']}, written by warmstart {manifest['written_by']}, checksum good"),
         *((name, value if isinstance(value, bool) else f"{value:,}") for name, value in manifest["data"].items()),
+        *([("added items", f"{added:,}")] if (added := manifest.get("added_items")) else []),
         ("seed", manifest["seed"]),
         *(("option", f"{name}={value}") for name, value in manifest["options"].items()),
         *(("training", line) for line in stage_lines(manifest)),

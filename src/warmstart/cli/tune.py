@@ -17,7 +17,7 @@ def tune(
     models: Models = None,
     settings: Settings = None,
     protocol: Annotated[str | None, Option(metavar="NAME", help=PROTOCOL_HELP)] = None,
-    metric: Annotated[str, Option(help="What to maximise on the validation data.")] = "ndcg@10",
+    metric: Annotated[str | None, Option(help="What to maximise; by default ndcg@10, or @20 if extrinsic.")] = None,
     trials: Annotated[int | None, Option(help="The most trials of each model; 20 without --seconds or --grid.")] = None,
     seconds: Annotated[float | None, Option(help="Start no trial of a model once its trials took this long.")] = None,
     grid: Annotated[bool, Option("--grid", help="Search the SGP paper's grid.")] = False,

@@ -33,10 +33,13 @@ class Additions:
     titles: Strings
     audiences: Sparse
     """Added items by the model's users. Each has a user on whose items the model was fitted."""
+    low_rated: Sparse
+    """Likewise: the users to whom each is never offered."""
 
     @classmethod
     def none(cls, data: Dataset) -> Self:
-        return cls(IdMap.of([]), Strings.of([]), from_rows([], len(data.users)))
+        nobody = from_rows([], len(data.users))
+        return cls(IdMap.of([]), Strings.of([]), nobody, nobody)
 
     def joined(self, data: Dataset, items: object, titles: object) -> "Additions":
         """These and more, as `Recommender.add_items` takes them. What cannot be added is named in a warning."""
@@ -69,18 +72,29 @@ class Additions:
             warn(fault)
         ids, named = sorted(audiences), dict(zip(self.items, self.titles, strict=True)) | named
         matrix = from_rows([audiences[item] for item in ids], len(data.users))
-        return Additions(IdMap.of(ids), Strings.of(named.get(item, "") for item in ids), matrix)
+        low_rated = from_rows([self._low_raters(item, data, items) for item in ids], len(data.users))
+        return Additions(IdMap.of(ids), Strings.of(named.get(item, "") for item in ids), matrix, low_rated)
+
+    def _low_raters(self, item: str, data: Dataset, offered: object) -> list[int]:
+        users = [] if (earlier := self.items.find(item)) < 0 else row(self.low_rated, earlier).tolist()
+        if isinstance(offered, Dataset) and offered.low_rated.nnz and (column := offered.items.find(item)) >= 0:
+            raters = offered.low_rated[:, [column]].nonzero()[0].tolist()
+            users += [data.users.find(offered.users[user]) for user in raters]
+        return [user for user in users if user >= 0]
 
     def to_arrays(self) -> Arrays:
         texts = nest("items", self.items.to_arrays()) | nest("titles", self.titles.to_arrays())
-        return texts | nest("audiences", matrix_to_arrays(self.audiences)) if len(self.items) else {}
+        users = nest("audiences", matrix_to_arrays(self.audiences)) | nest(
+            "low_rated", matrix_to_arrays(self.low_rated)
+        )
+        return texts | users if len(self.items) else {}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset) -> Self:
         if not arrays:
             return cls.none(data)
-        audiences = matrix_from_arrays(unnest("audiences", arrays), len(data.users))
-        return cls(IdMap.from_arrays(unnest("items", arrays)), Strings.from_arrays(unnest("titles", arrays)), audiences)
+        users = (matrix_from_arrays(unnest(name, arrays), len(data.users)) for name in ("audiences", "low_rated"))
+        return cls(IdMap.from_arrays(unnest("items", arrays)), Strings.from_arrays(unnest("titles", arrays)), *users)
 
 
 class Catalogue:
@@ -117,7 +131,7 @@ class Catalogue:
 
     @cached_property
     def _added_by_user(self) -> Sparse:
-        return self.added.audiences.T.tocsr()
+        return (self.added.audiences + self.added.low_rated).T.tocsr()
 
 
 def _read(items: object, titles: object) -> tuple[dict[str, list[str]], dict[str, str]]:

@@ -134,6 +134,8 @@ class Plan:
         if groups is not None:
             bounds = distinct(groups, "groups", lambda bound: whole_number(bound, "a group's bound"))
         labels = [entrant.label for entrant in entrants]
+        if rules.split is None:
+            labels += intrinsic.reference_labels(entrants)
         if against is not None and against not in labels:
             raise WarmstartError(
                 f"--against takes one of the models compared: {unknown_name('model', str(against), labels)}"
@@ -256,7 +258,8 @@ def _can_use_friends(entrant: Entrant) -> bool:
 def _caveats(exam: Exam) -> list[str]:
     notes = []
     if (share := exam.unlearnable_share()) >= 0.005:
-        notes.append(f"{share:.0%} of the right answers are items that nobody has in training. They count.")
+        unseen = "items that nobody has" if exam.unit == "user" else "users who have nothing"
+        notes.append(f"{share:.0%} of the right answers are {unseen} in training. They count.")
     if exam.negatives is not None:
         unmet = len(exam.negatives.pool) - np.diff(exam.negatives.met.indptr)
         people = np.unique(np.concatenate([scenario.people for scenario in exam.scenarios.values()]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from warmstart import metrics
 from warmstart.api import fit_choice
-from warmstart.arrays import Array, row, row_sizes
+from warmstart.arrays import Array, from_pairs, row, row_sizes
 from warmstart.data.additions import Additions
 from warmstart.data.batch import QueryBatch, batch_rows
 from warmstart.data.ids import IdMap, Strings
@@ -128,7 +128,12 @@ def _additions(exam: Exam, scenario: Scenario) -> Additions:
         return Additions.none(exam.train)
     items = np.flatnonzero(row_sizes(scenario.arrivals))
     ids = IdMap.of(exam.train.items[item] for item in items.tolist())
-    return Additions(ids, Strings.of([""] * len(items)), scenario.arrivals[items])
+    return Additions(
+        ids,
+        Strings.of([""] * len(items)),
+        scenario.arrivals[items],
+        from_pairs([], [], (len(items), len(exam.train.users))),
+    )
 
 
 def rank_answers_last(scores: Array, barred: Array, answers: Array, lots: Array, length: int) -> Array:

@@ -35,7 +35,7 @@ def tune(
     models: Models = DEFAULT_MODEL,
     *,
     protocol: str = DEFAULT_PROTOCOL,
-    metric: str = "ndcg@10",
+    metric: str | None = None,
     trials: int | None = None,
     seconds: float | None = None,
     grid: bool = False,
@@ -51,7 +51,7 @@ def tune(
         data: The whole of it, as `evaluate` gets it. The test answers of `seed` are set aside here.
         models: Names, perhaps with options (`"sgp:distill=literal"`), or your own classes.
         protocol: As in `evaluate`.
-        metric: What to maximise, over the queries of all the protocol's scenarios.
+        metric: What to maximise, over the queries of all the protocol's scenarios. By default, NDCG at its cut-off.
         trials: The most trials of each model, earlier ones included; 20 unless `seconds` or `grid` is given.
         seconds: Start no trial of a model once its trials have taken this long.
         grid: Search the SGP paper's grid, to its end unless `trials` or `seconds` stops it.
@@ -87,7 +87,7 @@ class TuningPlan:
         cls,
         models: Models,
         protocol: str,
-        metric: str,
+        metric: str | None,
         trials: int | None,
         seconds: float | None,
         grid: bool,
@@ -98,8 +98,13 @@ class TuningPlan:
     ) -> Self:
         require_extra("studies", "tuning", "optuna")
         entrants = enter(models, options or {})
-        if find_protocol(protocol).split is None:
-            raise WarmstartError(f"protocol {protocol} ranks nothing, so it cannot tune. Use --protocol extrinsic.")
+        if not find_protocol(protocol).about_users:
+            raise WarmstartError(
+                f"protocol {protocol} ranks no items for users, so options tuned on it would not suit a fit. "
+                "Use --protocol extrinsic or cold-items."
+            )
+        if metric is None:
+            metric = f"ndcg@{find_protocol(protocol).cutoffs[0]}"
         if not re.fullmatch(rf"({'|'.join(ACCURACY)})@[1-9][0-9]{{0,8}}", str(metric)):
             raise WarmstartError(f"cannot tune for {metric!r}. Give one of {', '.join(ACCURACY)}, like ndcg@10.")
         if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < math.inf):

@@ -1,8 +1,8 @@
 """What a model is: options, a way to fit, a way to score, and plain arrays to be stored as."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,13 +12,11 @@ from warmstart.arrays import Array, Arrays, Sparse
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name
-from warmstart.models.new_items import NewItems
+from warmstart.models.levelling import levelled
+from warmstart.models.new_items import NewItems, NewItemScorer
 from warmstart.training.run import Run
 
 _NOT_OPTIONS = ("seed", "device", "pretrained")
-
-NewItemScorer: TypeAlias = Callable[[QueryBatch], tuple[Array, Array]]
-"""From queries to the scores of the trained items and of the new ones."""
 
 
 class Config(BaseModel):
@@ -70,6 +68,9 @@ class Model(ABC):
         """Finite scores, queries by items, higher for better. A row must not depend on the other queries."""
 
     def _with_new_items(self, new: NewItems) -> NewItemScorer:
+        return levelled(new, self._fold_in_items)
+
+    def _fold_in_items(self, new: NewItems) -> NewItemScorer:
         """By default a new item scores as its proxies do, which for a dot product folds in their mean vector."""
 
         def score(queries: QueryBatch) -> tuple[Array, Array]:

@@ -2,9 +2,8 @@ import numpy as np
 
 from warmstart.arrays import Array, row_sizes
 from warmstart.data.batch import QueryBatch
-from warmstart.models.base import NewItemScorer
 from warmstart.models.counting import CountingModel
-from warmstart.models.new_items import NewItems
+from warmstart.models.new_items import NewItems, NewItemScorer
 
 
 class Friends(CountingModel):

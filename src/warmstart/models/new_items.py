@@ -1,17 +1,23 @@
 """What a model is given to place items that it was not fitted on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
-from warmstart.arrays import Array, Sparse, from_rows, inverse, keep_entries, normalise_rows, row
+from warmstart.arrays import Array, Sparse, inverse, keep_entries, normalise_rows, row, row_means
+from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 
 MOST_PROXIES, STAND_INS = 100, 3
 # How far a proxy's share is discounted for being popular with everybody.
 POPULARITY_POWER = 0.5
+
+NewItemScorer: TypeAlias = Callable[[QueryBatch], tuple[Array, Array]]
+"""From queries to the scores of the trained items and of the new ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +35,7 @@ class NewItems:
     def proxies(self) -> Sparse:
         """New items by trained items: those whose audiences are most like theirs, in shares that sum to one."""
         discount = inverse(self.data.popularity, POPULARITY_POWER)
-        rows = [from_rows([], len(discount))]
+        rows = []
         for item in range(self.evidence.shape[0]):
             shared, counts = np.unique(self.data.interactions[row(self.evidence, item)].indices, return_counts=True)
             likeness = (counts * discount[shared]).astype(np.float32)
@@ -37,9 +43,10 @@ class NewItems:
             rows.append(sp.csr_array((likeness[best], shared[best], [0, len(best)]), (1, len(discount))))
         return normalise_rows(sp.vstack(rows, format="csr"))
 
-    def after(self, vectors: Array) -> Array:
-        """The trained items' vectors, followed by the mean of each new item's proxies."""
-        return np.vstack([vectors, self.proxies @ vectors])
+    def audience_profiles(self, users: Array) -> Array:
+        """For each trained item, then each new one: how its users' mean vector differs from the average user's."""
+        audiences = sp.vstack([self.data.interactions.T, self.evidence], format="csr")
+        return row_means(audiences, users - users[self.data.activity > 0].mean(axis=0))
 
     def stand_ins(self, item: int) -> Array:
         """The trained items that speak for a new one in somebody's history."""

@@ -6,8 +6,8 @@ import numpy as np
 from warmstart.arrays import Array, Arrays
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
-from warmstart.models.base import Config, Model, NewItemScorer
-from warmstart.models.new_items import NewItems
+from warmstart.models.base import Config, Model
+from warmstart.models.new_items import NewItems, NewItemScorer
 from warmstart.training.run import Run
 
 

@@ -9,8 +9,8 @@ from warmstart.arrays import Array, Sparse, inverse
 from warmstart.data.additions import Additions, Catalogue
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
-from warmstart.models.base import Model, NewItemScorer
-from warmstart.models.new_items import NewItems
+from warmstart.models.base import Model
+from warmstart.models.new_items import NewItems, NewItemScorer
 
 # An item with one user looks just like that user's other rare items, so a cosine counts for less with few users.
 DOUBT = 5.0

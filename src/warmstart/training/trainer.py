@@ -136,8 +136,10 @@ def _run_epoch(network: torch.nn.Module, optimiser: torch.optim.Optimizer, batch
             loss = network(batch)
             if not math.isfinite(loss.item()):
                 raise _diverged(f"the loss became {loss.item()} in {when}")
-            loss.backward()
-            optimiser.step()
+            # A batch of trees without branches reaches no weights.
+            if loss.requires_grad:
+                loss.backward()
+                optimiser.step()
     network.eval()
     # No loss follows the last step, and weights this large overflow the first product that they enter.
     if not all(weights.detach().abs().max() < 1e12 for weights in network.parameters()):

@@ -11,6 +11,7 @@ from warmstart.arrays import Array, binary, row_sizes
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import sample_rows, unfriend
 from warmstart.evaluation.exam import stream
+from warmstart.evaluation.intrinsic.rules import SHOTS
 from warmstart.models.ptgnn.config import PTGNNConfig
 from warmstart.models.ptgnn.fitting import VALIDATION_SIZE
 from warmstart.models.ptgnn.teacher import teach
@@ -18,7 +19,6 @@ from warmstart.models.ptgnn.thresholds import well_observed
 from warmstart.training.course import passes
 from warmstart.training.run import Run
 
-SHOTS = (3, 8)
 TEST_SHARE, VALIDATION_SHARE = 0.3, 0.07
 
 

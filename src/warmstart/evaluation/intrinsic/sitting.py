@@ -13,7 +13,8 @@ from warmstart.evaluation.cells import Record
 from warmstart.evaluation.checks import announce
 from warmstart.evaluation.entrants import Entrant
 from warmstart.evaluation.intrinsic.exam import Question, questions
-from warmstart.evaluation.intrinsic.solvers import Solver, references
+from warmstart.evaluation.intrinsic.rules import reference_labels
+from warmstart.evaluation.intrinsic.solvers import REFERENCES, Solver
 from warmstart.evaluation.sitting import Marks, Sitting, explain
 from warmstart.metrics import cosines, spearman
 from warmstart.models.base import Config
@@ -38,7 +39,7 @@ def sit_all(
     complaints = scarcity(data, shared)
     if not len(well_observed(data, shared)):
         raise WarmstartError(" Also, ".join(complaints))
-    untrained = references(shared.teacher)
+    untrained = dict(zip(reference_labels(entrants), REFERENCES, strict=True))
     everyone = [*entrants, *(Entrant(label, ModelChoice(label, Popularity, Config()), {}) for label in untrained)]
     records, failures = [Record(entrant, False, []) for entrant in everyone], dict[str, str]()
     for seed in seeds:

@@ -1,6 +1,5 @@
 """Ways to rebuild the test nodes' vectors. None of them is shown the answers."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -24,19 +23,22 @@ from warmstart.training.trainer import Gauge, Trainer
 MOST_ANCHORS = 1000
 
 
-def _mean_of_neighbours(puzzle: Puzzle) -> Array:
+def second_fit(puzzle: Puzzle) -> Array:
+    vectors: Array = puzzle.inputs[puzzle.test]
+    return vectors
+
+
+def mean_of_neighbours(puzzle: Puzzle) -> Array:
     interactions = puzzle.data.interactions
     graph = sp.block_array([[None, interactions], [interactions.T, None]], format="csr")
     return row_means(graph[puzzle.test], puzzle.inputs)
 
 
-def references(teacher: str) -> dict[str, Callable[[Puzzle], Array]]:
-    """What needs no graph network."""
-    return {
-        f"{teacher.upper()} on the cut graph": lambda puzzle: puzzle.inputs[puzzle.test],
-        "mean of neighbours": _mean_of_neighbours,
-        "mean of all targets": lambda puzzle: np.tile(puzzle.truth[puzzle.training].mean(0), (len(puzzle.test), 1)),
-    }
+def mean_of_targets(puzzle: Puzzle) -> Array:
+    return np.tile(puzzle.truth[puzzle.training].mean(axis=0), (len(puzzle.test), 1))
+
+
+REFERENCES = second_fit, mean_of_neighbours, mean_of_targets
 
 
 class Solver:

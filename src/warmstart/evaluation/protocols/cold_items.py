@@ -13,6 +13,10 @@ from warmstart.evaluation.protocols.ordering import times_of
 
 USERS_NAMED = {"1 user": 1, "3 users": 3}
 MOST_NAMED = max(USERS_NAMED.values())
+_READING = (
+    "The floor here is the model random: added items are equally popular, and among ties the right answers rank last. "
+    "For that reason novelty says nothing. Coverage is of the whole catalogue."
+)
 
 
 def cold_items(data: Dataset, seed: int, validation: bool) -> Exam:
@@ -42,7 +46,7 @@ def cold_items(data: Dataset, seed: int, validation: bool) -> Exam:
         f"{hidden.sum():,} of the {np.count_nonzero(data.popularity > MOST_NAMED):,} items with over {MOST_NAMED} "
         f"users are hidden in a split, and added with {'random' if times is None else 'their earliest'} users."
     )
-    return Exam(seed, train, scenarios, notes=(note,))
+    return Exam(seed, train, scenarios, notes=(note, _READING))
 
 
 def _hide_items(data: Dataset, seed: int, purpose: str) -> tuple[Array, Dataset]:

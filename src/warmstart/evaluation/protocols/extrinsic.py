@@ -30,7 +30,12 @@ def mirrored(data: Dataset, seed: int, validation: bool) -> Exam:
         low_rated=binary(data.low_rated.T.tocsr()),
         titles=Strings.of([""] * len(data.users)),
     )
-    return _exam(turned, None if times is None else times[order], seed, validation, "item", ITEMS_COLD_UNDER)
+    exam = _exam(turned, None if times is None else times[order], seed, validation, "item", ITEMS_COLD_UNDER)
+    note = (
+        "Models are fitted with users and items in each other's places, and without friendships. "
+        "Read their names, options and warnings that way."
+    )
+    return replace(exam, notes=(*exam.notes, note))
 
 
 def _exam(data: Dataset, times: Array | None, seed: int, validation: bool, unit: str, threshold: int) -> Exam:
@@ -40,7 +45,7 @@ def _exam(data: Dataset, times: Array | None, seed: int, validation: bool, unit:
         natural, cold = cold.sum(), _some(data.activity >= 2, seed, "made cold")
         note = (
             f"Only {natural:,} {unit}s have from 2 to {threshold - 1} interactions, so a seeded {MADE_COLD:.0%} "
-            f"of those with 2 or more ({cold.sum():,}) were made cold."
+            f"of those with 2 or more ({cold.sum():,}) are made cold in a split."
         )
     places = places_in_rows(data.interactions, stream(seed, "order"), times)
 

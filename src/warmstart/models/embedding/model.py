@@ -49,7 +49,7 @@ class EmbeddingModel(Model):
         return self.space.score(queries)
 
     def _item_profiles(self, new: NewItems) -> Array:
-        return new.after(self.space.item_pulls)
+        return new.audience_profiles(self.space.users)
 
     def to_arrays(self) -> Arrays:
         return self.space.to_arrays()

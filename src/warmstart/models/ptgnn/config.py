@@ -12,9 +12,9 @@ LARGEST_TREE = 5000
 
 class PTGNNConfig(Config):
     search_space: ClassVar = {
-        "learning_rate": (0.001, 0.003, 0.01),
+        "learning_rate": (0.0003, 0.001, 0.003),
         "l2": (0.0, 0.001, 0.01, 0.03),
-        "teacher_l2": (0.01, 0.03, 0.1),
+        "teacher_l2": (0.03, 0.06, 0.1),
         "layers": (1, 2, 3),
         "variant": ("basic", "meta", "nsampler", "full"),
     }
@@ -25,7 +25,7 @@ class PTGNNConfig(Config):
     """`plain` is BPR alone; `basic` pre-trains; `meta` adds the meta learner, `nsampler` the sampler, `full` both."""
     teacher: Literal["ncf", "sgp"] = "ncf"
     """The model whose vectors are the ground truth."""
-    teacher_l2: float = Field(0.03, ge=0)
+    teacher_l2: float = Field(0.06, ge=0)
     """The `l2` of the NCF teacher."""
     dim: Width = 64
     layers: int = Field(3, ge=1, le=4)
@@ -44,8 +44,8 @@ class PTGNNConfig(Config):
     patience: Patience = 15
     pretrain_learning_rate: float = Field(0.003, gt=0)
     """Adam's step size in the four stages of pre-training; `learning_rate` is for fine-tuning."""
-    learning_rate: LearningRate = 0.003
-    l2: L2 = 0.01
+    learning_rate: LearningRate = 0.001
+    l2: L2 = 0.001
     negatives: Negatives = 64
     soft_update: float = Field(0.05, ge=0, le=1)
     """Lambda: the share of each epoch's change that the joint stage keeps."""

@@ -47,7 +47,7 @@ class Inference:
 
     def new_items(self, audiences: Sparse) -> Array:
         """From the users that each has, whatever other items come with it."""
-        vectors = [np.empty((0, self.network.table.shape[1]), np.float32)]
+        vectors = []
         for item in range(audiences.shape[0]):
             users = row(audiences, item)
             rng = np.random.default_rng([self.seed, zlib.crc32(users.astype("<i8").tobytes())])

@@ -8,8 +8,8 @@ import numpy as np
 from warmstart.arrays import Array, Arrays, nest, unnest
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
-from warmstart.models.base import Model, NewItemScorer
-from warmstart.models.new_items import NewItems
+from warmstart.models.base import Model
+from warmstart.models.new_items import NewItems, NewItemScorer
 from warmstart.models.ptgnn.config import PTGNNConfig
 from warmstart.training.run import Run
 
@@ -57,22 +57,17 @@ class PTGNN(Model):
     def score(self, queries: QueryBatch) -> Array:
         return self._score_trained(self.inference.users(queries))
 
-    def _with_new_items(self, new: NewItems) -> NewItemScorer:
-        vectors, biases = self._encode_items(new)
+    def _fold_in_items(self, new: NewItems) -> NewItemScorer:
+        vectors = self.inference.new_items(new.evidence)
 
         def score(queries: QueryBatch) -> tuple[Array, Array]:
             users = self.inference.users(queries)
-            return self._score_trained(users), np.matvec(vectors, users) + biases
+            return self._score_trained(users), np.matvec(vectors, users)
 
         return score
 
     def _item_profiles(self, new: NewItems) -> Array:
-        vectors = np.vstack([self.vectors, self._encode_items(new)[0]])
-        centred: Array = vectors - np.average(self.vectors, axis=0, weights=self.data.popularity)
-        return centred
-
-    def _encode_items(self, new: NewItems) -> tuple[Array, Array]:
-        return self.inference.new_items(new.evidence), new.proxies @ self.biases
+        return new.audience_profiles(self.weights["table"][: len(self.data.users)])
 
     def _score_trained(self, users: Array) -> Array:
         scores: Array = np.matvec(self.vectors, users) + self.biases

@@ -20,7 +20,9 @@ from warmstart.training.operators import pair_scores, to_numpy
 from warmstart.training.sampling import PairBatch
 from warmstart.training.trainer import Trainer
 
-HIDDEN, NEGATIVES = 8, 8
+HIDDEN, NEGATIVES, LEARNING_RATE = 8, 8, 0.02
+# Without it the perceptron magnifies small vectors, and so escapes their L2.
+LAYER_DECAY = 0.01
 
 
 class SharedNCF(TowerFactors):
@@ -40,6 +42,10 @@ class SharedNCF(TowerFactors):
         deep = self.through_tower(gather(users, batch.users), gather(items, batch.items))
         return pair_scores(self.users, self.items, batch.users, batch.items) + deep
 
+    def penalty(self, batch: PairBatch) -> Tensor:
+        layers = self.of_users, self.of_items, *self.perceptron.layers
+        return super().penalty(batch) + LAYER_DECAY * sum(layer.weight.square().sum() for layer in layers)
+
     @torch.no_grad()
     def vectors(self) -> tuple[Array, Array]:
         users, items = super().vectors()
@@ -56,6 +62,6 @@ def teach(data: Dataset, config: PTGNNConfig, trainer: Trainer) -> Array:
     else:
         settings = {"dim": config.dim, "l2": config.teacher_l2, "negatives": NEGATIVES}
         current = Pass(data, EmbeddingConfig.parse(settings), trainer)
-        learned = current.train("NCF", SharedNCF(current), current.config.learning_rate).vectors
+        learned = current.train("NCF", SharedNCF(current), LEARNING_RATE).vectors
         vectors = Vectors(*(side[:, : config.dim] for side in learned))
     return np.vstack(vectors)

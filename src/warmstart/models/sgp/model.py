@@ -103,7 +103,7 @@ class SGP(Model):
         return vector
 
     def _item_profiles(self, new: NewItems) -> Array:
-        return new.after(self.space.item_pulls)
+        return new.audience_profiles(self.space.users)
 
     def to_arrays(self) -> Arrays:
         pretrained = self.pretrained_space.to_arrays() if self.pretrained_space else self.pretrained._asdict()

@@ -36,7 +36,9 @@ def puzzle(kind="users", shots=3):
 
 
 def config(**options):
-    return PTGNNConfig.parse({"dim": DIM, "epochs": 3, "patience": 0, "pretrain_learning_rate": 0.02} | options)
+    return PTGNNConfig.parse(
+        {"dim": DIM, "layers": 3, "epochs": 3, "patience": 0, "pretrain_learning_rate": 0.02} | options
+    )
 
 
 def shaken(module, seed=0):

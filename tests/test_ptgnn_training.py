@@ -15,6 +15,7 @@ from warmstart.evaluation.intrinsic.exam import pose
 from warmstart.evaluation.intrinsic.solvers import Solver, mean_of_targets
 from warmstart.metrics import cosines
 from warmstart.models.ptgnn.backbones import BACKBONES
+from warmstart.models.ptgnn.confidence import calibrate
 from warmstart.models.ptgnn.finetuning import Catalogue, Ranking
 from warmstart.models.ptgnn.graph import Graph
 from warmstart.models.ptgnn.masking import Masking
@@ -23,6 +24,7 @@ from warmstart.models.ptgnn.objective import Episodes, objective
 from warmstart.models.ptgnn.pretraining import Pretraining, Reconstruction
 from warmstart.training.run import Run
 from warmstart.training.trainer import Trainer
+from warmstart.training.validation import Validation
 
 EVERYTHING = {"table", "encoder", "meta_learner", "sampler"}
 
@@ -207,7 +209,7 @@ def test_a_pair_is_encoded_without_its_own_edge_and_tied_scores_cost_ln_2():
     ("backbone", "variant"), list(product(BACKBONES, ["plain", "basic", "meta", "nsampler", "full"]))
 )
 def test_every_backbone_and_variant_fits_answers_and_reloads(community, backbone, variant, tmp_path):
-    options = {"backbone": backbone, "variant": variant, "dim": DIM, "epochs": 1, "patience": 0, "fanout": 2}
+    options = {"backbone": backbone, "variant": variant, "dim": DIM, "epochs": 1, "patience": 0, "layers": 3}
     model = ws.fit(community, "ptgnn", **options).add_items({"new": ["ada1", "ben1"]})
     wanted = {"plain": [], "basic": ["encoder"], "meta": ["meta learner", "encoder"]}
     wanted |= {"nsampler": ["encoder", "sampler", "joint"], "full": ["meta learner", "encoder", "sampler", "joint"]}
@@ -254,3 +256,15 @@ def test_sizes_that_cannot_work_are_refused(community, options, remedy):
 def test_targets_whose_neighbours_have_no_other_edge_still_fit():
     data = dataset({f"u{item}-{user}": [f"i{item}"] for item in range(30) for user in range(15)})
     assert len(ws.fit(data, "ptgnn", variant="full", epochs=1, dim=DIM).recommend(user="u0-0").items) == 10
+
+
+@pytest.mark.parametrize(("noise", "wanted"), [(False, 2.0), (True, 0.7)])
+def test_validation_trusts_good_vectors_more_than_noise(community, noise, wanted):
+    validation = Validation.carve(community, np.random.default_rng(0))
+    space = ws.fit(validation.train, "mf", epochs=15, patience=0)._model.space
+    rng, biases = np.random.default_rng(0), 5 * np.log1p(validation.train.popularity)
+
+    def encode(queries):
+        return 20 * rng.normal(size=space.encode(queries).shape) if noise else space.encode(queries)
+
+    assert calibrate(validation, encode, space.items, biases).gain == wanted

@@ -15,6 +15,7 @@ from warmstart.arrays import from_rows, row_sizes
 from warmstart.data.splits import KNOWN_USER, hold_out, sample_rows
 from warmstart.metrics import ndcg
 from warmstart.training.factors import Factors
+from warmstart.training.losses import squared_rows
 from warmstart.training.operators import SparseOperator, _to_torch
 from warmstart.training.run import Run
 from warmstart.training.sampling import PairBatch, PairSampler
@@ -191,3 +192,10 @@ def test_too_little_data_to_validate_on_is_said():
 def test_a_model_that_validates_below_popularity_is_said_to(community):
     with pytest.warns(ws.WarmstartWarning, match="worse than popularity"):
         ws.fit(community, "mf", epochs=1, learning_rate=1e-9)
+
+
+def test_the_l2_of_a_batch_has_the_value_and_gradient_of_its_gathered_rows():
+    table, rows = torch.arange(12.0).view(4, 3).requires_grad_(), torch.tensor([[0, 2], [2, 3]])
+    ours, plain = 0.5 * squared_rows(table, rows), 0.5 * table[rows].square().sum()
+    assert ours.item() == pytest.approx(plain.item())
+    assert torch.allclose(torch.autograd.grad(ours, table)[0], torch.autograd.grad(plain, table)[0])

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
-from warmstart.training.operators import unit_length
+from warmstart.training.operators import unit_length, weighted_squares
 
 
 def bce(scores: Tensor, has_negatives: Tensor) -> Tensor:
@@ -25,7 +25,7 @@ def info_nce(anchors: Tensor, others: Tensor, partners: Tensor, temperature: flo
 def squared_rows(table: Tensor, rows: Tensor) -> Tensor:
     """The squared norms of `table[rows]`, summed, without gathering the rows."""
     counts = torch.bincount(rows.flatten(), minlength=len(table)).to(table.dtype)
-    return torch.dot(torch.linalg.vecdot(table, table), counts)
+    return weighted_squares(table, counts)
 
 
 LOSSES = {"bce": bce, "bpr": bpr}

@@ -109,3 +109,21 @@ class _UnitRows(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Tensor:
         return torch.from_numpy(unit_rows_gradient(*map(to_numpy, (*ctx.saved_tensors, upstream))))
+
+
+def weighted_squares(table: Tensor, weights: Tensor) -> Tensor:
+    """The rows' squared norms, weighted and summed, in one pass over the table each way."""
+    total: Tensor = _WeightedSquares.apply(table, weights)  # type: ignore[no-untyped-call]
+    return total
+
+
+class _WeightedSquares(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(table, weights)
+        return torch.dot(torch.linalg.vector_norm(table, dim=1).square(), weights)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
+        table, weights = ctx.saved_tensors
+        return table * (2 * upstream * weights)[:, None], None

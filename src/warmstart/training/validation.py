@@ -31,6 +31,7 @@ class Validation:
             self._blocks[name] = [
                 (QueryBatch.resolve(self.train, part.users, part.friends, part.history), part.truth) for part in parts
             ]
+        self.scenarios = list(holdout.cases)
         social = {name for name, cases in holdout.cases.items() if cases.friends.nnz}
         # Stopping ignores the friendships, so that a model which does not train on them is not shaped by them.
         self._stopping = [name for name in holdout.cases if name not in social]

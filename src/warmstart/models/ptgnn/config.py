@@ -12,8 +12,8 @@ LARGEST_TREE = 5000
 
 class PTGNNConfig(Config):
     search_space: ClassVar = {
-        "learning_rate": (0.0003, 0.001, 0.003),
-        "l2": (0.0, 0.001, 0.01, 0.03),
+        "learning_rate": (0.0002, 0.0004, 0.001, 0.003),
+        "l2": (0.0, 0.001, 0.005, 0.02),
         "teacher_l2": (0.03, 0.06, 0.1),
         "layers": (1, 2, 3),
         "variant": ("basic", "meta", "nsampler", "full"),
@@ -28,7 +28,7 @@ class PTGNNConfig(Config):
     teacher_l2: float = Field(0.06, ge=0)
     """The `l2` of the NCF teacher."""
     dim: Width = 64
-    layers: int = Field(3, ge=1, le=4)
+    layers: int = Field(2, ge=1, le=4)
     """The depth of a tree."""
     shots: int = Field(3, ge=1, le=50)
     """K: the neighbours that a target keeps in pre-training."""
@@ -42,10 +42,10 @@ class PTGNNConfig(Config):
     """Trained items are scored by a vector and a bias of their own or, as in the paper, encoded like new ones."""
     epochs: Epochs = 200
     patience: Patience = 15
-    pretrain_learning_rate: float = Field(0.003, gt=0)
+    pretrain_learning_rate: float = Field(0.001, gt=0)
     """Adam's step size in the four stages of pre-training; `learning_rate` is for fine-tuning."""
-    learning_rate: LearningRate = 0.001
-    l2: L2 = 0.001
+    learning_rate: LearningRate = 0.0004
+    l2: L2 = 0.005
     negatives: Negatives = 64
     soft_update: float = Field(0.05, ge=0, le=1)
     """Lambda: the share of each epoch's change that the joint stage keeps."""

@@ -5,6 +5,7 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.data.dataset import Dataset
 from warmstart.errors import warn
+from warmstart.models.ptgnn.confidence import Confidence, calibrate
 from warmstart.models.ptgnn.config import PTGNNConfig
 from warmstart.models.ptgnn.finetuning import Catalogue, Ranking
 from warmstart.models.ptgnn.graph import Graph
@@ -25,9 +26,9 @@ from warmstart.training.validation import Scorer
 VALIDATION_SIZE, VALIDATES_EVERY = 1 / 3, 3
 
 
-def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[Network, Array, Array]:
-    """The network, and each item's vector and bias."""
-    targets = np.empty(0, np.int64)
+def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[Network, Array, Array, Confidence]:
+    """The network, each item's vector and bias, and the scale of a query's vector."""
+    targets, confidence = np.empty(0, np.int64), Confidence()
     if config.pretrains:
         for complaint in scarcity(data, config):
             warn(f"{complaint} Until then, pre-training goes without them.")
@@ -44,7 +45,10 @@ def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[Network, Array, A
                 task, held_out = task.split(run.rng("held-out targets"))
             Pretraining(network, task, held_out, config, trainer).run()
         vectors, biases = _fine_tune(part, masking, network, truth[len(data.users) :], config, trainer)
-    return network, vectors, biases
+        if trainer.validation is not None and config.item_vectors == "learned":
+            encode = Inference(masking.graph, network, run.seed).users_quickly
+            confidence = calibrate(trainer.validation, encode, vectors, biases)
+    return network, vectors, biases, confidence
 
 
 def _fine_tune(

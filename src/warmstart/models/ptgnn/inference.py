@@ -16,6 +16,8 @@ from warmstart.training.operators import to_numpy
 
 # Of each kind, in a first hop. It bounds the cost of a query, and a mean of more would barely differ.
 MOST_NEIGHBOURS = 50
+# A small tree is mostly luck, so a node with few neighbours gets several, with this many branches among them.
+BRANCHES = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,19 +27,18 @@ class Inference:
     seed: int
 
     def users(self, queries: QueryBatch) -> Array:
-        """One tree at a time: batched products round differently, and a row must not depend on the others."""
+        """One query at a time: batched products round differently, and a row must not depend on the others."""
         vectors = []
         for query in range(len(queries)):
             rng = queries.rng(query, self.seed)
-            first_hop = self._first_hop(queries, query, rng)
-            vectors.append(self._encode(_targets(queries.users[[query]], False, [first_hop]), rng))
+            vectors.append(self._averaged(queries.users[[query]], False, [self._first_hop(queries, query, rng)], rng))
         return np.vstack(vectors)
 
     def users_quickly(self, queries: QueryBatch) -> Array:
         """For validation, where the last bit does not matter."""
         rng = np.random.default_rng(self.seed)
         first_hops = [self._first_hop(queries, query, rng) for query in range(len(queries))]
-        return self._encode_many(_targets(queries.users, False, first_hops), rng)
+        return self._averaged(queries.users, False, first_hops, rng)
 
     def trained_items(self) -> Array:
         rng = np.random.default_rng(self.seed)
@@ -51,13 +52,23 @@ class Inference:
         for item in range(audiences.shape[0]):
             users = row(audiences, item)
             rng = np.random.default_rng([self.seed, zlib.crc32(users.astype("<i8").tobytes())])
-            vectors.append(self._encode(_targets(np.array([NO_NODE]), True, [_some(users, users, rng)]), rng))
+            vectors.append(self._averaged(np.array([NO_NODE]), True, [_some(users, users, rng)], rng))
         return np.vstack(vectors)
 
     def _first_hop(self, queries: QueryBatch, query: int, rng: np.random.Generator) -> Array:
         items = _some(row(queries.history, query), row(queries.new_history, query), rng)
         friends = _some(row(queries.friends, query), row(queries.new_friends, query), rng)
         return np.concatenate([items + self.graph.first_item, queries.friend_users[friends]])
+
+    def _averaged(self, nodes: Array, is_item: bool, first_hops: Sequence[Array], rng: np.random.Generator) -> Array:
+        sizes = np.array([len(neighbours) for neighbours in first_hops])
+        padded = np.full((len(nodes), sizes.max()), NO_NODE)
+        padded[np.arange(sizes.max()) < sizes[:, None]] = np.concatenate(first_hops)
+        counts = np.maximum(1, BRANCHES // np.maximum(sizes, 1))
+        owners = np.repeat(np.arange(len(nodes)), counts)
+        vectors = self._encode_many(Targets(nodes[owners], np.full(len(owners), is_item), padded[owners]), rng)
+        means: Array = np.add.reduceat(vectors, counts.cumsum() - counts) / counts[:, None].astype(np.float32)
+        return means
 
     def _encode_many(self, targets: Targets, rng: np.random.Generator) -> Array:
         parts = [slice(start, start + BATCH) for start in range(0, len(targets.nodes), BATCH)]
@@ -74,10 +85,3 @@ def _some(neighbours: Array, preferred: Array, rng: np.random.Generator) -> Arra
         return neighbours
     some: Array = neighbours[np.argsort(rng.random(len(neighbours)) - np.isin(neighbours, preferred))[:MOST_NEIGHBOURS]]
     return some
-
-
-def _targets(nodes: Array, is_item: bool, first_hops: Sequence[Array]) -> Targets:
-    padded = np.full((len(nodes), max(map(len, first_hops))), NO_NODE)
-    for target, neighbours in enumerate(first_hops):
-        padded[target, : len(neighbours)] = neighbours
-    return Targets(nodes, np.full(len(nodes), is_item), padded)

@@ -10,6 +10,7 @@ from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
 from warmstart.models.new_items import NewItems, NewItemScorer
+from warmstart.models.ptgnn.confidence import Confidence
 from warmstart.models.ptgnn.config import PTGNNConfig
 from warmstart.training.run import Run
 
@@ -32,14 +33,15 @@ class PTGNN(Model):
     """The network's."""
     vectors: Array
     biases: Array
+    confidence: Confidence
 
     @classmethod
     def fit(cls, data: Dataset, config: PTGNNConfig, run: Run) -> Self:
         from warmstart.models.ptgnn.fitting import fit
 
-        network, vectors, biases = fit(data, config, run)
+        network, vectors, biases, confidence = fit(data, config, run)
         weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-        return cls(data, config, run.seed, weights, vectors, biases)
+        return cls(data, config, run.seed, weights, vectors, biases, confidence)
 
     @cached_property
     def inference(self) -> "Inference":
@@ -55,19 +57,22 @@ class PTGNN(Model):
         return Inference(Graph(self.data, self.config), network.requires_grad_(False), self.seed)
 
     def score(self, queries: QueryBatch) -> Array:
-        return self._score_trained(self.inference.users(queries))
+        return self._score_trained(self._encode(queries))
 
     def _fold_in_items(self, new: NewItems) -> NewItemScorer:
         vectors = self.inference.new_items(new.evidence)
 
         def score(queries: QueryBatch) -> tuple[Array, Array]:
-            users = self.inference.users(queries)
+            users = self._encode(queries)
             return self._score_trained(users), np.matvec(vectors, users)
 
         return score
 
     def _item_profiles(self, new: NewItems) -> Array:
         return new.audience_profiles(self.weights["table"][: len(self.data.users)])
+
+    def _encode(self, queries: QueryBatch) -> Array:
+        return self.confidence.scale(self.inference.users(queries), queries)
 
     def _score_trained(self, users: Array) -> Array:
         scores: Array = np.matvec(self.vectors, users) + self.biases
@@ -76,8 +81,9 @@ class PTGNN(Model):
 
     def to_arrays(self) -> Arrays:
         own = {"seed": np.array([self.seed]), "vectors": self.vectors, "biases": self.biases}
-        return own | nest("network", self.weights)
+        return own | {"confidence": np.array(self.confidence)} | nest("network", self.weights)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: PTGNNConfig) -> Self:
-        return cls(data, config, int(arrays["seed"][0]), unnest("network", arrays), arrays["vectors"], arrays["biases"])
+        seed, confidence = int(arrays["seed"][0]), Confidence(*arrays["confidence"].tolist())
+        return cls(data, config, seed, unnest("network", arrays), arrays["vectors"], arrays["biases"], confidence)

@@ -38,9 +38,9 @@ class SharedNCF(TowerFactors):
         return self.of_users(self.users), self.of_items(self.items)
 
     def scores(self, batch: PairBatch) -> Tensor:
-        users, items = self.encode()
-        deep = self.through_tower(gather(users, batch.users), gather(items, batch.items))
-        return pair_scores(self.users, self.items, batch.users, batch.items) + deep
+        users = gather(self.users, batch.users)
+        deep = self.through_tower(self.of_users(users), gather(self.of_items(self.items), batch.items))
+        return pair_scores(users, self.items, torch.arange(len(users), device=users.device), batch.items) + deep
 
     def penalty(self, batch: PairBatch) -> Tensor:
         layers = self.of_users, self.of_items, *self.perceptron.layers

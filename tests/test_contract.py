@@ -194,6 +194,7 @@ def test_another_seed_gives_another_model_where_chance_plays_a_part(model, spec,
     assert (other.recommend(user=USER) != model.recommend(user=USER)) == uses_chance
 
 
+@pytest.mark.filterwarnings("ignore:too few users are well observed")
 def test_beats_random_on_planted_data(spec, name, community):
     holdout = hold_out(community, np.random.default_rng(0), 100, 150)
     fitted, chance = ws.fit(holdout.train, spec, **unvalidated(name, 12)), ws.fit(holdout.train, "random", seed=9)

@@ -268,3 +268,12 @@ def test_validation_trusts_good_vectors_more_than_noise(community, noise, wanted
         return 20 * rng.normal(size=space.encode(queries).shape) if noise else space.encode(queries)
 
     assert calibrate(validation, encode, space.items, biases).gain == wanted
+
+
+def test_without_stages_a_query_is_the_mean_of_its_items(community):
+    model = ws.fit(community, "ptgnn", stages="teacher", layers=1, dim=DIM, epochs=2, patience=0)
+    assert [each["stage"] for each in model.describe()["training"]] == ["teacher's NCF"]
+    vectors = model._model.vectors
+    wanted = vectors[9] @ np.tanh(vectors[[3, 7]].mean(axis=0)) + np.log1p(community.popularity[9])
+    answer = model.recommend(history=["band003", "band007"], candidates=["band009"])
+    assert answer.items[0].score == pytest.approx(wanted, abs=1e-5)

@@ -24,8 +24,8 @@ def check_entrants(entrants: Sequence[Entrant]) -> None:
                 f"{entrant.label} does not rebuild vectors, so it cannot sit the intrinsic protocol. Name ptgnn with "
                 "its options, such as ptgnn:variant=plain (the teacher is always shown), or use --protocol extrinsic."
             )
-        if "shots" in entrant.choice.config.model_fields_set:
-            raise WarmstartError("the intrinsic protocol sets shots itself, to 3 and to 8. Leave that option out.")
+        if settled := sorted({"shots", "stages"} & entrant.choice.config.model_fields_set):
+            raise WarmstartError(f"the intrinsic protocol sets {settled[0]} itself. Leave that option out.")
         if min(entrant.choice.config.user_threshold, entrant.choice.config.item_threshold) <= max(SHOTS):
             raise WarmstartError(
                 f"the intrinsic protocol cuts nodes to {max(SHOTS)} neighbours, which hides nothing of smaller ones. "

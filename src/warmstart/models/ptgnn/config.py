@@ -23,6 +23,8 @@ class PTGNNConfig(Config):
     """How neighbours are drawn and aggregated."""
     variant: Literal["plain", "basic", "meta", "nsampler", "full"] = "basic"
     """`plain` is BPR alone; `basic` pre-trains; `meta` adds the meta learner, `nsampler` the sampler, `full` both."""
+    stages: Literal["all", "pretrain", "teacher"] = "all"
+    """Stop after pre-training, or after the teacher, which at `layers=1` leaves the mean of a node's neighbours."""
     teacher: Literal["ncf", "sgp"] = "ncf"
     """The model whose vectors are the ground truth."""
     teacher_l2: float = Field(0.06, ge=0)

@@ -29,7 +29,7 @@ VALIDATION_SIZE, VALIDATES_EVERY = 1 / 3, 3
 def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[Network, Array, Array, Confidence]:
     """The network, each item's vector and bias, and the scale of a query's vector."""
     targets, confidence = np.empty(0, np.int64), Confidence()
-    if config.pretrains:
+    if config.pretrains and config.stages != "teacher":
         for complaint in scarcity(data, config):
             warn(f"{complaint} Until then, pre-training goes without them.")
         targets = well_observed(data, config)
@@ -66,7 +66,8 @@ def _fine_tune(
         vectors, biases = items()
         return lambda queries: inference.users_quickly(queries) @ vectors.T + biases
 
-    loss = objective(network, trainer.run.rng("fine-tuning rollouts"), *filter(None, [catalogue]))
-    task = Ranking(data, masking, network, catalogue, config)
-    trainer.train("fine-tuning", loss, task, config.learning_rate, scorer, VALIDATES_EVERY)
+    if config.stages == "all":
+        loss = objective(network, trainer.run.rng("fine-tuning rollouts"), *filter(None, [catalogue]))
+        task = Ranking(data, masking, network, catalogue, config)
+        trainer.train("fine-tuning", loss, task, config.learning_rate, scorer, VALIDATES_EVERY)
     return items()

@@ -45,7 +45,9 @@ class PTGNNConfig(Config):
     epochs: Epochs = 200
     patience: Patience = 15
     pretrain_learning_rate: float = Field(0.001, gt=0)
-    """Adam's step size in the four stages of pre-training; `learning_rate` is for fine-tuning."""
+    """Adam's step size in pre-training; `learning_rate` is for fine-tuning."""
+    sampler_learning_rate: float = Field(0.02, gt=0)
+    """In the sampler's own stage, which must change some decision before its patience ends."""
     learning_rate: LearningRate = 0.0004
     l2: L2 = 0.005
     negatives: Negatives = 64

@@ -112,7 +112,8 @@ class Pretraining:
 
     def train_sampler(self) -> None:
         network = self._network
-        self._train("sampler", objective(network, self._rng("rollouts")), self._task, network.predict, network.sampler)
+        loss, rate = objective(network, self._rng("rollouts")), self._config.sampler_learning_rate
+        self._train("sampler", loss, self._task, network.predict, network.sampler, rate=rate)
 
     def train_jointly(self) -> None:
         network = self._network
@@ -126,11 +127,12 @@ class Pretraining:
         task: Sampler,
         predict: Callable[[Forest], Tensor],
         *learning: torch.nn.Module | Tensor | None,
+        rate: float | None = None,
     ) -> None:
         self._network.requires_grad_(False)
         for part in learning:
             assert part is not None
             part.requires_grad_(True)
         gauge = None if self._held_out is None else self._held_out.gauge(predict, self._rng("held-out episodes"))
-        self._trainer.train_by(gauge, stage, loss, task, self._config.pretrain_learning_rate)
+        self._trainer.train_by(gauge, stage, loss, task, rate or self._config.pretrain_learning_rate)
         self._network.requires_grad_(True)

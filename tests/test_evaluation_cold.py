@@ -10,7 +10,7 @@ from planted import NODES, clusters, puzzle
 import warmstart as ws
 from warmstart import metrics
 from warmstart.arrays import from_rows, row, row_sizes
-from warmstart.data.times import Times
+from warmstart.data.pair_values import PairValues
 from warmstart.evaluation.intrinsic.exam import pose
 from warmstart.evaluation.protocols import PROTOCOLS
 
@@ -20,7 +20,7 @@ BRIEF = {"dim": 8, "epochs": 2, "patience": 0}
 @pytest.fixture(scope="module")
 def timed(community):
     moments = np.random.default_rng(0).permutation(community.interactions.nnz).astype(float)
-    return dataclasses.replace(community, times=Times(community.interactions, moments))
+    return dataclasses.replace(community, times=PairValues(community.interactions, moments))
 
 
 def moments_of(data):

@@ -10,7 +10,7 @@ from own_model import Alphabetical
 
 import warmstart as ws
 from warmstart.arrays import binary, from_pairs, row, row_numbers, row_sizes
-from warmstart.data.times import Times
+from warmstart.data.pair_values import PairValues
 from warmstart.evaluation.protocols import PROTOCOLS
 
 # `test_evaluation_cold.py` has the protocols that are about items.
@@ -21,7 +21,7 @@ SPLITS = ["newcomers", "holdout", "time", "paper", "extreme", "extrinsic"]
 def timed():
     data = ws.Dataset.synthetic(300, 400, items_per_user=9, seed=2)
     moments = np.random.default_rng(0).integers(10_000, size=data.interactions.nnz).astype(float)
-    return dataclasses.replace(data, times=Times(data.interactions, moments))
+    return dataclasses.replace(data, times=PairValues(data.interactions, moments))
 
 
 def exam_of(data, protocol, seed=0, **options):
@@ -49,7 +49,7 @@ def with_other_answers(data, exam):
         for user, item in zip(rows.tolist(), columns.tolist(), strict=True)
     ]
     interactions = from_pairs(rows, columns + moves, data.interactions.shape)
-    return dataclasses.replace(data, interactions=interactions, times=Times(interactions, data.times.values))
+    return dataclasses.replace(data, interactions=interactions, times=PairValues(interactions, data.times.values))
 
 
 def spy_on(seen):

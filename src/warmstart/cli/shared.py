@@ -38,7 +38,7 @@ PROTOCOL_HELP = (
 class DataOptions:
     interactions: Annotated[Path, Argument(help="Rows of user and item: delimited text, Parquet or JSON Lines.")]
     friends: Annotated[Path | None, Option(help="Rows of user and friend.")] = None
-    items: Annotated[Path | None, Option(help="Rows of item and title.")] = None
+    items: Annotated[Path | None, Option(help="Rows of item, title and attributes, such as a category.")] = None
     directed: Annotated[bool, Option("--directed", help="A user names a friend, and not the reverse.")] = False
     min_rating: Annotated[float | None, Option(help="Learn only from rows rated at least this.")] = None
     columns: Annotated[list[str] | None, Option("--column", metavar="ROLE=NAME", help=_COLUMN_HELP)] = None

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from warmstart.errors import WarmstartError, unknown_name
 
-ROLES = ("user", "item", "rating", "time", "friends.user", "friends.friend", "items.item", "items.title")
+ATTRIBUTES = "items.attributes"
+ROLES = ("user", "item", "rating", "time", "friends.user", "friends.friend", "items.item", "items.title", ATTRIBUTES)
 
 _USER_WORDS = "user u customer member person account reviewer listener student learner visitor"
 _ITEM_WORDS = "item i artist business product movie film book work track song album course article game video venue"
@@ -23,6 +24,13 @@ _TIMES = (
     _names("time date", ""),
     _names("created rated played purchased viewed", "at", "on") | _names("event review order purchase", "date", "time"),
 )
+
+
+_RATINGS = (_names("rating", ""), _names("stars score overall", ""), _names("weight plays playcount count value", ""))
+
+
+def is_attribute(role: str) -> bool:
+    return role.endswith(".attribute")
 
 
 def plain(name: str) -> str:
@@ -53,7 +61,8 @@ class Role:
 class Layout:
     """The roles of one kind of table, in the order that a file without a header has them."""
 
-    def __init__(self, chosen: Mapping[str, str], *roles: Role) -> None:
+    def __init__(self, chosen: Mapping[str, str], *roles: Role, takes_rest: bool = False) -> None:
+        self._takes_rest = takes_rest
         for name in chosen:
             if name not in ROLES:
                 raise WarmstartError(unknown_name("column role", name, ROLES))
@@ -62,7 +71,7 @@ class Layout:
             for role in roles
         ]
         self.roles = [role for role in named if not role.incidental]
-        self._incidental = [role for role in named if role.incidental]
+        self.incidental = [role for role in named if role.incidental]
         self.doubts: dict[str, str] = {}
         """By incidental role, why the last match could not tell its column."""
 
@@ -76,9 +85,10 @@ class Layout:
         """Return each role's column, or refuse and list the columns."""
         found = f"Columns found: {', '.join(map(repr, names))}."
         taken: dict[str, int] = {}
-        for role in self.roles + self._incidental:
+        for role in self.roles + self.incidental:
             candidates = role.candidates(names)
-            remedy = f"Name it with --column {role.name}=NAME (`columns=` in Python)."
+            flag = ATTRIBUTES if is_attribute(role.name) else role.name
+            remedy = f"Name it with --column {flag}=NAME (`columns=` in Python)."
             if len(candidates) > 1:
                 rivals = " or ".join(repr(names[index]) for index in candidates)
                 doubt = f"{source}: the {role.name} column could be {rivals}. {found} {remedy}"
@@ -92,7 +102,8 @@ class Layout:
             elif role.required:
                 wanted = f"{role.name} column" if role.chosen is None else f"column named {role.chosen!r}"
                 raise WarmstartError(f"{source}: there is no {wanted}. {found} {remedy}{hint}")
-        return taken
+        rest = [index for index, name in enumerate(names) if self._takes_rest and name and index not in taken.values()]
+        return taken | {f"{index}.attribute": index for index in rest}
 
     def by_position(self, width: int, source: str) -> dict[str, int]:
         """Without a header, columns are named 1, 2, 3 and the roles take them in order."""
@@ -101,7 +112,7 @@ class Layout:
             for place, role in enumerate(self.roles, start=1)
         ]
         names = [str(place + 1) for place in range(width)]
-        return Layout({}, *in_order, *self._incidental).match(
+        return Layout({}, *in_order, *self.incidental).match(
             names, source, " If the separator was missed, give --separator."
         )
 
@@ -109,8 +120,11 @@ class Layout:
 def interactions_layout(chosen: Mapping[str, str], rated: bool) -> Layout:
     roles = [Role("user", (_USERS,)), Role("item", (_ITEMS,))]
     if rated:
-        counts = _names("weight plays playcount count value", "")
-        roles.append(Role("rating", (_names("rating", ""), _names("stars score overall", ""), counts)))
+        if chosen.get("rating") == "":
+            raise WarmstartError("--min-rating needs the rating column. Name it, or leave --column rating= out.")
+        roles.append(Role("rating", _RATINGS))
+    elif chosen.get("rating") != "":
+        roles.append(Role("rating", _RATINGS, required=False, incidental=True))
     if chosen.get("time") != "":
         roles.append(Role("time", _TIMES, required=False, incidental=True))
     return Layout(chosen, *roles)
@@ -131,4 +145,7 @@ def items_layout(chosen: Mapping[str, str], item_column: str) -> Layout:
     keys = (own, _names("item"), frozenset({"id"}), frozenset({same}), _names(_ITEM_WORDS, "id"), _ITEMS)
     titles = (_names("title", ""), _names("name", ""), _names(f"item {same.removesuffix('id')}", "title", "name"))
     others = (_names(_ITEM_WORDS, "title"), _names(_ITEM_WORDS, "name"))
-    return Layout(chosen, Role("items.item", keys), Role("items.title", titles + others, required=False))
+    roles = Role("items.item", keys), Role("items.title", titles + others, required=False)
+    listed = [name.strip() for name in str(chosen.get(ATTRIBUTES, "")).split(",") if name.strip()]
+    attributes = (Role(f"{name}.attribute", (), chosen=name, incidental=True) for name in listed)
+    return Layout(chosen, *roles, *attributes, takes_rest=ATTRIBUTES not in chosen)

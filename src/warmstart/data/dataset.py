@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, nest, row_sizes, unnest
+from warmstart.data.attributes import Attributes
 from warmstart.data.ids import IdMap, Strings
-from warmstart.data.times import Times
+from warmstart.data.pair_values import PairValues
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,15 +32,20 @@ class Dataset:
     directed: bool = False
     notes: tuple[str, ...] = ()
     """Which columns were read, and what was merged or skipped."""
-    times: Times | None = None
+    times: PairValues | None = None
     """Of the interactions, where a column gave them. They are not saved with a model."""
     time_fault: str | None = None
     """Why a time column could not be read. Only what needs times raises it."""
+    weights: PairValues | None = None
+    """The interactions' ratings or play counts, where a column gave them. They are not saved either."""
+    attributes: Attributes | None = None
+    """From the other columns of the items table."""
 
     def __post_init__(self) -> None:
-        # A dataset made by hiding some of another's interactions must not carry the hidden ones' times.
-        if self.times is not None and self.times.pairs is not self.interactions:
-            object.__setattr__(self, "times", self.times.of(self.interactions))
+        # A dataset made by hiding some of another's interactions must not carry the hidden ones' values.
+        for name, values in (("times", self.times), ("weights", self.weights)):
+            if values is not None and values.pairs is not self.interactions:
+                object.__setattr__(self, name, values.of(self.interactions))
 
     @staticmethod
     def load(
@@ -59,13 +65,14 @@ class Dataset:
         """Read paths, pandas, Polars or Arrow frames, or SciPy matrices.
 
         Args:
-            interactions: Rows of user and item, and perhaps a time.
+            interactions: Rows of user and item, and perhaps a time and a rating or count.
             friends: Rows of user and friend.
-            items: Rows of item and title.
+            items: Rows of item and title. Other columns are attributes, such as a category or tags.
             directed: A row says that the user trusts or follows the friend, and not the reverse.
             min_rating: Learn only from interactions rated at least this.
             columns: Column names by role, where they are not found by themselves: `user`, `item`, `rating`,
-                `time`, `friends.user`, `friends.friend`, `items.item`, `items.title`. An empty `time` takes none.
+                `time`, `friends.user`, `friends.friend`, `items.item`, `items.title`, and `items.attributes` with
+                commas between the names. An empty `rating`, `time` or `items.attributes` takes none.
             header: False reads text files without a header by position.
             separator: The field separator of text files, where it is not found by itself.
             encoding: The encoding of text files.
@@ -114,6 +121,11 @@ class Dataset:
         """How many items each user has."""
         return row_sizes(self.interactions)
 
+    @cached_property
+    def audiences(self) -> Sparse:
+        """Items by users."""
+        return self.interactions.T.tocsr()
+
     @property
     def friendships(self) -> int:
         return int(self.friends.nnz if self.directed else self.friends.nnz // 2)
@@ -134,7 +146,7 @@ class Dataset:
             arrays |= nest(name, getattr(self, name).to_arrays())
         for name in ("interactions", "friends", "low_rated"):
             arrays |= nest(name, matrix_to_arrays(getattr(self, name)))
-        return arrays
+        return arrays | ({} if self.attributes is None else nest("attributes", self.attributes.to_arrays()))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
@@ -148,4 +160,5 @@ class Dataset:
             low_rated=matrix_from_arrays(unnest("low_rated", arrays), len(items)),
             titles=Strings.from_arrays(unnest("titles", arrays)),
             directed=bool(arrays["directed"][0]),
+            attributes=Attributes.from_arrays(unnest("attributes", arrays)),
         )

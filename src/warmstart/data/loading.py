@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from warmstart.arrays import Array, Sparse, binary, from_pairs
-from warmstart.data.columns import friends_layout, interactions_layout, items_layout
+from warmstart.data.attributes import Attributes, labels_in
+from warmstart.data.columns import friends_layout, interactions_layout, is_attribute, items_layout
 from warmstart.data.dataset import Dataset
 from warmstart.data.dates import time_column
 from warmstart.data.delimited import TextOptions
 from warmstart.data.ids import IdMap, Strings
+from warmstart.data.pair_values import PairValues
 from warmstart.data.sources import open_table
 from warmstart.data.table import Column, Table
-from warmstart.data.times import Times
 from warmstart.data.values import id_column, number_column
 from warmstart.errors import WarmstartError, warn
 
@@ -61,12 +62,13 @@ def load_dataset(
 ) -> Dataset:
     if min_rating is not None and not math.isfinite(min_rating):
         raise WarmstartError(f"--min-rating must be a finite number, not {min_rating}.")
-    if "rating" in chosen and min_rating is None:
-        warn("the rating column is read only under --min-rating (`min_rating=` in Python), so every row counts.")
     layout = interactions_layout(chosen, min_rating is not None)
     with open_table(interactions, "interactions", layout, text) as table:
         pairs = _rows_with_ids(table, "user", "item")
-        liked = np.ones(len(pairs.ids[0].codes), bool) if min_rating is None else _rated_enough(pairs, min_rating)
+        ratings = _read_ratings(pairs, min_rating is not None or "rating" in chosen, layout.doubts.get("rating"))
+        liked = np.ones(len(pairs.ids[0].codes), bool)
+        if ratings is not None and min_rating is not None:
+            liked = _rated_enough(pairs, ratings, min_rating)
         moments, time_fault = _read_times(pairs, time_format, layout.doubts.get("time"))
     user_ids, item_ids = pairs.distinct(0), pairs.distinct(1)
 
@@ -88,6 +90,12 @@ def load_dataset(
     observed = from_pairs(rows[liked], columns[liked], shape)
     low_rated = binary(from_pairs(rows[~liked], columns[~liked], shape) - observed)
     pairs.counts["repeated pairs merged"] = len(rows) - observed.nnz - low_rated.nnz
+
+    def of_pairs(values: Array | None, merge: np.ufunc) -> PairValues | None:
+        if values is None:
+            return None
+        return PairValues.merged(observed, rows[liked], columns[liked], values[liked], merge)
+
     return Dataset(
         IdMap.of(user_index),
         IdMap.of(item_index),
@@ -97,8 +105,10 @@ def load_dataset(
         Strings.of([""] * shape[1] if catalogue is None else _titles(catalogue, item_index)),
         directed,
         notes=tuple(part.note() for part in (pairs, ties, catalogue) if part is not None),
-        times=None if moments is None else Times.earliest(observed, rows[liked], columns[liked], moments[liked]),
+        times=of_pairs(moments, np.fmin),
         time_fault=time_fault,
+        weights=of_pairs(ratings, np.fmax),
+        attributes=None if catalogue is None else _attributes(catalogue, item_index),
     )
 
 
@@ -127,9 +137,22 @@ def _spells(column: Column, name: str) -> Array:
     return np.isin(column.codes, [code for code, id_ in enumerate(column.values) if id_ in spellings])
 
 
-def _rated_enough(pairs: _Rows, min_rating: float) -> Array:
+def _read_ratings(pairs: _Rows, asked_for: bool, fault: str | None) -> Array | None:
+    """A rating or count for each kept row. Unless they were asked for, a fault only makes the fit go without."""
+    if "rating" in pairs.table.columns:
+        try:
+            return number_column(pairs.table, "rating", pairs.kept)
+        except WarmstartError as error:
+            fault = str(error)
+    if fault is not None:
+        if asked_for:
+            raise WarmstartError(fault)
+        pairs.table.notes.append(f"ratings are not used ({fault})")
+    return None
+
+
+def _rated_enough(pairs: _Rows, ratings: Array, min_rating: float) -> Array:
     table = pairs.table
-    ratings = number_column(table, "rating", pairs.kept)
     enough: Array = ratings >= min_rating
     if not enough.any():
         highest = "" if np.isnan(ratings).all() else f" The highest is {np.nanmax(ratings):g}."
@@ -181,6 +204,18 @@ def _titles(catalogue: _Rows, item_index: Mapping[str, int]) -> list[str]:
     for item, code in zip(items, column.codes[catalogue.kept], strict=True):
         titles[item] = titles[item] or texts[code]
     return titles
+
+
+def _attributes(catalogue: _Rows, item_index: Mapping[str, int]) -> Attributes | None:
+    """An item on several rows has the values of them all."""
+    labels: list[list[str]] = [[] for _ in item_index]
+    items = catalogue.indices(0, item_index).tolist()
+    for role, column in catalogue.table.columns.items():
+        if is_attribute(role):
+            by_code = [*(labels_in(column.name, cell) for cell in column.values), []]
+            for item, code in zip(items, column.codes[catalogue.kept].tolist(), strict=True):
+                labels[item] += by_code[code]
+    return Attributes.of(labels) if any(labels) else None
 
 
 def _title_text(value: object) -> str:

@@ -17,7 +17,7 @@ import duckdb
 import numpy as np
 import scipy.sparse as sp
 
-from warmstart.data.columns import Layout
+from warmstart.data.columns import Layout, is_attribute
 from warmstart.data.delimited import TextOptions, read_delimited, transcode
 from warmstart.data.table import Column, Table, connect, fetch_column
 from warmstart.errors import WarmstartError
@@ -90,8 +90,14 @@ def _read_relation(
 ) -> Table:
     names = names or relation.columns
     taken = layout.match(names, label)
-    # As text, since Python could take neither a zoned time without pytz nor every other type that one might have.
-    cells = (f"#{index + 1}{'::VARCHAR' * (role == 'time')} AS c{index}" for role, index in taken.items())
+
+    def cast(role: str, index: int) -> str:
+        """To text, since Python could take neither a zoned time without pytz nor every other type there is."""
+        if is_attribute(role) and relation.types[index].id in ("list", "array"):
+            return "::VARCHAR[]"
+        return "::VARCHAR" if role in ("time", "rating") or is_attribute(role) else ""
+
+    cells = (f"#{index + 1}{cast(role, index)} AS c{index}" for role, index in taken.items())
     relation.project(", ".join(cells)).to_table("raw")
     return Table(label, {role: fetch_column(database, place, names[taken[role]]) for place, role in enumerate(taken)})
 
@@ -131,14 +137,23 @@ def _read_pandas(frame: Any, label: str, layout: Layout) -> Table:
     names = [str(values.name) for values in series]
     columns = {}
     for role, index in layout.match(names, label).items():
+        cells = series[index].astype(str) if role == "time" else series[index]
+        if cells.dtype == object and (is_attribute(role) or role == "rating"):
+            cells = cells.map(_hashable)
         try:
-            codes, distinct = (series[index].astype(str) if role == "time" else series[index]).factorize()
+            codes, distinct = cells.factorize()
         except TypeError:
             raise WarmstartError(
                 f"{label}: column {names[index]!r} holds lists. Give each value its own row."
             ) from None
         columns[role] = Column(names[index], list(distinct.to_numpy()), codes)
     return Table(label, columns)
+
+
+def _hashable(cell: Any) -> Any:
+    if isinstance(cell, list | tuple | set | np.ndarray):
+        return tuple(str(value) for value in cell if value is not None)
+    return str(cell) if isinstance(cell, dict) else cell
 
 
 def _read_matrix(matrix: Any, label: str, layout: Layout) -> Table:
@@ -154,5 +169,6 @@ def _read_matrix(matrix: Any, label: str, layout: Layout) -> Table:
         Column("columns", list(range(entries.shape[1])), entries.col),
         Column("values", ratings.tolist(), rating_codes),
     ]
-    by_role = {role.name: column for role, column in zip(layout.roles, columns, strict=False)}
+    roles = layout.roles + [role for role in layout.incidental if role.name == "rating"]
+    by_role = {role.name: column for role, column in zip(roles, columns, strict=False)}
     return Table(label, by_role, lambda at: f"entry ({entries.row[at]}, {entries.col[at]})", lists_every_id=True)

@@ -1,0 +1,85 @@
+"""What the items table says about each item besides its title: a category, say, or tags."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from warmstart.arrays import Array, Arrays, Sparse, from_rows, matrix_from_arrays, matrix_to_arrays, nest, row, unnest
+from warmstart.data.ids import IdMap
+
+# Between a label's name and its value. No name holds it.
+_JOIN = "\x1f"
+# Elsewhere a comma is part of a value, as in "Home, garden and tools".
+_COMMA_LISTS = ("tags", "genres", "categories", "keywords", "labels")
+
+
+def label(name: str, value: object) -> str:
+    """One spelling for a cell and for a filter, whether either was given as text or as a number."""
+    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    return f"{_folded(name)}{_JOIN}{_folded(re.sub(r'^(-?[0-9]+)[.]0+$', lambda whole: whole[1], text))}"
+
+
+def labels_in(name: str, cell: object) -> list[str]:
+    """A cell holds one value, a list, or text with values between `|` or `;`."""
+    if isinstance(cell, list | tuple):
+        values = list(cell)
+    elif isinstance(cell, str):
+        values = re.split("[|;,]" if _folded(name) in _COMMA_LISTS else "[|;]", cell)
+    else:
+        values = [cell]
+    return [label(name, value) for value in values if value is not None and str(value).strip()]
+
+
+def name_and_value(text: str) -> tuple[str, str]:
+    name, _, value = text.partition(_JOIN)
+    return name, value
+
+
+def _folded(text: str) -> str:
+    storable = text.encode(errors="replace").decode()
+    return unicodedata.normalize("NFC", storable.replace(_JOIN, " ").strip().casefold())
+
+
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    labels: IdMap
+    """Each is an attribute's name with one of its values."""
+    matrix: Sparse
+    """Items by labels."""
+
+    @classmethod
+    def of(cls, items: Sequence[Iterable[str]]) -> Self:
+        """From each item's labels."""
+        index = {text: place for place, text in enumerate(sorted({text for texts in items for text in texts}))}
+        return cls(IdMap.of(index), from_rows([[index[text] for text in texts] for texts in items], len(index)))
+
+    def labels_of(self, item: int) -> list[str]:
+        return [self.labels[place] for place in row(self.matrix, item).tolist()]
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {name_and_value(text)[0] for text in self.labels}
+
+    def having(self, wanted: Iterable[str]) -> Array:
+        """The items that have any of these labels."""
+        places = [place for place in map(self.labels.find, wanted) if place >= 0]
+        return np.concatenate([np.empty(0, np.int32), *(row(self._by_label, place) for place in places)])
+
+    @cached_property
+    def _by_label(self) -> Sparse:
+        return self.matrix.T.tocsr()
+
+    def to_arrays(self) -> Arrays:
+        return nest("labels", self.labels.to_arrays()) | nest("matrix", matrix_to_arrays(self.matrix))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self | None:
+        if not arrays:
+            return None
+        labels = IdMap.from_arrays(unnest("labels", arrays))
+        return cls(labels, matrix_from_arrays(unnest("matrix", arrays), len(labels)))

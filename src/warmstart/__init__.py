@@ -9,6 +9,7 @@ __all__ = [
     "Answer",
     "Dataset",
     "Evaluation",
+    "Reason",
     "Recommendation",
     "Recommender",
     "Tuning",
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from warmstart.evaluation.results import Evaluation
     from warmstart.evaluation.tuned import Tuning
     from warmstart.evaluation.tuning import tune
-    from warmstart.query import Answer, Recommendation
+    from warmstart.query import Answer, Reason, Recommendation
     from warmstart.recommender import Recommender
 else:
     # Loaded on first use, so that the command can handle Ctrl-C before the slow imports begin.
@@ -36,6 +37,7 @@ else:
         "Answer": "query",
         "Dataset": "data.dataset",
         "Evaluation": "evaluation.results",
+        "Reason": "query",
         "Recommendation": "query",
         "Recommender": "recommender",
         "Tuning": "evaluation.tuned",

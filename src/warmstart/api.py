@@ -12,13 +12,14 @@ from warmstart import modelfile
 from warmstart.arrays import unnest
 from warmstart.data.additions import Additions
 from warmstart.data.dataset import Dataset
+from warmstart.data.privacy import Privacy
 from warmstart.errors import WarmstartError
 from warmstart.models.base import Model
 from warmstart.models.registry import DEFAULT_MODEL, MODELS, ModelChoice, choose_model
 from warmstart.models.sgp.config import SGPConfig
 from warmstart.models.sgp.model import SGP
 from warmstart.recommender import Recommender
-from warmstart.training.run import Run, StageReport
+from warmstart.training.run import HeldOut, Run, StageReport
 
 
 def fit(
@@ -65,7 +66,7 @@ def fit_choice(
             raise WarmstartError("--pretrained takes an SGP model and fine-tunes it. Use --model sgp for both fits.")
         model = start.fine_tune(data, choice.config, run)
         choice = replace(choice, config=model.config)
-    return Recommender(choice, model, data, run.seed, run.reports)
+    return Recommender(choice, model, data, run)
 
 
 def check_dataset(data: object, caller: str) -> None:
@@ -97,6 +98,8 @@ def load(path: str | os.PathLike[str], *, model: str | type[Model] | None = None
     choice = choose_model(model or name, manifest["options"])
     data = Dataset.from_arrays(unnest("data", arrays))
     fitted = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
-    reports = [StageReport(**stage) for stage in manifest["training"]]
+    run = Run(manifest["seed"], reports=[StageReport(**stage) for stage in manifest["training"]])
+    run.held_out.extend(HeldOut(**result) for result in manifest.get("held_out", ()))
+    privacy = Privacy.from_stored(manifest.get("privacy", {}), unnest("privacy", arrays))
     added = Additions.from_arrays(unnest("added", arrays), data)
-    return Recommender(choice, fitted, data, manifest["seed"], reports, added)
+    return Recommender(choice, fitted, data, run, added, privacy)

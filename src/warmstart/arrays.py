@@ -25,6 +25,13 @@ def from_rows(rows: Sequence[Sequence[int]], width: int) -> Sparse:
     return from_pairs(owners, [column for row in rows for column in row], (len(rows), width))
 
 
+def from_sorted_rows(rows: Sequence[Array], width: int) -> Sparse:
+    """`from_rows` for rows that are already sorted and distinct, at a fraction of its cost."""
+    indptr = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    indices = np.concatenate([np.empty(0, np.int32), *rows], dtype=np.int32)
+    return sp.csr_array((np.ones(len(indices), np.float32), indices, indptr), shape=(len(rows), width))
+
+
 def binary(matrix: Sparse) -> Sparse:
     """Ones where `matrix` is positive, with sorted rows."""
     result = sp.csr_array(matrix > 0, dtype=np.float32)

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
 
+_IDS_SHOWN = 5
+
 
 class WarmstartError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy."""
@@ -16,6 +18,12 @@ class WarmstartWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, WarmstartWarning, stacklevel=3)
+
+
+def some_ids(ids: Iterable[str]) -> str:
+    ordered = sorted(ids)
+    more = f" and {len(ordered) - _IDS_SHOWN:,} more" if len(ordered) > _IDS_SHOWN else ""
+    return ", ".join(map(repr, ordered[:_IDS_SHOWN])) + more
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -1,10 +1,12 @@
 """The query and the answer, in the caller's IDs."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from warmstart.data.ids import id_text
@@ -14,17 +16,43 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_LENGTH = 10
+_WHERE_FORM = 'where gives each attribute a value or a list of values, such as {"category": ["jazz", "soul"]}'
 
 
-def list_length(value: Any) -> int:
+def list_length(value: Any, name: str = "n") -> int:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
-        raise WarmstartError(f"n must be a whole number of at least 1, not {value!r}.")
+        raise WarmstartError(f"{name} must be a whole number of at least 1, not {value!r}.")
     return operator.index(value)
 
 
+def flag(value: Any, name: str = "explain") -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise WarmstartError(f"{name} must be true or false, not {value!r}.")
+    return bool(value)
+
+
+def _share(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise WarmstartError(f"diversity must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def _filters(where: Any) -> dict[str, tuple[str, ...]]:
+    if not isinstance(where, Mapping):
+        raise WarmstartError(f"{_WHERE_FORM}, not {where!r}.")
+    filters = {}
+    for name, given in where.items():
+        values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+        if not isinstance(name, str) or not all(isinstance(value, str | Real | np.bool_) for value in values):
+            raise WarmstartError(f"{_WHERE_FORM}, not {name!r}: {given!r}.")
+        filters[name] = tuple(map(str, values))
+    return filters
+
+
 _Id = Annotated[str, BeforeValidator(id_text)]
+_ID_KEYS = ("user", "friends", "history", "exclude", "candidates")
 
 
 class Query(BaseModel):
@@ -37,7 +65,10 @@ class Query(BaseModel):
     history: tuple[_Id, ...] = ()
     exclude: tuple[_Id, ...] = ()
     candidates: tuple[_Id, ...] | None = None
-    n: Annotated[int, BeforeValidator(list_length)] | None = None
+    where: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_filters)] | None = None
+    diversity: Annotated[float, BeforeValidator(_share)] = 0.0
+    explain: Annotated[bool, BeforeValidator(lambda value: flag(value))] = False
+    n: Annotated[int, BeforeValidator(lambda value: list_length(value))] | None = None
 
     @classmethod
     def parse(cls, query: object) -> "Query":
@@ -47,8 +78,8 @@ class Query(BaseModel):
         if not isinstance(query, Mapping):
             raise WarmstartError('a query is an object with named parts, such as {"friends": ["275"], "n": 10}.')
         for key in query:
-            if key not in cls.model_fields:
-                raise WarmstartError(unknown_name("query key", str(key), cls.model_fields))
+            if key not in _KEYS:
+                raise WarmstartError(unknown_name("query key", str(key), _KEYS))
         try:
             return cls.model_validate({key: value for key, value in query.items() if value is not None})
         except ValidationError as error:
@@ -56,9 +87,35 @@ class Query(BaseModel):
             key, reason = fault["loc"][0], fault["msg"].removeprefix("Value error, ")
             if fault["type"] == "tuple_type":
                 reason = f"{key} must be a list of IDs, such as [{fault['input']!r}]."
-            elif key != "n":
+            elif key in _ID_KEYS:
                 reason = f"{fault['input']!r} in {key} {reason}."
             raise WarmstartError(reason) from None
+
+
+_KEYS = frozenset(Query.model_fields)
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Facts from the data that link the asker to an item."""
+
+    friend_count: int
+    """How many of the friends that were used have the item."""
+    friends: list[str] | None
+    """Their IDs, or None where the model withholds them."""
+    history: list[str]
+    """The asker's items whose other users have this one unusually often, the strongest first."""
+    attributes: list[str]
+    """Each `name=value` that the item shares with one of the asker's."""
+
+    def __str__(self) -> str:
+        who = f" ({', '.join(self.friends)})" if self.friends else ""
+        parts = (
+            f"{self.friend_count} of your friends{who}" if self.friend_count else "",
+            f"goes with {', '.join(self.history)}" if self.history else "",
+            f"shares {', '.join(self.attributes)}" if self.attributes else "",
+        )
+        return "; ".join(filter(None, parts))
 
 
 @dataclass(frozen=True)
@@ -67,6 +124,8 @@ class Recommendation:
     score: float
     """Orders one list. Scores are not comparable between queries or models."""
     title: str | None
+    reason: Reason | None = None
+    """Where the query asked to `explain`."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +138,18 @@ class Answer:
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as the command prints it in JSON."""
-        return asdict(self)
+        answer = asdict(self)
+        for entry in answer["items"]:
+            if entry["reason"] is None:
+                del entry["reason"]
+        return answer
 
     def to_frame(self) -> "pd.DataFrame":
-        """The items as a pandas frame with the columns `item`, `score` and `title`."""
+        """The items as a pandas frame with the columns `item`, `score` and `title`, and `reason` if one was asked."""
         try:
             import pandas as pd
         except ImportError:
             raise WarmstartError("to_frame needs pandas. Run `pip install pandas`, or use to_dict.") from None
-        return pd.DataFrame(self.to_dict()["items"], columns=["item", "score", "title"])
+        frame = pd.DataFrame(self.to_dict()["items"], columns=["item", "score", "title"])
+        reasons = [str(entry.reason) for entry in self.items if entry.reason]
+        return frame.assign(reason=reasons) if reasons else frame

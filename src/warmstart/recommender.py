@@ -1,8 +1,9 @@
 """IDs in, answers out: resolving, the fallback, filters and ranking, written once for every model."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -10,17 +11,20 @@ from typing import Any, Self
 import numpy as np
 
 from warmstart import modelfile
-from warmstart.arrays import Array, from_rows, nest, row_sizes
+from warmstart.answering import ordering
+from warmstart.answering.lookup import Lookup
+from warmstart.answering.reasons import reasons
+from warmstart.arrays import Array, nest, row, row_sizes
 from warmstart.data.additions import Additions, Catalogue
 from warmstart.data.batch import QueryBatch, batch_rows
 from warmstart.data.dataset import Dataset
-from warmstart.data.ids import IdMap
-from warmstart.errors import WarmstartError
+from warmstart.data.privacy import OPEN, Privacy
+from warmstart.errors import WarmstartError, some_ids, warn
 from warmstart.models.base import Model
 from warmstart.models.registry import ModelChoice
 from warmstart.models.shelf import Shelf
-from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, list_length
-from warmstart.training.run import StageReport
+from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, flag, list_length
+from warmstart.training.run import Run
 from warmstart.version import __version__
 
 FALLBACK = "popularity"
@@ -34,15 +38,15 @@ class Recommender:
         choice: ModelChoice,
         model: Model,
         data: Dataset,
-        seed: int,
-        reports: Sequence[StageReport],
+        run: Run,
         added: Additions | None = None,
+        privacy: Privacy = OPEN,
     ) -> None:
         self._choice = choice
         self._model = model
         self._data = data
-        self._seed = seed
-        self._reports = reports
+        self._run = run
+        self._privacy = privacy
         self._shelf = Shelf(model, data, added or Additions.none(data))
 
     def recommend(
@@ -53,6 +57,9 @@ class Recommender:
         history: Iterable[str | int] | None = None,
         exclude: Iterable[str | int] | None = None,
         candidates: Iterable[str | int] | None = None,
+        where: Mapping[str, Any] | None = None,
+        diversity: float = 0.0,
+        explain: bool = False,
         n: int = DEFAULT_LENGTH,
     ) -> Answer:
         """Recommend up to `n` items. IDs that the model does not know are ignored, and listed in the answer.
@@ -63,10 +70,14 @@ class Recommender:
             history: Items that this person has. They never come back.
             exclude: Other items to leave out. They say nothing about taste.
             candidates: Rank only these items.
+            where: Rank only the items with these attributes, such as `{"genre": ["jazz", "soul"], "year": 1959}`.
+            diversity: From 0 to 1: how far to prefer items that are unlike those above them in the list.
+            explain: Give each item its `reason`.
             n: The length of the list.
         """
         query = {"user": user, "friends": friends, "history": history, "exclude": exclude, "candidates": candidates}
-        return next(self.recommend_many([query], n=n))
+        controls = {"where": where, "diversity": diversity, "explain": explain}
+        return next(self.recommend_many([query | controls], n=n))
 
     def recommend_many(self, queries: Iterable[Mapping[str, Any]], *, n: int = DEFAULT_LENGTH) -> Iterator[Answer]:
         """Yield one answer per query, in order. A query has the keys of `recommend`; its own `n` comes first."""
@@ -100,7 +111,46 @@ class Recommender:
         values = shelf.likeness(place)
         eligible = values > 0
         eligible[place] = False
-        return Answer(_best(values, eligible, catalogue, length), ["item"], {"friends": [], "history": []})
+        items = ordering.best(values, eligible, catalogue.popularity, length)
+        return Answer(_entries(items, values[items], catalogue), ["item"], {"friends": [], "history": []})
+
+    def starter_items(self, n: int = DEFAULT_LENGTH, *, where: Mapping[str, Any] | None = None) -> Answer:
+        """Well-known, varied items for a newcomer to pick from. Each reaches users whom those before it miss."""
+        catalogue = self._shelf.catalogue
+        lookup = Lookup(Query.parse({"where": where}), self._data.users, catalogue)
+        items, reach = ordering.starters(catalogue.audiences, lookup.eligible, catalogue.popularity, list_length(n))
+        return Answer(_entries(items, reach, catalogue), [FALLBACK], lookup.unknown)
+
+    def set_privacy(
+        self,
+        *,
+        min_friends: int | None = None,
+        name_friends: bool | None = None,
+        private: Iterable[str | int] | None = None,
+        public: Iterable[str | int] | None = None,
+    ) -> Self:
+        """Limit what lists and reasons reveal about friends. Returns this model; `save` keeps the settings.
+
+        What is not given stays as it is.
+
+        Args:
+            min_friends: With fewer usable friends than this, a query's friends are ignored. At first it is 1.
+            name_friends: Whether a reason gives friends' IDs, as it does at first, or only their number.
+            private: Users who from now on get lists, but count as nobody's friend.
+            public: Users who are private no longer.
+        """
+        privacy = self._privacy
+        if min_friends is not None:
+            privacy = replace(privacy, min_friends=list_length(min_friends, "min_friends"))
+        if name_friends is not None:
+            privacy = replace(privacy, name_friends=flag(name_friends, "name_friends"))
+        hidden, shown = self._find_users("private", private), self._find_users("public", public)
+        if both := hidden & shown:
+            ids = some_ids(self._data.users[user] for user in both)
+            raise WarmstartError(f"{ids} cannot be both private and public. Name each user once.")
+        marked = np.array(sorted({*privacy.private.tolist(), *hidden} - shown), np.int32)
+        self._privacy = replace(privacy, private=marked)
+        return self
 
     def describe(self) -> dict[str, Any]:
         """What `warmstart inspect` shows: the model, its options, its data and how training went."""
@@ -109,55 +159,95 @@ class Recommender:
         return {
             "model": self._choice.name,
             "options": self._choice.config.model_dump(mode="json"),
-            "seed": self._seed,
+            "seed": self._run.seed,
             "uses": list(self._model.uses),
             "data": sizes | {"friendships": data.friendships, "directed": data.directed},
             "added_items": len(self._shelf.catalogue.added.items),
-            "training": [asdict(report) for report in self._reports],
+            "attributes": sorted(self._shelf.catalogue.attribute_names),
+            "privacy": self._privacy.describe(),
+            "training": [asdict(report) for report in self._run.reports],
+            "held_out": [asdict(result) for result in self._run.held_out],
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, atomically."""
         arrays = nest("data", self._data.to_arrays()) | nest("model", self._model.to_arrays())
-        arrays |= nest("added", self._shelf.catalogue.added.to_arrays())
+        arrays |= nest("added", self._shelf.catalogue.added.to_arrays()) | nest("privacy", self._privacy.to_arrays())
         modelfile.write(Path(path), {"written_by": __version__, **self.describe()}, arrays)
 
     def __repr__(self) -> str:
         return f"<Recommender {self._choice.name}: {self._data}>"
+
+    def _find_users(self, key: str, ids: Iterable[str | int] | None) -> set[int]:
+        try:
+            found = {id_: self._data.users.find(id_) for id_ in Query.parse({"friends": ids}).friends}
+        except WarmstartError as error:
+            raise WarmstartError(str(error).replace("friends", key, 1)) from None
+        if missing := [id_ for id_, user in found.items() if user < 0]:
+            warn(f"the model does not know {some_ids(missing)}, and cannot mark them {key}. Check the IDs.")
+        return set(found.values()) - {-1}
 
     def _answer_all(self, queries: Iterator[Query], n: int) -> Iterator[Answer]:
         while block := list(islice(queries, batch_rows(self._data))):
             yield from self._answer_block(block, n)
 
     def _answer_block(self, queries: list[Query], n: int) -> Iterator[Answer]:
-        # Read once, since another thread may add items meanwhile.
-        data, shelf = self._data, self._shelf
-        lookups = [_Lookup(query, data.users, shelf.catalogue) for query in queries]
-        users = np.array([lookup.user for lookup in lookups])
-        friends = from_rows([lookup.friends for lookup in lookups], len(data.users))
-        history = from_rows([shelf.as_trained(lookup.history) for lookup in lookups], len(data.items))
-        batch = QueryBatch.resolve(data, users, friends, history)
+        # Read once, since another thread may change them meanwhile.
+        data, shelf, privacy = self._data, self._shelf, self._privacy
+        catalogue = shelf.catalogue
+        lookups = [Lookup(query, data.users, catalogue) for query in queries]
+        batch = QueryBatch.of_rows(
+            data,
+            np.array([lookup.user for lookup in lookups]),
+            [lookup.friends for lookup in lookups],
+            [shelf.as_trained(lookup.history) for lookup in lookups],
+            privacy,
+            [
+                lookup.request(ordering.pool_length(query.n or n, query.diversity))
+                for query, lookup in zip(queries, lookups, strict=True)
+            ],
+        )
+        for number, (values, basis) in enumerate(self._score(batch, shelf)):
+            query, lookup = queries[number], lookups[number]
+            items = ordering.best(values, lookup.eligible, catalogue.popularity, batch.requests[number].n)
+            if query.diversity:
+                items = ordering.varied(items, shelf, query.n or n, query.diversity)
+            entries = _entries(items, values[items], catalogue)
+            if query.explain:
+                friends, history = self._evidence(batch, number, lookup, basis, catalogue)
+                found = reasons(items, lookup.user, friends, history, data, catalogue, privacy.name_friends)
+                entries = [replace(entry, reason=reason) for entry, reason in zip(entries, found, strict=True)]
+            yield Answer(entries, basis, lookup.unknown)
 
-        for query, lookup, (values, basis) in zip(queries, lookups, self._score(batch, shelf), strict=True):
-            eligible = np.full(len(values), query.candidates is None)
-            eligible[lookup.candidates] = True
-            eligible[lookup.exclude + lookup.history] = False
-            if lookup.user >= 0:
-                eligible[shelf.catalogue.seen_by(lookup.user)] = False
-            yield Answer(_best(values, eligible, shelf.catalogue, query.n or n), basis, lookup.unknown)
+    def _evidence(
+        self, batch: QueryBatch, query: int, lookup: Lookup, basis: list[str], catalogue: Catalogue
+    ) -> tuple[Array, Array]:
+        """The friends and the items that a list rests on."""
+        friends, history = np.empty(0, np.int32), np.empty(0, np.int32)
+        if "friends" in basis or ("user" in basis and self._model.social):
+            friends = batch.friends_of(query)
+        if "history" in basis:
+            history = lookup.history[catalogue.popularity[lookup.history] > 0]
+        if "user" in basis and {"user", "history"} & set(self._model.uses):
+            history = np.union1d(history, row(self._data.interactions, lookup.user))
+        return friends, history
 
     def _score(self, batch: QueryBatch, shelf: Shelf) -> Iterator[tuple[Array, list[str]]]:
         """Each query's scores, after the fallback, and their basis. Evaluation ranks these too."""
         scores = shelf.score(batch)
         if scores.shape != (len(batch), len(shelf.catalogue)) or not np.isfinite(scores).all():
             raise WarmstartError(f"{self._choice.name} must give one finite score per query and item, and did not.")
-        held = np.flatnonzero(self._data.popularity)
         for values, basis in zip(scores, self._bases(batch), strict=True):
             # Equal scores for every item, as from a zero vector, rest on nothing either.
-            if self._model.falls_back and (not basis or not np.ptp(values[held])):
+            if self._model.falls_back and (not basis or not np.ptp(values[self._held])):
                 yield shelf.catalogue.popularity, [FALLBACK]
             else:
                 yield values, basis
+
+    @cached_property
+    def _held(self) -> Array | slice:
+        held = np.flatnonzero(self._data.popularity)
+        return slice(len(held)) if len(held) == len(self._data.items) else held
 
     def _bases(self, batch: QueryBatch) -> list[list[str]]:
         uses = self._model.uses
@@ -174,32 +264,11 @@ class Recommender:
         return [[name for name, flags in used.items() if flags[index]] for index in range(len(batch))]
 
 
-class _Lookup:
-    """One query's IDs as indices, and those that have none."""
-
-    def __init__(self, query: Query, users: IdMap, items: Catalogue) -> None:
-        self.unknown: dict[str, list[str]] = {"friends": [], "history": []}
-        self.user = next(iter(self._find("user", [query.user] if query.user else [], users)), -1)
-        self.friends = self._find("friends", query.friends, users)
-        self.history = self._find("history", query.history, items)
-        self.exclude = self._find("exclude", query.exclude, items)
-        self.candidates = self._find("candidates", query.candidates or (), items)
-
-    def _find(self, key: str, ids: Iterable[str], known: IdMap | Catalogue) -> list[int]:
-        indices = {id_: known.find(id_) for id_ in ids}
-        if missing := [id_ for id_, index in indices.items() if index < 0]:
-            self.unknown[key] = missing
-        return [index for index in indices.values() if index >= 0]
-
-
-def _best(scores: Array, eligible: Array, catalogue: Catalogue, n: int) -> list[Recommendation]:
-    """The top `n` eligible items. Ties go to the more popular item, then to the ID that sorts first."""
-    items = np.flatnonzero(eligible)
-    if n < len(items):
-        values = scores[items]
-        items = items[values >= np.partition(values, -n)[-n]]
-    ranked = items[np.lexsort((-catalogue.popularity[items], -scores[items].astype(np.float64)))[:n]].tolist()
-    return [Recommendation(catalogue[item], _shortest(scores[item]), catalogue.title(item)) for item in ranked]
+def _entries(items: Array, scores: Array, catalogue: Catalogue) -> list[Recommendation]:
+    return [
+        Recommendation(catalogue[item], _shortest(score), catalogue.title(item))
+        for item, score in zip(items.tolist(), scores, strict=True)
+    ]
 
 
 def _shortest(score: np.number[Any]) -> float:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from warmstart.cli import demo, describe, evaluate, fit, items, recommend, tune
+from warmstart.cli import demo, describe, evaluate, fit, items, privacy, recommend, tune
 from warmstart.cli.listing import ListingCommand
 from warmstart.version import __version__
 
@@ -12,7 +12,9 @@ for command in (
     fit.fit,
     recommend.recommend,
     items.similar,
+    items.starters,
     items.add_items,
+    privacy.privacy,
     evaluate.evaluate,
     tune.tune,
     describe.models,

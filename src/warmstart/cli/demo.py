@@ -30,8 +30,9 @@ def demo(
         _write_tables(data, save_data)
     holdout = hold_out(data, np.random.default_rng(seed), NEWCOMERS, KNOWN_USERS)
     print(f"A synthetic community: {data}.", flush=True)
-    tell(f"Hiding {NEWCOMERS} people, and training SGP on the rest...")
+    tell(f"Hiding {NEWCOMERS} people, and training the ranker and SGP on the rest...")
     models = {
+        "ranker": api.fit(holdout.train, "ranker", seed=seed, quality="fast"),
         "sgp": api.fit(holdout.train, "sgp", seed=seed, epochs=EPOCHS),
         "popularity": api.fit(holdout.train, "popularity"),
     }
@@ -56,8 +57,10 @@ def _show_newcomer(models: dict[str, Recommender], cases: Cases, data: Dataset) 
     ]
     print(f"\nA newcomer signs up and names only their friends: {', '.join(friends)}.\n")
     rows = [(rank, *titles) for rank, titles in enumerate(zip(*lists, strict=True), start=1)]
-    print_table(("#", "  their list (sgp)", "  the popular list"), rows)
+    print_table(("#", "  their list (ranker)", "  their list (sgp)", "  the popular list"), rows)
     print("\n* marks a band that they went on to like, which training never saw.")
+    (first,) = models["ranker"].recommend(friends=friends, n=1, explain=True).items
+    print(f"Why {first.title}? {str(first.reason) or 'People like their friends have it'}.")
 
 
 def _write_tables(data: Dataset, folder: Path) -> None:

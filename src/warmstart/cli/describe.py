@@ -9,8 +9,10 @@ from typer import Argument, Option
 from warmstart import modelfile
 from warmstart.cli.recommend import ModelPath
 from warmstart.cli.terminal import print_table
+from warmstart.data.privacy import OPEN
 from warmstart.models.base import Model
 from warmstart.models.registry import DEFAULT_MODEL, MODELS, find_model
+from warmstart.text import format_table
 from warmstart.training.run import StageReport
 
 
@@ -62,11 +64,29 @@ def inspect(path: ModelPath, output: Annotated[Format, Option("--format")] = For
         ("file", f"format {manifest['format_version']}, written by warmstart {manifest['written_by']}, checksum good"),
         *((name, value if isinstance(value, bool) else f"{value:,}") for name, value in manifest["data"].items()),
         *([("added items", f"{added:,}")] if (added := manifest.get("added_items")) else []),
+        *([("attributes", ", ".join(names))] if (names := manifest.get("attributes")) else []),
+        ("privacy", privacy_line(manifest)),
         ("seed", manifest["seed"]),
         *(("option", f"{name}={value}") for name, value in manifest["options"].items()),
         *(("training", line) for line in stage_lines(manifest)),
     ]
     print_table(("property", "value"), rows)
+    for line in held_out_lines(manifest):
+        print(line)
+
+
+def privacy_line(description: Mapping[str, Any]) -> str:
+    settings = description.get("privacy", OPEN.describe())
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def held_out_lines(description: Mapping[str, Any]) -> list[str]:
+    rows = [
+        (result["kind"], f"{result['queries']:,}", f"{result['ndcg']:.4f}", f"{result['popularity_ndcg']:.4f}")
+        for result in description.get("held_out", ())
+    ]
+    table = format_table(("the query names", "queries", description["model"], "popularity"), rows)
+    return ["NDCG@10 over all items, for held-out users:", *table.splitlines()] if rows else []
 
 
 def stage_lines(description: Mapping[str, Any]) -> list[str]:

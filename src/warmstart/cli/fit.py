@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from warmstart import api
-from warmstart.cli.describe import stage_lines
+from warmstart.cli.describe import held_out_lines, stage_lines
+from warmstart.cli.privacy import MinFriends, NameFriends, Private
 from warmstart.cli.shared import Config, DataOptions, Device, Settings, with_data_options
 from warmstart.cli.terminal import tell
 from warmstart.errors import WarmstartError
@@ -27,12 +28,15 @@ def fit(
     seed: Annotated[int, Option(help="The same data, options and seed give the same lists.")] = 0,
     device: Device = "cpu",
     pretrained: Annotated[Path | None, Option(help="An SGP model whose pre-trained stage is fine-tuned.")] = None,
+    min_friends: MinFriends = None,
+    name_friends: NameFriends = None,
+    private: Private = None,
 ) -> None:
     """Train a model on your files and save it."""
     started = time.perf_counter()
     options = parse_assignments(settings or [], "--set")
     if config is None:
-        choice = choose_model(DEFAULT_MODEL if model is None else model, options)
+        choice = choose_model(("sgp" if pretrained else DEFAULT_MODEL) if model is None else model, options)
     else:
         choice = _tuned_choice(config, model, options)
     check_writable(out, "the model")
@@ -41,9 +45,10 @@ def fit(
     data = source.load()
     tell(f"Fitting {choice.name}{' (a reconstruction)' * choice.model_type.reconstruction} on {data}.")
     fitted = api.fit_choice(data, choice, seed, device, None, start)
-    fitted.save(out)
-    for line in (*stage_lines(fitted.describe()), f"Wrote {out} in {time.perf_counter() - started:.0f} s."):
+    fitted.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
+    for line in (*stage_lines(description := fitted.describe()), *held_out_lines(description)):
         tell(line)
+    tell(f"Wrote {out} in {time.perf_counter() - started:.0f} s.")
 
 
 def _tuned_choice(config: Path, model: str | None, options: dict[str, str]) -> ModelChoice:

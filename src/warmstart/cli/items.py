@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from warmstart import api
-from warmstart.cli.recommend import Format, ModelPath, OwnModel, print_answers
+from warmstart.cli.recommend import Format, ModelPath, OwnModel, Where, filters, print_answers
 from warmstart.cli.shared import DataOptions, with_data_options
 from warmstart.cli.terminal import tell
 from warmstart.errors import WarmstartError
@@ -40,3 +40,14 @@ def similar(
 ) -> None:
     """List the items that are most like one."""
     print_answers([api.load(path, model=model).similar_items(item, n=n)], output, numbered=False)
+
+
+def starters(
+    path: ModelPath,
+    n: Annotated[int, Option("-n", help="The length of the list.")] = DEFAULT_LENGTH,
+    where: Where = None,
+    output: Annotated[Format, Option("--format")] = Format.table,
+    model: OwnModel = None,
+) -> None:
+    """List well-known, varied items for a newcomer to pick from."""
+    print_answers([api.load(path, model=model).starter_items(n, where=filters(where))], output, numbered=False)

@@ -10,8 +10,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from warmstart import api
+from warmstart.answering.lookup import check_attribute
 from warmstart.cli.terminal import print_table, tell
 from warmstart.errors import WarmstartError
+from warmstart.models.registry import parse_assignments
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, list_length
 from warmstart.text import inert
 
@@ -26,6 +28,18 @@ class Format(StrEnum):
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `warmstart fit`.")]
 OwnModel = Annotated[str | None, Option("--model", help="package.module:Class, if the file holds a model of your own.")]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=VALUE", help="Only items with this attribute. Repeat a name for any of several values."),
+]
+
+
+def filters(where: list[str] | None) -> dict[str, list[str]] | None:
+    wanted: dict[str, list[str]] = {}
+    for assignment in where or ():
+        ((name, value),) = parse_assignments([assignment], "--where").items()
+        wanted.setdefault(name, []).append(value)
+    return wanted or None
 
 
 def _ids(flag: str, meaning: str) -> Any:
@@ -39,6 +53,9 @@ def recommend(
     history: Annotated[list[str] | None, _ids("--history", "An item that this person has")] = None,
     exclude: Annotated[list[str] | None, _ids("--exclude", "An item to leave out")] = None,
     candidates: Annotated[list[str] | None, _ids("--candidate", "Rank only these items")] = None,
+    where: Where = None,
+    diversity: Annotated[float, Option(help="From 0 to 1: how far to prefer items unlike those above them.")] = 0.0,
+    explain: Annotated[bool, Option("--explain", help="Say which friends have each item, and what led to it.")] = False,
     queries: Annotated[str | None, Option(metavar="FILE", help="One JSON query a line; - is standard input.")] = None,
     n: Annotated[int, Option("-n", help="The length of a list, where a query does not give one.")] = DEFAULT_LENGTH,
     output: Annotated[Format, Option("--format")] = Format.table,
@@ -49,17 +66,24 @@ def recommend(
     single = {"user": user, "friends": friends, "history": history, "exclude": exclude, "candidates": candidates}
     if queries is not None and any(single.values()):
         raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
+    controls = {"where": filters(where), "diversity": diversity, "explain": explain}
+    Query.parse(controls)
     recommender = api.load(path, model=model)
-    answers = recommender.recommend_many([single] if queries is None else _read_queries(queries), n=n)
-    print_answers(answers, output, numbered=queries is not None)
+    asked = [single] if queries is None else _read_queries(queries)
+    asked = [controls | {key: value for key, value in query.items() if value is not None} for query in asked]
+    # An unknown attribute must not leave half a result behind either.
+    for name in {name for query in asked for name in query["where"] or ()}:
+        check_attribute(name, recommender._shelf.catalogue)
+    explained = any(query["explain"] for query in asked)
+    print_answers(recommender.recommend_many(asked, n=n), output, numbered=queries is not None, explained=explained)
 
 
-def print_answers(answers: Iterable[Answer], output: Format, *, numbered: bool) -> None:
+def print_answers(answers: Iterable[Answer], output: Format, *, numbered: bool, explained: bool = False) -> None:
     if output == Format.jsonl:
         for answer in answers:
             print(json.dumps(answer.to_dict()))
     elif output == Format.csv:
-        _print_csv(answers, numbered)
+        _print_csv(answers, numbered, explained)
     else:
         _print_tables(answers, numbered)
 
@@ -101,22 +125,28 @@ def _print_tables(answers: Iterable[Answer], numbered: bool) -> None:
 
 
 def _print_items(entries: list[Recommendation]) -> None:
-    titled = any(entry.title for entry in entries)
-    rows = [(rank, entry.item, f"{entry.score:.3f}", entry.title or "") for rank, entry in enumerate(entries, 1)]
-    print_table(("#", "item", "score", "title")[: 3 + titled], [cells[: 3 + titled] for cells in rows])
+    columns: dict[str, list[Any]] = {
+        "#": list(range(1, len(entries) + 1)),
+        "item": [entry.item for entry in entries],
+        "score": [f"{entry.score:.3f}" for entry in entries],
+    }
+    if any(entry.title for entry in entries):
+        columns["title"] = [entry.title or "" for entry in entries]
+    if any(entry.reason for entry in entries):
+        columns["why"] = [str(entry.reason) or "-" for entry in entries]
+    print_table(list(columns), zip(*columns.values(), strict=True))
 
 
-def _print_csv(answers: Iterable[Answer], numbered: bool) -> None:
+def _print_csv(answers: Iterable[Answer], numbered: bool, explained: bool) -> None:
     # The module writes its own line ends, and quotes a value that holds either half of one.
     sys.stdout.reconfigure(newline="")  # type: ignore[union-attr]
     writer = csv.writer(sys.stdout)
-    writer.writerow(["query", "rank", "item", "score", "title", "basis"])
+    writer.writerow(["query", "rank", "item", "score", "title", "basis", *["reason"] * explained])
     for number, answer in enumerate(answers, start=1):
         _report_unknown(answer, number if numbered else None)
         for rank, entry in enumerate(answer.items, start=1):
-            writer.writerow(
-                [number, rank, inert(entry.item), entry.score, inert(entry.title or ""), "+".join(answer.basis)]
-            )
+            cells = [number, rank, inert(entry.item), entry.score, inert(entry.title or ""), "+".join(answer.basis)]
+            writer.writerow([*cells, *[inert(str(entry.reason or ""))] * explained])
 
 
 def _report_unknown(answer: Answer, number: int | None) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from warmstart.arrays import (
     Array,
@@ -19,11 +20,11 @@ from warmstart.arrays import (
     row_sizes,
     unnest,
 )
+from warmstart.data.attributes import Attributes
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap, Strings, id_text
-from warmstart.errors import WarmstartError, warn
+from warmstart.errors import WarmstartError, some_ids, warn
 
-_IDS_SHOWN = 5
 _FORM = 'add_items takes a Dataset, or each item\'s users, such as {"new-album": ["2", "275"]}'
 
 
@@ -35,6 +36,7 @@ class Additions:
     """Added items by the model's users. Each has a user on whose items the model was fitted."""
     low_rated: Sparse
     """Likewise: the users to whom each is never offered."""
+    attributes: Attributes | None = None
 
     @classmethod
     def none(cls, data: Dataset) -> Self:
@@ -58,7 +60,7 @@ class Additions:
             else:
                 unplaced.append(item)
         faults = [
-            f"{what}: {_some(ids)}. {remedy}"
+            f"{what}: {some_ids(ids)}. {remedy}"
             for ids, what, remedy in (
                 (trained, "items that the model was fitted on stay as they are", "Fit again to use their new users."),
                 (unplaced, "items that no user with a history has are left out", "Add them when such a user has them."),
@@ -73,7 +75,18 @@ class Additions:
         ids, named = sorted(audiences), dict(zip(self.items, self.titles, strict=True)) | named
         matrix = from_rows([audiences[item] for item in ids], len(data.users))
         low_rated = from_rows([self._low_raters(item, data, items) for item in ids], len(data.users))
-        return Additions(IdMap.of(ids), Strings.of(named.get(item, "") for item in ids), matrix, low_rated)
+        labels = [self._labels(item, items) for item in ids]
+        attributes = Attributes.of(labels) if any(labels) else None
+        return Additions(IdMap.of(ids), Strings.of(named.get(item, "") for item in ids), matrix, low_rated, attributes)
+
+    def _labels(self, item: str, offered: object) -> list[str]:
+        """The latest that were given."""
+        for source in (offered, self):
+            if isinstance(source, Dataset | Additions) and source.attributes is not None:
+                index = source.items.find(item)
+                if index >= 0 and (labels := source.attributes.labels_of(index)):
+                    return labels
+        return []
 
     def _low_raters(self, item: str, data: Dataset, offered: object) -> list[int]:
         users = [] if (earlier := self.items.find(item)) < 0 else row(self.low_rated, earlier).tolist()
@@ -87,14 +100,21 @@ class Additions:
         users = nest("audiences", matrix_to_arrays(self.audiences)) | nest(
             "low_rated", matrix_to_arrays(self.low_rated)
         )
+        if self.attributes is not None:
+            texts |= nest("attributes", self.attributes.to_arrays())
         return texts | users if len(self.items) else {}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset) -> Self:
         if not arrays:
             return cls.none(data)
-        users = (matrix_from_arrays(unnest(name, arrays), len(data.users)) for name in ("audiences", "low_rated"))
-        return cls(IdMap.from_arrays(unnest("items", arrays)), Strings.from_arrays(unnest("titles", arrays)), *users)
+        return cls(
+            IdMap.from_arrays(unnest("items", arrays)),
+            Strings.from_arrays(unnest("titles", arrays)),
+            matrix_from_arrays(unnest("audiences", arrays), len(data.users)),
+            matrix_from_arrays(unnest("low_rated", arrays), len(data.users)),
+            Attributes.from_arrays(unnest("attributes", arrays)),
+        )
 
 
 class Catalogue:
@@ -123,6 +143,36 @@ class Catalogue:
     def title(self, place: int) -> str | None:
         given = self.added.titles[self.added_at[place]] if place in self.added_at else ""
         return given or (self._data.titles[place] if place < len(self._data.items) else "") or None
+
+    def labels(self, place: int) -> list[str]:
+        """An item's attributes. An added one has those that it was listed with too."""
+        listed, added = self._data.attributes, self.added.attributes
+        return sorted(
+            {
+                *(listed.labels_of(place) if listed and place < len(self._data.items) else ()),
+                *(added.labels_of(self.added_at[place]) if added and place in self.added_at else ()),
+            }
+        )
+
+    def having(self, label: str) -> Array:
+        listed, added = self._data.attributes, self.added.attributes
+        none = self.places[:0]
+        return np.append(listed.having(label) if listed else none, self.places[added.having(label)] if added else none)
+
+    @cached_property
+    def attribute_names(self) -> set[str]:
+        return {name for source in (self._data, self.added) if source.attributes for name in source.attributes.names}
+
+    @cached_property
+    def order(self) -> Array:
+        """Each item's row in a table of the dataset's items followed by the added ones."""
+        rows = np.arange(len(self))
+        rows[self.places] = len(self._data.items) + np.arange(len(self.places))
+        return rows
+
+    @cached_property
+    def audiences(self) -> Sparse:
+        return sp.vstack([self._data.audiences, self.added.audiences], format="csr")[self.order]
 
     def seen_by(self, user: int) -> Array:
         """What a user has, or rated low."""
@@ -174,9 +224,3 @@ def _storable(text: str) -> str:
     except UnicodeEncodeError:
         raise WarmstartError(f"{text!r} is not valid text. Decode it with its own encoding first.") from None
     return text
-
-
-def _some(ids: Iterable[str]) -> str:
-    ordered = sorted(ids)
-    more = f" and {len(ordered) - _IDS_SHOWN:,} more" if len(ordered) > _IDS_SHOWN else ""
-    return ", ".join(map(repr, ordered[:_IDS_SHOWN])) + more

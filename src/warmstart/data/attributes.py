@@ -65,10 +65,10 @@ class Attributes:
     def names(self) -> set[str]:
         return {name_and_value(text)[0] for text in self.labels}
 
-    def having(self, wanted: Iterable[str]) -> Array:
-        """The items that have any of these labels."""
-        places = [place for place in map(self.labels.find, wanted) if place >= 0]
-        return np.concatenate([np.empty(0, np.int32), *(row(self._by_label, place) for place in places)])
+    def having(self, text: str) -> Array:
+        """The items that have a label."""
+        place = self.labels.find(text)
+        return row(self._by_label, place) if place >= 0 else np.empty(0, np.int32)
 
     @cached_property
     def _by_label(self) -> Sparse:

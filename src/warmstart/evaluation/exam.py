@@ -28,6 +28,8 @@ class Scenario:
     """By reason, the users who were drawn for this scenario and cannot sit it."""
     arrivals: Sparse | None = None
     """Items by users. These items are added to the fitted model, and only they are ranked."""
+    unseen: Array | None = None
+    """A mask of items that nobody has in training. Only they are ranked, though nothing is added."""
 
     @classmethod
     def of(
@@ -87,7 +89,8 @@ class Exam:
     def unlearnable_share(self) -> float:
         """The share of the right answers that are items which nobody has in training."""
         unknown = [
-            (self.train.popularity[scenario.cases.truth.indices] == 0) & (scenario.arrivals is None)
+            (self.train.popularity[scenario.cases.truth.indices] == 0)
+            & (scenario.arrivals is None and scenario.unseen is None)
             for scenario in self.scenarios.values()
         ]
         return float(np.concatenate(unknown).mean())

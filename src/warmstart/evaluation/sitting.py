@@ -2,7 +2,7 @@
 
 import time
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from warmstart import metrics
 from warmstart.api import fit_choice
 from warmstart.arrays import Array, from_pairs, row, row_sizes
 from warmstart.data.additions import Additions
-from warmstart.data.batch import QueryBatch, batch_rows
+from warmstart.data.batch import QueryBatch, Request, batch_rows
 from warmstart.data.ids import IdMap, Strings
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.exam import Exam, Scenario, lacking, stream
@@ -109,18 +109,31 @@ def _ask(model: Recommender, exam: Exam, scenario: Scenario, length: int) -> tup
     shelf, unranked = Shelf(model._model, model._data, _additions(exam, scenario)), np.empty(0, np.int64)
     if scenario.arrivals is not None:
         unranked = np.flatnonzero(lacking(scenario.arrivals))
+    if scenario.unseen is not None:
+        unranked = np.flatnonzero(~scenario.unseen)
     for start in range(0, len(cases), step):
         block = cases[start : start + step]
         batch = QueryBatch.resolve(exam.train, block.users, block.friends, block.history)
-        for case, (scores, basis) in enumerate(model._score(batch, shelf), start):
-            answers = row(cases.truth, case)
-            best = rank_answers_last(scores, np.append(unranked, row(scenario.barred, case)), answers, lots, length)
+        requests = [_request(exam, scenario, case, unranked, length) for case in range(start, start + len(block))]
+        for case, (scores, basis) in enumerate(model._score(replace(batch, requests=requests), shelf), start):
+            answers, request = row(cases.truth, case), requests[case - start]
+            best = rank_answers_last(scores, np.flatnonzero(~request.eligible), answers, lots, length)
             ranked[case, : len(best)] = best
             fell_back[case] = basis == [FALLBACK]
             if exam.negatives is not None:
                 negatives = exam.negatives.draw(int(scenario.people[case]))
                 places.append((scores[negatives] >= scores[answers[0]]).sum(axis=1))
     return ranked, places, fell_back
+
+
+def _request(exam: Exam, scenario: Scenario, case: int, unranked: Array, length: int) -> Request:
+    """Under sampled negatives, they and the answer are all supplied as candidates."""
+    eligible = np.ones(len(exam.train.items), bool)
+    eligible[unranked] = eligible[row(scenario.barred, case)] = False
+    if exam.negatives is None:
+        return Request(eligible, length)
+    negatives = exam.negatives.draw(int(scenario.people[case]))
+    return Request(eligible, length, np.union1d(negatives, row(scenario.cases.truth, case)))
 
 
 def _additions(exam: Exam, scenario: Scenario) -> Additions:

@@ -17,6 +17,7 @@ from warmstart.models.new_items import NewItems, NewItemScorer
 from warmstart.training.run import Run
 
 _NOT_OPTIONS = ("seed", "device", "pretrained")
+_PRIVACY = ("min_friends", "name_friends", "private")
 
 
 class Config(BaseModel):
@@ -33,6 +34,10 @@ class Config(BaseModel):
     def parse(cls, options: Mapping[str, Any]) -> Self:
         """Check options given as values or as text."""
         for name in options:
+            if name in _PRIVACY and name not in cls.model_fields:
+                raise WarmstartError(
+                    f"{name} is not a model option. See `warmstart privacy --help`, or `set_privacy` in Python."
+                )
             if name in _NOT_OPTIONS:
                 raise WarmstartError(f"{name} is not a model option: give it as --{name} (`{name}=` in Python).")
             if name not in cls.model_fields:

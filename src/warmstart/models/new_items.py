@@ -1,6 +1,6 @@
 """What a model is given to place items that it was not fitted on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -25,6 +25,8 @@ class NewItems:
     data: Dataset
     audiences: Sparse
     """New items by users."""
+    descriptions: Sequence[tuple[str, list[str]]] = ()
+    """Each one's title and attributes."""
 
     @cached_property
     def evidence(self) -> Sparse:

@@ -7,7 +7,7 @@ from typing import Any
 from warmstart.errors import WarmstartError, unknown_name
 from warmstart.models.base import Config, Model
 
-DEFAULT_MODEL = "sgp"
+DEFAULT_MODEL = "ranker"
 MODELS = {
     "random": "warmstart.models.random:Random",
     "popularity": "warmstart.models.popularity:Popularity",
@@ -32,6 +32,7 @@ MODELS = {
     "scdsr": "warmstart.models.scdsr:SCDSR",
     "sgp": "warmstart.models.sgp.model:SGP",
     "ptgnn": "warmstart.models.ptgnn.model:PTGNN",
+    "ranker": "warmstart.models.ranker.model:Ranker",
 }
 
 

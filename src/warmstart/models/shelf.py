@@ -19,7 +19,9 @@ DOUBT = 5.0
 class Shelf:
     def __init__(self, model: Model, data: Dataset, added: Additions) -> None:
         self.catalogue = Catalogue(data, added)
-        self._model, self._new, self._listed = model, NewItems(data, added.audiences), len(data.items)
+        places = self.catalogue.places.tolist()
+        descriptions = [(self.catalogue.title(place) or "", self.catalogue.labels(place)) for place in places]
+        self._model, self._new, self._listed = model, NewItems(data, added.audiences, descriptions), len(data.items)
 
     def score(self, queries: QueryBatch) -> Array:
         """Queries by the whole catalogue."""
@@ -31,10 +33,11 @@ class Shelf:
         scores[:, self.catalogue.places] = new
         return scores
 
-    def as_trained(self, history: list[int]) -> list[int]:
+    def as_trained(self, history: Array) -> Array:
         """A history in which trained items stand in for the added ones."""
         added = self.catalogue.added_at
-        return [each for item in history for each in (self._new.stand_ins(added[item]) if item in added else [item])]
+        parts = [self._new.stand_ins(added[item]) if item in added else [item] for item in history.tolist()]
+        return np.array([item for part in parts for item in part], np.int32)
 
     def likeness(self, item: int) -> Array:
         """The cosine of each item's profile with one item's, shrunk where the former rests on few users."""
@@ -44,6 +47,13 @@ class Shelf:
         shrunk: Array = (profiles @ own) * scales * scales[item] * (popularity / (popularity + DOUBT))
         return shrunk
 
+    def cosines(self, items: Array) -> Array:
+        """Between every two of these items' profiles."""
+        profiles, scales = self._profiles
+        products = profiles[items] @ profiles[items].T
+        cosines: Array = sp.csr_array(products).toarray() * np.outer(scales[items], scales[items])
+        return cosines
+
     @cached_property
     def _scorer(self) -> NewItemScorer:
         return self._model._with_new_items(self._new)
@@ -51,7 +61,5 @@ class Shelf:
     @cached_property
     def _profiles(self) -> tuple[Array | Sparse, Array]:
         """In the catalogue's order, and their inverse lengths."""
-        rows = np.arange(len(self.catalogue))
-        rows[self.catalogue.places] = self._listed + np.arange(len(self.catalogue.places))
-        profiles = self._model._item_profiles(self._new)[rows]
+        profiles = self._model._item_profiles(self._new)[self.catalogue.order]
         return profiles, inverse((profiles * profiles).sum(axis=1), 0.5)

@@ -32,6 +32,16 @@ class StageReport:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """NDCG@10 on one kind of query, asked for users whom training did not learn from."""
+
+    kind: str
+    queries: int
+    ndcg: float
+    popularity_ndcg: float
+
+
+@dataclass(frozen=True)
 class Run:
     """What a model is told about a fit besides its data and options."""
 
@@ -39,6 +49,7 @@ class Run:
     device: str = "cpu"
     progress: bool = False
     reports: list[StageReport] = field(default_factory=list)
+    held_out: list[HeldOut] = field(default_factory=list)
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A random stream of its own for each purpose, so that no global state is read or changed."""

@@ -2,18 +2,16 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numba
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from warmstart.errors import WarmstartError
+from warmstart.training.progress import progress_bar
 from warmstart.training.run import Run, StageReport
 from warmstart.training.validation import Scorer, Validation
 
@@ -98,7 +96,7 @@ class Trainer:
         cap = self.best_epochs[stage] if replaying else self.epochs
         best, best_epoch, best_state, stopped, status = -math.inf, 0, None, False, ""
 
-        with _progress_bar(f"{stage} on all data" if replaying else stage, cap, self.run.progress) as show:
+        with progress_bar(f"{stage} on all data" if replaying else stage, cap, "epoch", self.run.progress) as show:
             for epoch in range(1, cap + 1):
                 _run_epoch(network, optimiser, sampler.epoch(rng, self.device), f"epoch {epoch} of {stage}")
                 if gauge is None or (epoch % gauge.every and epoch < cap):
@@ -155,16 +153,3 @@ def _start_kernel_threads() -> None:
     threads = torch.get_num_threads()
     numba.get_num_threads()
     torch.set_num_threads(threads)
-
-
-@contextmanager
-def _progress_bar(title: str, epochs: int, enabled: bool) -> Iterator[Callable[[str], None]]:
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TextColumn("epoch {task.completed}/{task.total}  {task.fields[status]}"),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not enabled) as bar:
-        task = bar.add_task(title, total=epochs, status="")
-        yield lambda status: bar.update(task, advance=1, status=status)

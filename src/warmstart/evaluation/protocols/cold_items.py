@@ -20,7 +20,7 @@ _READING = (
 
 
 def cold_items(data: Dataset, seed: int, validation: bool) -> Exam:
-    """Both scenarios have the same answers, so the second shows what two more users are worth."""
+    """All scenarios have the same answers, so each shows what its further users are worth."""
     hidden, train = _hide_items(data, seed, "test")
     if validation:
         data = train
@@ -42,6 +42,8 @@ def cold_items(data: Dataset, seed: int, validation: bool) -> Exam:
         f"items with {label}": replace(asked, arrivals=keep_entries(audiences, places < count))
         for label, count in USERS_NAMED.items()
     }
+    if data.attributes is not None or any(data.titles):
+        scenarios = {"items with no users": replace(asked, unseen=~lacking(audiences)), **scenarios}
     note = (
         f"{hidden.sum():,} of the {np.count_nonzero(data.popularity > MOST_NAMED):,} items with over {MOST_NAMED} "
         f"users are hidden in a split, and added with {'random' if times is None else 'their earliest'} users."

@@ -1,0 +1,58 @@
+"""From scores to a list."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from warmstart.arrays import Array, Sparse, row
+from warmstart.models.shelf import Shelf
+
+# The first places of a list are varied, from a pool that is so many times as long.
+MOST_VARIED, POOL = 100, 5
+STARTER_POOL = 20
+# What a user is still worth to a further starter item, for each that they have already.
+COVERED = 0.25
+
+
+def best(scores: Array, eligible: Array, popularity: Array, n: int) -> Array:
+    """The top `n` eligible items. Ties go to the more popular item, then to the ID that sorts first."""
+    # Most of a ranker's scores are one low value, on which a partition is slow.
+    items = np.flatnonzero(eligible & (scores > scores.min()))
+    if len(items) < n:
+        items = np.flatnonzero(eligible)
+    if n < len(items):
+        values = scores[items]
+        items = items[values >= np.partition(values, -n)[-n]]
+    ranked: Array = items[np.lexsort((-popularity[items], -scores[items].astype(np.float64)))[:n]]
+    return ranked
+
+
+def pool_length(n: int, diversity: float) -> int:
+    return max(n, POOL * min(n, MOST_VARIED)) if diversity else n
+
+
+def varied(ranked: Array, shelf: Shelf, n: int, diversity: float) -> Array:
+    """Maximal marginal relevance. Relevance goes by rank, so that one setting suits every model's scores."""
+    pool = ranked[: POOL * min(n, MOST_VARIED)]
+    cosines, nearest = shelf.cosines(pool), np.zeros(len(pool))
+    relevance = 1 - np.arange(len(pool)) / max(1, len(pool))
+    picks: list[int] = []
+    for _ in range(min(n, MOST_VARIED, len(pool))):
+        gains = (1 - diversity) * relevance - diversity * nearest
+        gains[picks] = -np.inf
+        picks.append(int(gains.argmax()))
+        nearest = np.maximum(nearest, cosines[picks[-1]])
+    return np.concatenate([pool[picks], np.delete(ranked, picks)])[:n]
+
+
+def starters(audiences: Sparse, eligible: Array, popularity: Array, n: int) -> tuple[Array, Array]:
+    """Popular items, each chosen to reach the users whom the earlier ones miss; and how many each reaches."""
+    pool = best(popularity, eligible & (popularity > 0), popularity, STARTER_POOL * n)
+    reach = sp.csr_array(audiences[pool])
+    worth, picks, gains = np.ones(reach.shape[1], np.float32), list[int](), []
+    for _ in range(min(n, len(pool))):
+        values = reach @ worth
+        values[picks] = -1
+        picks.append(int(values.argmax()))
+        gains.append(values[picks[-1]])
+        worth[row(reach, picks[-1])] *= COVERED
+    return pool[picks], np.array(gains, np.float32)

@@ -1,0 +1,76 @@
+"""The course of a fit: learn likeness, replay the folds, learn to rank, and sit a test."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from warmstart.arrays import Array
+from warmstart.errors import warn
+from warmstart.models.ranker.config import RankerConfig
+from warmstart.models.ranker.likeness import Likeness
+from warmstart.models.ranker.lists import Lister, Lists
+from warmstart.models.ranker.replay import FEWEST_USERS, KINDS, Episode, Stage, cast
+from warmstart.models.ranker.scorer import Scorer
+from warmstart.models.ranker.signals import Signals, varies
+from warmstart.training.progress import progress_bar
+from warmstart.training.run import HeldOut, Run
+
+CUTOFF = 10
+DISCOUNTS = 1 / np.log2(np.arange(2, CUTOFF + 2))
+# A small group signs up several times over, naming other friends and items.
+FEWEST_SIGN_UPS, MOST_REPEATS = 500, 3
+
+
+def learn(stage: Stage, config: RankerConfig, run: Run) -> tuple[Likeness, Scorer]:
+    data, likeness = stage.data, Likeness.untrained()
+    roles = cast(data, config.effort.episodes, config.effort.rounds, run.rng("cast"))
+    if roles is None:
+        warn(
+            f"under {FEWEST_USERS} users have two items or more, which is too few to learn a ranking from, so the "
+            "ranker blends its signals by a fixed rule. Fit again when there are more."
+        )
+        return likeness, Scorer.untrained()
+
+    def replay(users: Array, purpose: str, repeats: bool = False) -> tuple[Signals, Iterator[Episode]]:
+        rng = run.rng(purpose)
+        signals = stage.signals_without(users, rng)
+        times = min(MOST_REPEATS, -(-FEWEST_SIGN_UPS // len(users))) if repeats else 1
+        return signals, stage.episodes(np.tile(users, times), signals, rng)
+
+    absent = {part for part, numbers in (("weights", data.weights), ("times", data.times)) if not varies(numbers)}
+    with progress_bar("ranker", len(roles.folds) + 3, "step", run.progress) as advance:
+        if config.has("likeness"):
+            likeness = Likeness.learn(*replay(roles.likeness, "likeness", True), config, run.rng("likeness network"))
+        lister, parts = Lister(likeness, config, absent), []
+        for number, users in enumerate(roles.folds):
+            advance("replaying newcomers")
+            if lists := lister.lists(*replay(users, f"fold {number}"), run.rng(f"rows {number}")):
+                parts.append(lists)
+        advance("replaying held-out users")
+        signals, held_out = replay(roles.held_out, "held out", True)
+        episodes = list(held_out)
+        validation, scorer = lister.lists(signals, episodes, None), Scorer.untrained()
+        assert validation is not None and lister.scaling is not None
+        advance("learning to rank")
+        if parts:
+            training, parts = Lists.joined(parts), []
+            scorer = Scorer.learn(lister.scaling, training, validation, config, run.rng("scorer"))
+    run.held_out.extend(_accuracy(scorer, validation, episodes, signals))
+    return likeness, scorer
+
+
+def _accuracy(scorer: Scorer, lists: Lists, episodes: list[Episode], signals: Signals) -> Iterator[HeldOut]:
+    scores = scorer.score_rows(lists, np.arange(len(lists.chosen)))
+    results: dict[str, list[tuple[float, float]]] = {kind: [] for kind in KINDS}
+    for (kind, asker, answers), start, size in zip(episodes, lists.starts, lists.sizes, strict=True):
+        popular = signals.popular[: CUTOFF + len(asker.history)]
+        ours = lists.chosen[start + np.argsort(-scores[start : start + size])]
+        theirs = np.isin(popular[~np.isin(popular, asker.history)], answers)
+        results[kind].append((_ndcg(ours, len(answers)), _ndcg(theirs, len(answers))))
+    for kind, pairs in results.items():
+        if pairs:
+            yield HeldOut(kind, len(pairs), *np.mean(pairs, axis=0).tolist())
+
+
+def _ndcg(hits: Array, answers: int) -> float:
+    return float(DISCOUNTS[: len(hits)] @ hits[:CUTOFF] / DISCOUNTS[:answers].sum())

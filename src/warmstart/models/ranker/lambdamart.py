@@ -1,0 +1,38 @@
+"""A script that grows LambdaMART's trees: `python lambdamart.py FOLDER`.
+
+It has a process of its own because LightGBM and torch crash together on macOS, and it imports nothing of ours.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+CANNOT_LOAD = 3
+PATIENCE = 25
+
+
+def main(folder: Path) -> int:
+    try:
+        import lightgbm
+    except (ImportError, OSError) as error:
+        print(error, file=sys.stderr)
+        return CANNOT_LOAD
+    settings = json.loads((folder / "settings.json").read_text(encoding="utf-8"))
+
+    def lists(name: str, reference: Any = None) -> Any:
+        with np.load(folder / f"{name}.npz") as part:
+            columns = {key: part[key] for key in ("label", "group", "init_score")}
+            return lightgbm.Dataset(part["inputs"].astype(np.float32), reference=reference, **columns)
+
+    training = lists("training")
+    stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
+    booster = lightgbm.train(settings, training, valid_sets=[lists("validation", training)], callbacks=[stopping])
+    (folder / "trees.json").write_text(json.dumps(booster.dump_model()), encoding="utf-8")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

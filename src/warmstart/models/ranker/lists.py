@@ -1,0 +1,116 @@
+"""Episodes as training data: for each, some candidates, their features, and which of them the user really chose."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from warmstart.arrays import Array
+from warmstart.data.batch import Request
+from warmstart.models.ranker.config import RankerConfig
+from warmstart.models.ranker.features import describe_items, untrained_score
+from warmstart.models.ranker.likeness import Likeness
+from warmstart.models.ranker.network import Scaling, table
+from warmstart.models.ranker.replay import Episode
+from warmstart.models.ranker.signals import Signals
+
+MOST_CHOSEN, PASSED_OVER = 40, 56
+# From beyond the shortlist, so that any candidate that a caller supplies gets a sound score.
+FAR_CHOSEN, FAR_PASSED_OVER = 1, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    inputs: Array
+    """Rows by scaled features, in half precision. The rows of one episode are together."""
+    untrained: Array
+    chosen: Array
+    shortlisted: Array
+    counts: Array
+    """How many items like it a row that was passed over stands for."""
+    sizes: Array
+    """By episode: its rows."""
+    answers: Array
+    """By episode: all its hidden items, whether or not they have a row."""
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    @cached_property
+    def starts(self) -> Array:
+        starts: Array = np.cumsum(self.sizes) - self.sizes
+        return starts
+
+
+class Lister:
+    """Turns episodes into lists. The first that it is given settle how the features are scaled."""
+
+    def __init__(self, likeness: Likeness, config: RankerConfig, absent: set[str]) -> None:
+        """`absent` names the parts for which the data has nothing."""
+        self._likeness, self._config, self._absent = likeness, config, absent
+        self._names: list[str] = []
+        self.scaling: Scaling | None = None
+
+    def lists(self, signals: Signals, episodes: Iterable[Episode], rng: np.random.Generator | None) -> Lists | None:
+        """With `rng`, a sample of each shortlist that holds an answer. Without, every shortlist whole."""
+        odds = np.sqrt(signals.stock.popularity, dtype=np.float64)
+        ends, tables, columns = np.cumsum(odds), [], []
+        for _, asker, answers in episodes:
+            poll = self._likeness.poll(signals, asker, self._config.neighbours)
+            is_answer, eligible = np.zeros(len(odds), bool), np.ones(len(odds), bool)
+            is_answer[answers], eligible[asker.history] = True, False
+            items = poll.shortlist(Request(eligible, 10), self._config.candidates)
+            near, counts = len(items), np.ones(len(items), np.float32)
+            if rng is not None:
+                if not is_answer[items].any():
+                    continue
+                eligible[items] = False
+                items, near, counts = _sample(items, answers, is_answer, eligible, odds, ends, rng)
+            features = describe_items(poll, items)
+            self._names = self._names or [name for name in features if self._uses(name.partition(".")[0])]
+            tables.append(table(features, self._names, len(items)))
+            shortlisted = np.arange(len(items)) < near
+            columns.append(
+                (untrained_score(features), is_answer[items], shortlisted, counts, [len(items)], [len(answers)])
+            )
+        if not tables:
+            return None
+        values = np.hstack(tables)
+        tables.clear()
+        self.scaling = self.scaling or Scaling.of(self._names, values)
+        blocks = np.array_split(values, 32, axis=1)
+        inputs = np.vstack([self.scaling.scale(block).T.astype(np.float16, order="C") for block in blocks])
+        return Lists(inputs, *map(np.concatenate, zip(*columns, strict=True)))
+
+    def _uses(self, part: str) -> bool:
+        return self._config.has(part) and part not in self._absent
+
+
+def _sample(
+    shortlist: Array,
+    answers: Array,
+    is_answer: Array,
+    beyond: Array,
+    odds: Array,
+    ends: Array,
+    rng: np.random.Generator,
+) -> tuple[Array, int, Array]:
+    """The rows to learn from, how many of them are shortlisted, and counts that undo the sampling's bias."""
+    shuffled = rng.permutation(shortlist)
+    hits, misses = shuffled[is_answer[shuffled]], shuffled[~is_answer[shuffled]]
+    far_hits = rng.permutation(answers[beyond[answers] & (odds[answers] > 0)])
+    far_misses = np.searchsorted(ends, rng.uniform(0, ends[-1], FAR_PASSED_OVER))
+    far_misses = far_misses[beyond[far_misses] & ~is_answer[far_misses]]
+
+    def share_kept(items: Array, cap: int) -> float:
+        return min(1, cap / max(1, len(items)))
+
+    level = share_kept(misses, PASSED_OVER) / share_kept(hits, MOST_CHOSEN) * share_kept(far_hits, FAR_CHOSEN)
+    near = np.concatenate([hits[:MOST_CHOSEN], misses[:PASSED_OVER]])
+    items = np.concatenate([near, far_hits[:FAR_CHOSEN], far_misses]).astype(np.int32)
+    counts = np.ones(len(items), np.float32)
+    counts[len(items) - len(far_misses) :] = level * ends[-1] / (FAR_PASSED_OVER * odds[far_misses])
+    return items, len(near), counts

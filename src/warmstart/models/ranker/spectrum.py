@@ -1,0 +1,69 @@
+"""Latent vectors from a truncated SVD, which is cheap enough to be redone for every group of hidden users."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from warmstart.arrays import Array, Sparse, inverse, row_sizes, scale_rows
+from warmstart.models.ranker.stored import HALF, Stored, halved
+
+SWEEPS, SPARE_AXES = 3, 16
+# Added to a column's count, so that the leading axes are not spent on rare items.
+SMOOTHING = 3
+
+
+def column_weights(counts: Array) -> Array:
+    return inverse(counts + SMOOTHING, 0.5)
+
+
+def normalised(matrix: Sparse, counts: Array) -> Sparse:
+    """Users by columns, damped on both sides. `counts` is each user's number of entries in the fitted data."""
+    scaled = scale_rows(matrix, inverse(counts + 1, 0.5))
+    scaled.data *= column_weights(np.bincount(matrix.indices, minlength=matrix.shape[1]))[matrix.indices]
+    return scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors(Stored):
+    table: Array = field(metadata=HALF)
+
+    @cached_property
+    def inverse_lengths(self) -> Array:
+        return inverse(np.einsum("ij,ij->i", self.table, self.table), 0.5)
+
+    def units(self, rows: Array) -> Array:
+        units: Array = self.table[rows] * self.inverse_lengths[rows, None]
+        return units
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum(Stored):
+    users: Vectors
+    """The left singular vectors, times the singular values."""
+    energies: Array
+    """The singular values, squared."""
+
+    @classmethod
+    def of(cls, blocks: list[Sparse], dim: int, rng: np.random.Generator) -> Self:
+        """Subspace iteration on the users' side of binary matrices that are laid side by side."""
+        matrix = sp.hstack([normalised(block, row_sizes(block)) for block in blocks], format="csr")
+        turned = matrix.T.tocsr()
+        basis = rng.standard_normal((matrix.shape[0], dim + SPARE_AXES), np.float32)
+        for _ in range(SWEEPS):
+            swept = matrix @ (turned @ (matrix @ (turned @ basis)))
+            basis = scipy.linalg.qr(swept, mode="economic", overwrite_a=True, check_finite=False)[0]
+        columns = turned @ basis
+        energies, axes = np.linalg.eigh((columns.T @ columns).astype(np.float64))
+        kept = np.flatnonzero(energies > 1e-4 * energies[-1])[::-1][:dim]
+        users = basis @ (axes[:, kept] * np.sqrt(energies[kept])).astype(np.float32)
+        # Rounding leaves a trace on users without entries, and a cosine would magnify it.
+        users[row_sizes(matrix) == 0] = 0
+        return cls(Vectors(halved(users)), energies[kept].astype(np.float32))
+
+    def columns(self, matrix: Sparse, counts: Array) -> Vectors:
+        """The right singular vectors of one of the blocks, or of columns that came later."""
+        return Vectors(halved(normalised(matrix, counts).T @ (self.users.table / self.energies)))

@@ -1,0 +1,21 @@
+"""A bar on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress_bar(title: str, total: int, unit: str, enabled: bool) -> Iterator[Callable[[str], None]]:
+    """Yield a function that takes one step, and shows a status."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        TextColumn(unit + " {task.completed}/{task.total}  {task.fields[status]}"),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not enabled) as bar:
+        task = bar.add_task(title, total=total, status="")
+        yield lambda status: bar.update(task, advance=1, status=status)

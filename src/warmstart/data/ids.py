@@ -74,8 +74,14 @@ class IdMap(Strings):
 
     def find(self, id_: str) -> int:
         """The index of an ID, or -1."""
-        index = bisect_left(self, id_)
-        return index if index < len(self) and self[index] == id_ else -1
+        # UTF-8 sorts as its text does, and a memory view is several times as fast to index as an array.
+        utf8, offsets, wanted = self._utf8.data, self._offsets.data, id_.encode(errors="surrogatepass")
+
+        def encoded(index: int) -> bytes:
+            return utf8[offsets[index] : offsets[index + 1]].tobytes()
+
+        index = bisect_left(range(len(self)), wanted, key=encoded)
+        return index if index < len(self) and encoded(index) == wanted else -1
 
     def positions_in(self, other: "IdMap") -> Array:
         """Each ID's index in `other`, or -1."""

@@ -5,6 +5,10 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.kernels.compile import serial
 
+# Numba checks a signed index for being negative, which costs as much as these loops' own work. They avoid branches
+# too, since whether a column was reached cannot be predicted.
+index = np.uint64
+
 
 @serial
 def spread(
@@ -15,41 +19,44 @@ def spread(
     Returns the columns reached, every column's slot, and the sums by slot. Slot 0 is for the columns not reached.
     """
     slots = np.zeros(width, np.int32)
-    reached = np.empty(min(width, cap * len(rows)), np.int32)
+    reached = np.empty(min(width, cap * len(rows)) + 1, np.int32)
     count = 0
     for row in rows:
-        for column in indices[indptr[row] : indptr[row + 1]][:cap]:
-            if not slots[column]:
-                reached[count] = column
-                count += 1
-                slots[column] = count
+        for entry in range(indptr[row], min(indptr[row + 1], indptr[row] + cap)):
+            column = index(indices[index(entry)])
+            is_new = slots[column] == 0
+            reached[index(count)] = column
+            count += is_new
+            slots[column] += is_new * count
     channels = weights.shape[1]
     sums = np.zeros((count + 1, channels), np.float32)
     for place in range(len(rows)):
-        weight, start = weights[place], indptr[rows[place]]
+        start = indptr[rows[place]]
         for entry in range(start, min(indptr[rows[place] + 1], start + cap)):
-            total = sums[slots[indices[entry]]]
+            slot = index(slots[index(indices[index(entry)])])
             for channel in range(channels - valued):
-                total[channel] += weight[channel]
+                sums[slot, index(channel)] += weights[place, index(channel)]
             for channel in range(channels - valued, channels):
-                total[channel] += weight[channel] * values[entry]
+                sums[slot, index(channel)] += weights[place, index(channel)] * values[index(entry)]
     return reached[:count], slots, sums
 
 
 @serial
 def gather(indptr: Array, indices: Array, rows: Array, slots: Array, sums: Array, cap: int) -> Array:
     """Channels by rows: the mean, over a row's columns, of what `spread` left there."""
-    means = np.zeros((sums.shape[1], len(rows)), np.float32)
+    means, found = np.zeros((sums.shape[1], len(rows)), np.float32), np.empty(cap + 1, np.uint32)
     for place in range(len(rows)):
-        start = indptr[rows[place]]
-        columns = indices[start : min(indptr[rows[place] + 1], start + cap)]
-        for column in columns:
-            slot = slots[column]
-            if slot:
-                for channel in range(sums.shape[1]):
-                    means[channel, place] += sums[slot, channel]
+        start, count = indptr[rows[place]], 0
+        end = min(indptr[rows[place] + 1], start + cap)
+        for entry in range(start, end):
+            slot = slots[index(indices[index(entry)])]
+            found[index(count)] = slot
+            count += slot != 0
         for channel in range(sums.shape[1]):
-            means[channel, place] /= max(1, len(columns))
+            total = np.float32(0)
+            for number in range(count):
+                total += sums[found[number], channel]
+            means[channel, place] = total / max(1, end - start)
     return means
 
 

@@ -46,6 +46,8 @@ class Neighbourhood(NamedTuple):
     joints: Array
     """In the joint spectrum: the history, the friends as ties, the friends as users, and the first two together."""
     users: Array
+    units: Array
+    """Their joint vectors, of length one."""
     features: Features
     """Of those users."""
 
@@ -85,7 +87,8 @@ def find_neighbours(signals: Signals, asker: Asker, count: int) -> Neighbourhood
     of_ties = column_weights(people.degree[friends]) @ people.as_friends.table[friends]
     joints = of_items, of_ties, strength @ people.joint.users.units(friends), of_items + of_ties
     in_taste, in_joint = (np.array([unit(vector) for vector in vectors]) for vectors in (tastes, joints))
-    found = Neighbourhood(asker, friends, history, by_items, by_friends, in_taste, in_joint, users, {})
+    units = people.joint.users.units(users)
+    found = Neighbourhood(asker, friends, history, by_items, by_friends, in_taste, in_joint, users, units, {})
     return found._replace(features=_describe(signals, found, by_favourites))
 
 
@@ -121,7 +124,7 @@ def _describe(signals: Signals, found: Neighbourhood, by_favourites: Tally) -> F
     kin = by_favourites.at(users)[0] * damping
     taste_relative, social_relative = relative(taste), relative(social)
 
-    units, places = people.joint.users.units(users), np.arange(len(users), dtype=np.int32)
+    units, places = found.units, np.arange(len(users), dtype=np.int32)
     consensus = unit((taste_relative**2 + social_relative**2 + is_friend) @ units)
     joints = project(units, places, np.vstack([found.joints[:3], consensus]))
     tastes = project(people.taste.users.table, users, found.tastes) * people.taste.users.inverse_lengths[users]

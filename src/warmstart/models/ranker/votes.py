@@ -51,7 +51,7 @@ class Poll:
         self.votes = self.count(signals.stock)
         self.votes.forget(found.asker.history)
         self.peaks = np.ascontiguousarray(self.votes.sums.T).max(axis=1) + TINY
-        centre = unit(alike**2 @ people.joint.users.units(users))
+        centre = unit(alike**2 @ found.units)
         self.joints = np.vstack([found.joints, centre])
 
     def count(self, stock: Stock) -> Tally:
@@ -89,9 +89,9 @@ class Poll:
         """EASE's scores from the history, and from the items that the friends and the alike vote for most."""
         weights, places, history = self.signals.ease, self.signals.ease_places, self.found.history
         sums = {"history": weights[places[history]].sum(axis=0) / (len(history) + 1) ** 0.5}
-        covered = self.signals.popular[: len(weights) - 1]
+        slots = self.votes.slots[self.signals.popular[: len(weights) - 1]]
         for name in ("friends_damped", "alike4"):
-            shares = self.votes.sums[self.votes.slots[covered], self.ballots[name]] / self.turnout[self.ballots[name]]
+            shares = self.votes.sums[slots, self.ballots[name]] / self.turnout[self.ballots[name]]
             best = top(shares, EASE_VOTES)
             sums[name] = shares[best] @ weights[best]
         return sums

@@ -40,7 +40,8 @@ def dataset(interactions, friends=None, **options):
 
 def brief(name, epochs=15):
     """Options that keep an iterative model's fit short."""
-    return {"epochs": epochs} if "epochs" in find_model(name).config_type.model_fields else {}
+    options = {"epochs": epochs, "quality": "fast"}
+    return {key: value for key, value in options.items() if key in find_model(name).config_type.model_fields}
 
 
 def unvalidated(name, epochs):

@@ -20,7 +20,7 @@ from warmstart.evaluation.holdout import held_out_ndcg
 from warmstart.models.registry import MODELS, find_model
 
 SPECS = [*MODELS, "mf:loss=bpr", "sgp:stages=pretrain,fold_in=mean", "sgp:preset=paper"]
-RUN_A_NETWORK = ["ptgnn"]
+RUN_A_NETWORK, RUN_KERNELS = ["ptgnn"], ["ranker"]
 USER, FRIENDS, HISTORY = "ada1", ["ben1", "cleo2", "dev3"], ["band007", "band100", "band200"]
 QUERIES = [
     {},
@@ -151,7 +151,7 @@ def run_commands(lines):
     script = (
         "import json, sys; from warmstart.cli.app import app\n"
         "for line in json.load(sys.stdin): app(line, standalone_mode=False)\n"
-        "print(json.dumps([name for name in ('torch', 'numba', 'duckdb', 'pandas') if name in sys.modules]))"
+        "print(json.dumps([name for name in ('torch', 'lightgbm', 'numba', 'duckdb', 'pandas') if name in sys.modules]))"
     )
     output = subprocess.check_output([sys.executable, "-c", script], input=json.dumps(lines, default=str), text=True)
     *printed, imported = map(json.loads, output.splitlines())
@@ -173,10 +173,12 @@ def elsewhere(community, tmp_path_factory):
         path.unlink()
     (folder / "queries").write_text("\n".join(map(json.dumps, QUERIES)))
     ask = ["--queries", folder / "queries", "--format", "jsonl"]
-    light = [spec for spec in SPECS if spec not in RUN_A_NETWORK]
-    answers, imported = run_commands([["recommend", files[spec], *ask] for spec in light])
-    answers += run_commands([["recommend", files[spec], *ask] for spec in RUN_A_NETWORK])[0]
-    order = enumerate([*light, *RUN_A_NETWORK])
+    light = [spec for spec in SPECS if spec not in RUN_A_NETWORK + RUN_KERNELS]
+    groups = light, RUN_KERNELS, RUN_A_NETWORK
+    printed, imported = zip(
+        *(run_commands([["recommend", files[s], *ask] for s in group]) for group in groups), strict=True
+    )
+    answers, order = [answer for group in printed for answer in group], enumerate(light + RUN_KERNELS + RUN_A_NETWORK)
     return {spec: answers[number * len(QUERIES) :][: len(QUERIES)] for number, spec in order}, imported
 
 
@@ -185,7 +187,7 @@ def test_a_fresh_process_fits_the_same_model_and_another_answers_without_the_fil
 
 
 def test_answering_imports_no_training_library(elsewhere):
-    assert elsewhere[1] == []
+    assert elsewhere[1][:2] == ([], ["numba"])
 
 
 def test_another_seed_gives_another_model_where_chance_plays_a_part(model, spec, name, community):

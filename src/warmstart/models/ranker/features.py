@@ -33,7 +33,7 @@ def describe_items(poll: Poll, items: Array, added: Stock | None = None) -> Feat
 
 def untrained_score(features: Features) -> Array:
     """A log of the chance that the asker has the item, which the network and the trees correct."""
-    votes = 0.5 * (features["base.rare2"] + features["base.alike4"])
+    votes = features["base.alike"] + features["base.kin"] + features["base.walk"]
     logs: Array = np.log(votes + POPULARITY_SAY * features["base.popularity"], dtype=np.float32)
     return logs
 

@@ -30,13 +30,13 @@ def error_of(result):
     return line
 
 
-def test_demo_shows_both_lists_and_an_accuracy_above_popularitys(command, tmp_path):
+def test_demo_shows_the_lists_and_an_accuracy_above_popularitys(command, tmp_path):
     output = command("demo", "--save-data", tmp_path).stdout
     assert "synthetic" in output
     assert len(re.findall(r"(?m)^\d+ .*\(\w+\) .*\(\w+\)$", output)) == 10
-    figures = re.findall(r"(?m)(0\.\d{3}) +(0\.\d{3})$", output)
+    figures = re.findall(r"(?m)(0\.\d{3}) +(0\.\d{3}) +(0\.\d{3})$", output)
     assert len(figures) == 5
-    assert all(float(ours) > 1.5 * float(popular) for ours, popular in figures)
+    assert all(float(ours) > 1.5 * float(popular) for *both, popular in figures for ours in both)
     saved = ws.Dataset.load(*(tmp_path / f"{name}.csv" for name in ("interactions", "friends", "items")))
     assert contents(saved) == contents(ws.Dataset.synthetic())
     assert "would be lost" in error_of(command("demo", "--save-data", tmp_path, succeeds=False))
@@ -53,9 +53,18 @@ def test_fit_passes_its_data_options_on_and_reports_on_standard_error(command, t
     assert contents(ws.load(tmp_path / "model")._data)[:2] == ({("a", "é"), ("b", "y")}, {("a", "b")})
 
 
-def test_the_default_model_is_sgp_and_can_be_fine_tuned_again(command, files, tmp_path):
+def test_the_default_model_needs_no_friends_and_prints_its_accuracy(command, files, tmp_path):
+    options = "--set", "quality=fast", "--min-friends", "2", "--private", "ada1"
+    printed = command("fit", files["interactions"], *options, "--out", tmp_path / "model").stderr
+    ours, popular = re.search(r"a few items +\d+ +(\S+) +(\S+)", printed).groups()
+    assert float(ours) > 1.3 * float(popular)
+    privacy = ws.load(tmp_path / "model").describe()["privacy"]
+    assert privacy == {"min_friends": 2, "name_friends": True, "private_users": 1}
+
+
+def test_sgp_can_be_fine_tuned_again(command, files, tmp_path):
     fit = "fit", files["interactions"], "--set", "epochs=1", "--out", tmp_path / "model"
-    assert "WARNING: there are no friendships" in command(*fit).stderr
+    assert "WARNING: there are no friendships" in command(*fit, "--model", "sgp").stderr
     command(*fit, "--pretrained", tmp_path / "model")
     described = json.loads(command("inspect", tmp_path / "model", "--format", "json").stdout)
     assert (described["model"], [stage["stage"] for stage in described["training"]]) == ("sgp", ["fine-tuning"])
@@ -136,7 +145,7 @@ def test_mistakes_in_fit_get_one_message_and_change_no_file(command, tmp_path, c
 
 def test_ctrl_c_gets_one_message_and_changes_no_file(files, tmp_path):
     (tmp_path / "model").write_text("old")
-    arguments = ["fit", files["interactions"], "--set", "patience=0", "--set", "epochs=99999", "--out", "model"]
+    arguments = ["fit", files["interactions"], "--model", "sgp:patience=0", "--set", "epochs=99999", "--out", "model"]
     with subprocess.Popen(
         [sys.executable, "-m", "warmstart", *arguments], stderr=subprocess.PIPE, text=True, cwd=tmp_path
     ) as process:
@@ -166,5 +175,5 @@ def test_a_model_from_outside_works_through_the_commands(command, files, tmp_pat
 def test_last_fm_as_published_gives_artists_by_name(command, shared_data, tmp_path):
     folder = shared_data / "lastfm" / "original"
     tables = folder / "user_artists.dat", "--friends", folder / "user_friends.dat", "--items", folder / "artists.dat"
-    command("fit", *tables, "--set", "epochs=15", "--set", "patience=0", "--out", tmp_path / "m")
+    command("fit", *tables, "--model", "sgp:epochs=15,patience=0", "--out", tmp_path / "m")
     assert "Depeche Mode" in command("recommend", tmp_path / "m", "--friend", 2, "--friend", 275).stdout

@@ -151,7 +151,7 @@ def run_commands(lines):
     script = (
         "import json, sys; from warmstart.cli.app import app\n"
         "for line in json.load(sys.stdin): app(line, standalone_mode=False)\n"
-        "print(json.dumps([name for name in ('torch', 'lightgbm', 'numba', 'duckdb', 'pandas') if name in sys.modules]))"
+        "print(json.dumps(sorted({'torch', 'lightgbm', 'numba', 'duckdb', 'pandas'} & set(sys.modules))))"
     )
     output = subprocess.check_output([sys.executable, "-c", script], input=json.dumps(lines, default=str), text=True)
     *printed, imported = map(json.loads, output.splitlines())

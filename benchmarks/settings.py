@@ -2,8 +2,8 @@
 
     python benchmarks/settings.py FOLDER sgp sgp:fold_in=mean mf --seeds 100 101
 
-FOLDER holds interactions.tsv and, if there is one, friends.tsv. A sixth of the users (at most 1,000) are hidden
-whole and asked about as newcomers; twice as many lose a fifth of their items. Each result is appended to
+FOLDER holds interactions.tsv and, where they exist, friends.tsv and items.tsv. A sixth of the users (at most 1,000)
+are hidden whole and asked about as newcomers; twice as many lose a fifth of their items. Each result is appended to
 benchmarks/runs/settings.jsonl and is not run again: delete that file after changing the code.
 """
 
@@ -55,10 +55,8 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[100])
     parser.add_argument("--directed", action="store_true")
     args = parser.parse_args()
-    friends = args.folder / "friends.tsv"
-    data = ws.Dataset.load(
-        args.folder / "interactions.tsv", friends if friends.exists() else None, directed=args.directed
-    )
+    others = (path if path.exists() else None for path in (args.folder / "friends.tsv", args.folder / "items.tsv"))
+    data = ws.Dataset.load(args.folder / "interactions.tsv", *others, directed=args.directed)
     name = args.folder.name + (" directed" if args.directed else "")
 
     def mean_ndcg(runs: list[dict]) -> np.ndarray:
@@ -69,7 +67,7 @@ def main() -> None:
     for model in args.models:
         runs = [remembered(data, name, model, seed) for seed in args.seeds]
         ratios = mean_ndcg(runs) / mean_ndcg(popular)
-        figures = (f"{ratio:.2f}" for ratio in [*ratios, ratios.prod() ** (1 / len(ratios))])
+        figures = (f"{ratio:.3f}" for ratio in [*ratios, ratios.prod() ** (1 / len(ratios))])
         seconds = np.mean([run["seconds"] for run in runs])
         print(model, *figures, f"{seconds:.0f}", [run["epochs"] for run in runs], sep=" | ", flush=True)
 

@@ -203,3 +203,13 @@ def test_the_commands(command, tmp_path):
     assert (late.stdout, "unknown attribute 'size'" in late.stderr) == ("", True)
     starters = command("starters", path, "-n", "1", "--where", "genre=folk", "--format", "jsonl").stdout
     assert json.loads(starters)["items"][0]["item"] == "w"
+
+
+def test_diversity_gives_no_credit_to_an_item_that_nobody_has():
+    model = ws.fit(dataset(TASTES, items=pd.DataFrame({"item": [*"qwxyz", "blank"]})), "itemknn")
+    assert ids(model.recommend(history=["q"], diversity=1))[-1] == "blank"
+
+
+def test_an_item_that_cannot_be_added_for_lack_of_users_is_named(model):
+    with pytest.warns(ws.WarmstartWarning, match=r"left out: 'cold'\."):
+        model.add_items(dataset({"c": "n"}, items=pd.DataFrame({"item": ["n", "cold", "x"], "genre": "folk"})))

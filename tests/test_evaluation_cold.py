@@ -119,8 +119,10 @@ def test_where_few_are_cold_three_tenths_are_made_so_and_the_report_says_it(comm
 
 def test_cold_items_arrive_with_their_earliest_users_and_are_unseen_in_training(timed):
     exam, moments = PROTOCOLS["cold-items"].exam(timed, 0), moments_of(timed)
-    for scenario, count in zip(exam.scenarios.values(), (1, 3), strict=True):
+    without_users, *with_users = exam.scenarios.values()
+    for scenario, count in zip(with_users, (1, 3), strict=True):
         hidden = np.flatnonzero(row_sizes(scenario.arrivals))
+        assert (without_users.arrivals, np.flatnonzero(without_users.unseen).tolist()) == (None, hidden.tolist())
         assert len(hidden) == round(0.2 * np.count_nonzero(timed.popularity > 3))
         assert not exam.train.popularity[hidden].any()
         assert set(scenario.cases.truth.indices) <= set(hidden)

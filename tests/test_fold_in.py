@@ -61,7 +61,7 @@ def test_newcomers_do_clearly_better_than_with_popularity(name):
 
 
 def test_a_stored_user_without_items_is_folded_in_from_their_stored_friends():
-    model = ws.fit(dataset({"a": "xy", "b": "yz", "c": "w"}, {"new": "ab", "a": "b"}), epochs=5, patience=0)
+    model = ws.fit(dataset({"a": "xy", "b": "yz", "c": "w"}, {"new": "ab", "a": "b"}), "sgp", epochs=5, patience=0)
     answer = model.recommend(user="new")
     assert answer.basis == ["user", "friends"]
     assert answer.items == model.recommend(friends=["a", "b"]).items

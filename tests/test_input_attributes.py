@@ -34,7 +34,14 @@ def test_attributes_are_the_same_from_every_source(tmp_path):
     frame.write_ndjson(tmp_path / "items.jsonl")
     (tmp_path / "items.csv").write_text('item,title,Tags,year,new\nx,X,"Loud, live",1959.0,TRUE\ny,Y,,,False\n')
     (tmp_path / "rows.csv").write_text("item,tags,year,new\nx,loud,1959,true\nx,live;loud,,\ny,|,,false\n")
-    for source in (pd.DataFrame(TABLE), frame, frame.to_arrow(), frame.to_pandas(), *tmp_path.iterdir()):
+    for source in (
+        pd.DataFrame(TABLE),
+        frame,
+        frame.to_arrow(),
+        frame.to_pandas(),
+        frame.to_pandas(use_pyarrow_extension_array=True),
+        *tmp_path.iterdir(),
+    ):
         assert attributes(source) == EXPECTED, source
 
 
@@ -69,3 +76,21 @@ def test_ratings_that_cannot_be_read_stop_only_a_fit_that_asked_for_them(tmp_pat
     assert (values, "ratings are not used" in note) == (None, True)
     with pytest.raises(ws.WarmstartError):
         weights(tmp_path, text, min_rating=1)
+
+
+@pytest.mark.parametrize(
+    ("cell", "values"),
+    [
+        ("['a', 'b|c']", {"a", "b|c"}),
+        ('["a",7]', {"a", "7"}),
+        ("[]", set()),
+        ("[live] a", {"[live] a"}),
+        ("N/A; #DIV/0!; NA", {"na"}),
+        (pd.Timestamp("2020-01-31"), {"2020-01-31"}),
+        ("\uff2aazz", {"jazz"}),
+    ],
+)
+def test_what_a_cell_holds(cell, values):
+    assert attributes(pd.DataFrame({"item": ["x"], "kind": [cell], "other": 1}))["x"] == {"other=1"} | {
+        f"kind={value}" for value in values
+    }

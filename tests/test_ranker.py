@@ -197,3 +197,15 @@ def test_ratings_tell_which_of_a_friends_items_matter():
 def test_an_unknown_part_is_refused(community):
     with pytest.raises(ws.WarmstartError, match="Did you mean 'trees'"):
         ws.fit(community, without="latent+tree")
+
+
+def test_an_added_twin_without_attributes_scores_about_as_its_original(model, holdout, tmp_path):
+    data = holdout.train
+    twins = {
+        f"twin{data.items[item]}": [data.users[user] for user in row(data.audiences, item)]
+        for item in np.argsort(-data.popularity)[:100]
+    }
+    model.save(tmp_path / "model")
+    grown, candidates = ws.load(tmp_path / "model").add_items(twins), [*twins, *(item[4:] for item in twins)]
+    answers = grown.recommend_many({"friends": [data.users[user]], "candidates": candidates} for user in range(60))
+    assert 0.35 < np.mean([item in twins for answer in answers for item in ids(answer)]) < 0.65

@@ -140,7 +140,7 @@ def test_constant_vectors_and_more_components_than_values_are_redrawn_as_they_we
 
 @pytest.mark.parametrize("method", DISTILLATIONS)
 def test_fine_tuning_starts_from_the_reconstruction_beside_a_fresh_half(community, method):
-    model = ws.fit(community, dim=21, distill=method, epochs=10, patience=0, learning_rate=1e-9)._model
+    model = ws.fit(community, "sgp", dim=21, distill=method, epochs=10, patience=0, learning_rate=1e-9)._model
     assert model.pretrained.items.shape[1] == 10
     assert model.space.items.shape[1] == 21
     likeness = np.corrcoef(model.space.items[:, :10].ravel(), model.pretrained.items.ravel())[0, 1]
@@ -160,7 +160,7 @@ def test_the_paper_preset_selects_the_text_and_yields_to_explicit_options():
 
 
 def test_a_sampled_newcomer_takes_equal_shares_of_the_friends_pretrained_coordinates(community):
-    model = ws.fit(community, dim=16, newcomer="sample", epochs=2, patience=0)._model
+    model = ws.fit(community, "sgp", dim=16, newcomer="sample", epochs=2, patience=0)._model
     friends = from_pairs([0] * 4, [3, 50, 200, 400], (1, 500))
     scores = model.score(QueryBatch.resolve(community, np.array([-1]), friends, from_pairs([], [], (1, 300))))[0]
     trained = community.popularity > 0
@@ -171,7 +171,7 @@ def test_a_sampled_newcomer_takes_equal_shares_of_the_friends_pretrained_coordin
 def test_without_friends_it_says_what_it_lacks_and_still_learns(community):
     holdout = hold_out(dataset_without_friends(community), np.random.default_rng(0), 80, 0)
     with pytest.warns(ws.WarmstartWarning, match="lacks its social pre-training"):
-        model = ws.fit(holdout.train, readout="last", epochs=20)
+        model = ws.fit(holdout.train, "sgp", readout="last", epochs=20)
     assert gain(model, holdout, "3 items") > 1.2
 
 
@@ -195,13 +195,15 @@ def test_trust_matters_only_on_directed_data(community):
     one_way = from_pairs(*np.triu(community.friends.toarray()).nonzero(), community.friends.shape)
     for data, distinct in ((dataclasses.replace(community, friends=one_way, directed=True), 4), (community, 1)):
         answers = [
-            ws.fit(data, trust=trust, epochs=2, patience=0).recommend(user="ada1")
+            ws.fit(data, "sgp", trust=trust, epochs=2, patience=0).recommend(user="ada1")
             for trust in ("outgoing", "incoming", "both", "mutual")
         ]
         assert len({tuple(answer.items) for answer in answers}) == distinct
 
 
 def test_a_zero_vector_falls_back_to_popularity_and_says_so():
-    model = ws.fit(dataset({"a": "xy", "b": "yz", "loner": "w"}, {"a": "b"}), preset="paper", epochs=2, patience=0)
+    model = ws.fit(
+        dataset({"a": "xy", "b": "yz", "loner": "w"}, {"a": "b"}), "sgp", preset="paper", epochs=2, patience=0
+    )
     assert model.recommend(friends=["loner"]).basis == ["popularity"]
     assert model.recommend(friends=["a"]).basis == ["friends"]

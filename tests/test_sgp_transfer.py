@@ -19,7 +19,7 @@ def older(community):
 @pytest.fixture(scope="module")
 def saved(older, tmp_path_factory):
     path = tmp_path_factory.mktemp("stage") / "pre.model"
-    ws.fit(older, stages="pretrain", dim=16, layers=2, epochs=25).save(path)
+    ws.fit(older, "sgp", stages="pretrain", dim=16, layers=2, epochs=25).save(path)
     return path
 
 

@@ -75,7 +75,7 @@ def test_divergence_stops_with_a_remedy(community, options):
 @pytest.mark.parametrize("device", ["gpu", "cuda:99", "meta"])
 def test_an_unusable_device_is_refused(community, device):
     with pytest.raises(ws.WarmstartError, match="Use --device cpu"):
-        ws.fit(community, device=device)
+        ws.fit(community, "sgp", device=device)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -97,7 +97,7 @@ def test_fitting_leaves_global_state_alone(community):
         )
 
     before = state()
-    ws.fit(community, epochs=1, dropout=0.2)
+    ws.fit(community, "sgp", epochs=1, dropout=0.2)
     assert state() == before
 
 

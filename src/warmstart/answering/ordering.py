@@ -34,6 +34,8 @@ def varied(ranked: Array, shelf: Shelf, n: int, diversity: float) -> Array:
     """Maximal marginal relevance. Relevance goes by rank, so that one setting suits every model's scores."""
     pool = ranked[: POOL * min(n, MOST_VARIED)]
     cosines, nearest = shelf.cosines(pool), np.zeros(len(pool))
+    # Nothing is known of an item without a profile, so it earns no credit for being different.
+    cosines[:, cosines.diagonal() == 0] = 1
     relevance = 1 - np.arange(len(pool)) / max(1, len(pool))
     picks: list[int] = []
     for _ in range(min(n, MOST_VARIED, len(pool))):

@@ -154,4 +154,8 @@ def _report_unknown(answer: Answer, number: int | None) -> None:
         if ids:
             more = f" and {len(ids) - _IDS_SHOWN:,} more" if len(ids) > _IDS_SHOWN else ""
             where = "" if number is None else f" in query {number}"
-            tell(f"Unknown {key}{where}, ignored: {', '.join(map(repr, ids[:_IDS_SHOWN]))}{more}", "yellow")
+            shown = ", ".join(map(repr, ids[:_IDS_SHOWN])) + more
+            if key == "where":
+                tell(f"No item has {shown}{where}. Check the spelling; repeat --where for several values.", "yellow")
+            else:
+                tell(f"Unknown {key}{where}, ignored: {shown}", "yellow")

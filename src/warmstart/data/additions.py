@@ -46,6 +46,10 @@ class Additions:
     def joined(self, data: Dataset, items: object, titles: object) -> "Additions":
         """These and more, as `Recommender.add_items` takes them. What cannot be added is named in a warning."""
         offered, named = _read(items, titles)
+        if isinstance(items, Dataset):
+            # A file of titles may list the whole catalogue, so only strangers among its items are worth a warning.
+            unheld = (items.items[index] for index in np.flatnonzero(items.popularity == 0).tolist())
+            offered |= {item: [] for item in unheld if data.items.find(item) < 0 and self.items.find(item) < 0}
         audiences = {item: row(self.audiences, index).tolist() for index, item in enumerate(self.items)}
         trained, unplaced, strangers = [], [], set()
         for item, ids in offered.items():
@@ -63,7 +67,11 @@ class Additions:
             f"{what}: {some_ids(ids)}. {remedy}"
             for ids, what, remedy in (
                 (trained, "items that the model was fitted on stay as they are", "Fit again to use their new users."),
-                (unplaced, "items that no user with a history has are left out", "Add them when such a user has them."),
+                (
+                    unplaced,
+                    "items that no user with a history has are left out",
+                    "Add them later, or list them in a new fit.",
+                ),
                 (strangers, "users whom the model does not know are ignored", "Check their IDs, or fit again."),
             )
             if ids
@@ -190,7 +198,6 @@ def _read(items: object, titles: object) -> tuple[dict[str, list[str]], dict[str
     named: dict[str, str] = {}
     if isinstance(items, Dataset):
         audiences = items.interactions.T.tocsr()
-        # A file of titles may list the whole catalogue.
         for index in np.flatnonzero(items.popularity).tolist():
             offered[items.items[index]] = [items.users[user] for user in row(audiences, index)]
         named = {item: title for item, title in zip(items.items, items.titles, strict=True) if title}

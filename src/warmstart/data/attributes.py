@@ -1,8 +1,10 @@
 """What the items table says about each item besides its title: a category, say, or tags."""
 
+import ast
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -16,23 +18,31 @@ from warmstart.data.ids import IdMap
 _JOIN = "\x1f"
 # Elsewhere a comma is part of a value, as in "Home, garden and tools".
 _COMMA_LISTS = ("tags", "genres", "categories", "keywords", "labels")
+# A whole number that was stored as a float, or a date that was stored as its midnight.
+_PADDED = re.compile(r"(-?\d+)\.0+|(\d{4}-\d\d-\d\d)[t ]00:00:00(\.0+)?")
+# Not NA, which is also a region.
+_MISSING = re.compile(r"|nan|null|#?n/a|#(div/0|value|ref|num)!", re.IGNORECASE)
 
 
 def label(name: str, value: object) -> str:
-    """One spelling for a cell and for a filter, whether either was given as text or as a number."""
-    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
-    return f"{_folded(name)}{_JOIN}{_folded(re.sub(r'^(-?[0-9]+)[.]0+$', lambda whole: whole[1], text))}"
+    """One spelling for a cell and for a filter, whether either was given as text, as a number or as a date."""
+    text = _folded(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+    padded = _PADDED.fullmatch(text)
+    return f"{_folded(name)}{_JOIN}{(padded[1] or padded[2]) if padded else text}"
 
 
 def labels_in(name: str, cell: object) -> list[str]:
-    """A cell holds one value, a list, or text with values between `|` or `;`."""
+    """A cell holds one value, a list, a list written out as text, or text with values between `|` or `;`."""
+    if isinstance(cell, str) and cell.lstrip().startswith("["):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            cell = ast.literal_eval(cell.strip())
     if isinstance(cell, list | tuple):
         values = list(cell)
     elif isinstance(cell, str):
         values = re.split("[|;,]" if _folded(name) in _COMMA_LISTS else "[|;]", cell)
     else:
         values = [cell]
-    return [label(name, value) for value in values if value is not None and str(value).strip()]
+    return [label(name, value) for value in values if value is not None and not _MISSING.fullmatch(str(value).strip())]
 
 
 def name_and_value(text: str) -> tuple[str, str]:
@@ -42,7 +52,7 @@ def name_and_value(text: str) -> tuple[str, str]:
 
 def _folded(text: str) -> str:
     storable = text.encode(errors="replace").decode()
-    return unicodedata.normalize("NFC", storable.replace(_JOIN, " ").strip().casefold())
+    return unicodedata.normalize("NFKC", storable).replace(_JOIN, " ").strip().casefold()
 
 
 @dataclass(frozen=True, eq=False)

@@ -138,11 +138,11 @@ def _read_pandas(frame: Any, label: str, layout: Layout) -> Table:
     columns = {}
     for role, index in layout.match(names, label).items():
         cells = series[index].astype(str) if role == "time" else series[index]
-        if cells.dtype == object and (is_attribute(role) or role == "rating"):
-            cells = cells.map(_hashable)
+        if is_attribute(role) or (role == "rating" and cells.dtype.kind == "O"):
+            cells = cells.astype(object).map(_hashable)
         try:
             codes, distinct = cells.factorize()
-        except TypeError:
+        except (TypeError, NotImplementedError):
             raise WarmstartError(
                 f"{label}: column {names[index]!r} holds lists. Give each value its own row."
             ) from None

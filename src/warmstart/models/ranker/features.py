@@ -4,6 +4,7 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels.scoring import project
+from warmstart.models.ranker.added import Added
 from warmstart.models.ranker.neighbours import Features
 from warmstart.models.ranker.rows import TINY, mean
 from warmstart.models.ranker.stock import Stock
@@ -19,15 +20,15 @@ _AGAINST_POPULARITY = ("friends_damped", "taste", "circle", "kin", "alike", "ali
 POPULARITY_SAY = 0.15
 
 
-def describe_items(poll: Poll, items: Array, added: Stock | None = None) -> Features:
+def describe_items(poll: Poll, items: Array, added: Added | None = None) -> Features:
     """Of trained items, or of the `added` ones."""
-    stock = added or poll.signals.stock
+    stock = poll.signals.stock if added is None else added.stock
     share = (stock.popularity[items] + 1) / poll.signals.people.count
-    votes = (poll.votes if added is None else poll.count(added)).at(items)
+    votes = (poll.votes if added is None else poll.count(stock)).at(items)
     features = _query(poll) | _votes(poll, votes, share) | _audiences(poll, stock, items)
     features |= _latent(poll, stock, items, share) | _traits(poll, stock, items)
-    for name, sums in poll.ease.items():
-        features[f"ease.{name}"] = sums[poll.signals.ease_places[items]] if added is None else 0.0
+    places, shares = (added or poll.signals).ease_places[items], 1 if added is None else added.ease_shares[items]
+    features |= {f"ease.{name}": sums[places] * shares for name, sums in poll.ease.items()}
     return features | (_words(poll, stock, items) if stock.words.width else {})
 
 

@@ -11,6 +11,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap
 from warmstart.models.base import Model
 from warmstart.models.new_items import NewItems, NewItemScorer
+from warmstart.models.ranker.added import Added, describe_added
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.features import describe_items, word_fit
 from warmstart.models.ranker.fitting import learn
@@ -20,10 +21,9 @@ from warmstart.models.ranker.replay import Stage
 from warmstart.models.ranker.rows import distinct
 from warmstart.models.ranker.scorer import Scorer
 from warmstart.models.ranker.signals import Signals
-from warmstart.models.ranker.stock import Stock
 from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.votes import Poll
-from warmstart.models.ranker.words import describe_catalogue, word_matrix, words_of
+from warmstart.models.ranker.words import describe_catalogue
 from warmstart.training.run import Run
 
 UNSCORED = -100.0
@@ -68,14 +68,13 @@ class Ranker(Model):
         return self._score(queries, None)[0]
 
     def _with_new_items(self, new: NewItems) -> NewItemScorer:
-        """New items get the features of trained ones, so their scores need no levelling."""
-        words = word_matrix([words_of(*each) for each in new.descriptions], self._learned.vocabulary)
-        added = Stock.of(new.evidence.T.tocsr(), self._learned.signals.people, words, None, None)
+        """New items get the features of trained ones, and so are not levelled."""
+        added = describe_added(new, self._learned.signals, self._learned.vocabulary)
         return lambda queries: self._score(queries, added)
 
-    def _score(self, queries: QueryBatch, added: Stock | None) -> tuple[Array, Array]:
+    def _score(self, queries: QueryBatch, added: Added | None) -> tuple[Array, Array]:
         learned, config, items = self._learned, self._config, queries.history.shape[1]
-        extra = np.arange(0 if added is None else len(added.popularity), dtype=np.int32)
+        extra = np.arange(0 if added is None else len(added.ease_places), dtype=np.int32)
         trained, new = (np.full((len(queries), width), UNSCORED, np.float32) for width in (items, len(extra)))
         for query in range(len(queries)):
             friends, history = (
@@ -95,7 +94,7 @@ class Ranker(Model):
                 new[query] = self._rank(poll, extra, added)
         return trained, new
 
-    def _rank(self, poll: Poll, items: Array, added: Stock | None = None) -> Array:
+    def _rank(self, poll: Poll, items: Array, added: Added | None = None) -> Array:
         return np.maximum(self._learned.scorer(describe_items(poll, items, added), len(items)), UNSCORED / 2)
 
     @cached_property

@@ -1,0 +1,37 @@
+"""Items that were added after the fit, described as trained ones are."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from warmstart.arrays import Array, binary, row_sizes, scale_rows
+from warmstart.data.ids import IdMap
+from warmstart.models.new_items import NewItems
+from warmstart.models.ranker.signals import Signals
+from warmstart.models.ranker.stock import Stock
+from warmstart.models.ranker.words import word_matrix, words_of
+
+
+class Added(NamedTuple):
+    stock: Stock
+    ease_places: Array
+    ease_shares: Array
+
+
+def describe_added(new: NewItems, signals: Signals, vocabulary: IdMap) -> Added:
+    """What cannot follow from an item's users comes from its best proxy, since a zero would read as a poor fit."""
+    trained, users = signals.stock, row_sizes(new.evidence)
+    proxies = np.array([new.stand_ins(item)[0] for item in range(len(users))])
+    own = word_matrix([words_of(*each) for each in new.descriptions], vocabulary)
+    listed = trained.words
+    known = sp.csr_array(
+        (np.ones(len(listed.indices)), listed.indices, listed.indptr), (len(listed.indptr) - 1, listed.width)
+    )
+    words = binary(own + scale_rows(known[proxies], row_sizes(own) == 0))
+    # EASE says nothing of a trained item with fewer users than those it covers.
+    covered = users >= trained.popularity[signals.popular[len(signals.ease) - 2]]
+    shares = (covered * np.minimum(1, users / trained.popularity[proxies])).astype(np.float32)
+    return Added(
+        Stock.of(new.evidence.T.tocsr(), signals.people, words, None, None), signals.ease_places[proxies], shares
+    )

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 import warmstart as ws
 from warmstart.arrays import binary, row_numbers, row_sizes
 from warmstart.data.pair_values import PairValues
-from warmstart.kernels.scoring import dense_layer, project
+from warmstart.kernels.scoring import dense_layer, mix_rows, project
 from warmstart.kernels.walks import echoes
 from warmstart.models.ranker.network import Network
 from warmstart.models.ranker.rows import Rows
@@ -58,6 +58,8 @@ def test_products_equal_numpy_and_a_row_does_not_depend_on_its_company(width, un
     assert np.array_equal(dense_layer(inputs[5:8], weights, biases), outputs[5:8])
     rows, directions = np.array([3, 3, 30], np.int32), weights.T[:, :8].copy()
     np.testing.assert_allclose(project(inputs, rows, directions), directions @ inputs[rows, :8].T, 1e-5)
+    shares, columns = rng.random(3, np.float32), rng.integers(width, size=9, dtype=np.int32)
+    np.testing.assert_allclose(mix_rows(inputs, rows, shares, columns), shares @ inputs[rows][:, columns], 1e-5)
 
 
 def ranking_problem():

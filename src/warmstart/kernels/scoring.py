@@ -27,6 +27,17 @@ def project(vectors: Array, rows: Array, directions: Array) -> Array:
 
 
 @serial
+def mix_rows(matrix: Array, rows: Array, weights: Array, columns: Array) -> Array:
+    """`weights @ matrix[rows][:, columns]`."""
+    sums = np.zeros(len(columns), np.float32)
+    for number in range(len(rows)):
+        values = matrix[rows[number]]
+        for place in range(len(columns)):
+            sums[place] += weights[number] * values[np.uint64(columns[place])]
+    return sums
+
+
+@serial
 def dense_layer(inputs: Array, weights: Array, biases: Array) -> Array:
     """`inputs @ weights + biases`. Inputs are taken four at a time, which saves most of the stores."""
     outputs = np.empty((len(inputs), len(biases)), np.float32)

@@ -16,7 +16,7 @@ class Effort(NamedTuple):
     networks: int
 
 
-EFFORTS = {"fast": Effort(10_000, 1, 48, 1), "good": Effort(40_000, 2, 96, 1), "best": Effort(150_000, 5, 128, 3)}
+EFFORTS = {"fast": Effort(10_000, 1, 48, 1), "good": Effort(33_000, 2, 96, 1), "best": Effort(150_000, 5, 128, 3)}
 
 
 class RankerConfig(Config):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.scoring import project
+from warmstart.kernels.scoring import mix_rows, project
 from warmstart.models.ranker.added import Added
 from warmstart.models.ranker.neighbours import Features
 from warmstart.models.ranker.rows import TINY, mean
@@ -28,7 +28,8 @@ def describe_items(poll: Poll, items: Array, added: Added | None = None) -> Feat
     features = _query(poll) | _votes(poll, votes, share) | _audiences(poll, stock, items)
     features |= _latent(poll, stock, items, share) | _traits(poll, stock, items)
     places, shares = (added or poll.signals).ease_places[items], 1 if added is None else added.ease_shares[items]
-    features |= {f"ease.{name}": sums[places] * shares for name, sums in poll.ease.items()}
+    for name, (rows, weights) in poll.ease_inputs.items():
+        features[f"ease.{name}"] = mix_rows(poll.signals.ease, rows, weights, places) * shares
     return features | (_words(poll, stock, items) if stock.words.width else {})
 
 

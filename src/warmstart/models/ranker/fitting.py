@@ -1,6 +1,8 @@
 """The course of a fit: learn likeness, replay the folds, learn to rank, and sit a test."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 
@@ -31,32 +33,48 @@ def learn(stage: Stage, config: RankerConfig, run: Run) -> tuple[Likeness, Score
         )
         return likeness, Scorer.untrained()
 
-    def replay(users: Array, purpose: str, repeats: bool = False) -> tuple[Signals, Iterator[Episode]]:
-        rng = run.rng(purpose)
-        signals = stage.signals_without(users, rng)
-        times = min(MOST_REPEATS, -(-FEWEST_SIGN_UPS // len(users))) if repeats else 1
-        return signals, stage.episodes(np.tile(users, times), signals, rng)
-
+    groups = [("likeness", roles.likeness, True)] * config.has("likeness")
+    groups += [(f"fold {number}", users, False) for number, users in enumerate(roles.folds)]
+    replays = _replays(stage, [*groups, ("held out", roles.held_out, True)], run)
     absent = {part for part, numbers in (("weights", data.weights), ("times", data.times)) if not varies(numbers)}
-    with progress_bar("ranker", len(roles.folds) + 3, "step", run.progress) as advance:
+    with progress_bar("ranker", len(roles.folds) + 2, "step", run.progress) as advance, closing(replays):
         if config.has("likeness"):
-            likeness = Likeness.learn(*replay(roles.likeness, "likeness", True), config, run.rng("likeness network"))
+            likeness = Likeness.learn(*next(replays), config, run.rng("likeness network"))
         lister, parts = Lister(likeness, config, absent), []
-        for number, users in enumerate(roles.folds):
+        for number in range(len(roles.folds)):
             advance("replaying newcomers")
-            if lists := lister.lists(*replay(users, f"fold {number}"), run.rng(f"rows {number}")):
+            if lists := lister.lists(*next(replays), run.rng(f"rows {number}")):
                 parts.append(lists)
         advance("replaying held-out users")
-        signals, held_out = replay(roles.held_out, "held out", True)
+        signals, held_out = next(replays)
         episodes = list(held_out)
         validation, scorer = lister.lists(signals, episodes, None), Scorer.untrained()
         assert validation is not None and lister.scaling is not None
         advance("learning to rank")
         if parts:
-            training, parts = Lists.joined(parts), []
-            scorer = Scorer.learn(lister.scaling, training, validation, config, run.rng("scorer"))
+            scorer = Scorer.learn(lister.scaling, parts, validation, config, run.rng("scorer"))
     run.held_out.extend(_accuracy(scorer, validation, episodes, signals))
     return likeness, scorer
+
+
+def _replays(
+    stage: Stage, groups: list[tuple[str, Array, bool]], run: Run
+) -> Generator[tuple[Signals, Iterator[Episode]], None, None]:
+    """A group is a name, users, and whether they may sign up several times. The next is prepared in the meantime."""
+
+    def prepare(name: str, users: Array, repeats: bool) -> tuple[Signals, Iterator[Episode]]:
+        rng = run.rng(name)
+        signals = stage.signals_without(users, rng)
+        times = min(MOST_REPEATS, -(-FEWEST_SIGN_UPS // len(users))) if repeats else 1
+        return signals, stage.episodes(np.tile(users, times), signals, rng)
+
+    with ThreadPoolExecutor(1) as helper:
+        ready = prepare(*groups[0])
+        for group in groups[1:]:
+            coming = helper.submit(prepare, *group)
+            yield ready
+            ready = coming.result()
+    yield ready
 
 
 def _accuracy(scorer: Scorer, lists: Lists, episodes: list[Episode], signals: Signals) -> Iterator[HeldOut]:

@@ -19,6 +19,7 @@ from warmstart.models.ranker.signals import Signals
 MOST_CHOSEN, PASSED_OVER = 40, 56
 # From beyond the shortlist, so that any candidate that a caller supplies gets a sound score.
 FAR_CHOSEN, FAR_PASSED_OVER = 1, 6
+SCALING_LISTS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,11 @@ class Lists:
     def starts(self) -> Array:
         starts: Array = np.cumsum(self.sizes) - self.sizes
         return starts
+
+    @cached_property
+    def episodes(self) -> Array:
+        """By row."""
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
 
 
 class Lister:
@@ -78,11 +84,11 @@ class Lister:
             )
         if not tables:
             return None
-        values = np.hstack(tables)
-        tables.clear()
-        self.scaling = self.scaling or Scaling.of(self._names, values)
-        blocks = np.array_split(values, 32, axis=1)
-        inputs = np.vstack([self.scaling.scale(block).T.astype(np.float16, order="C") for block in blocks])
+        self.scaling = self.scaling or Scaling.of(self._names, np.hstack(tables[:: len(tables) // SCALING_LISTS + 1]))
+        inputs, end = np.empty((sum(values.shape[1] for values in tables), len(self._names)), np.float16), 0
+        for values in tables:
+            start, end = end, end + values.shape[1]
+            inputs[start:end] = self.scaling.scale(values).T
         return Lists(inputs, *map(np.concatenate, zip(*columns, strict=True)))
 
     def _uses(self, part: str) -> bool:

@@ -23,7 +23,7 @@ KINDS = ONE_FRIEND, FEW_FRIENDS, ALL_FRIENDS, BOTH, FEW_ITEMS, LONG_HISTORY = (
 )
 # More would make the rebuilt signals unlike those of the whole data.
 HIDDEN_SHARE, MOST_HIDDEN = 0.12, 1500
-MOST_HELD_OUT = 600
+MOST_HELD_OUT, MOST_TEACHERS = 600, 1000
 # With fewer users than this, nothing is learned: the ranker would only fit their quirks.
 FEWEST_USERS = 100
 # Users with fewer items than this teach less, and are replayed last.
@@ -53,7 +53,7 @@ def cast(data: Dataset, episodes: int, rounds: int, rng: np.random.Generator) ->
     size = min(MOST_HIDDEN, int(HIDDEN_SHARE * len(eligible)))
     held_out, rest = np.split(eligible, [min(MOST_HELD_OUT, size)])
     rest = rest[np.argsort(rng.exponential(size=len(rest)) / np.minimum(data.activity[rest], TELLING) ** 3)]
-    likeness, rest = np.split(rest, [size])
+    likeness, rest = np.split(rest, [min(MOST_TEACHERS, size)])
     # A user without friends has two episodes, and one with friends five.
     counts = np.cumsum(np.where(np.diff(data.friends.indptr)[rest] > 0, 5, 2))
     folds: list[Array] = []

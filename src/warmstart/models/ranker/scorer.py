@@ -17,7 +17,9 @@ from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.trees import Forest, grow
 
 WIDTHS, BATCH, LEARNING_RATE = (128, 64, 1), 64, 0.005
-MOST_TREE_ROWS = 700_000
+MOST_TREE_ROWS = 500_000
+# Trees that correct a network lift nothing into a top ten from further down.
+CONTENDERS = 60
 # After the network the trees have only details left to learn.
 TREE_RATE, LONE_TREE_RATE = 0.05, 0.1
 BLOCK = 20_000
@@ -35,8 +37,11 @@ class Scorer(Stored):
 
     @classmethod
     def learn(
-        cls, scaling: Scaling, training: Lists, validation: Lists, config: RankerConfig, rng: np.random.Generator
+        cls, scaling: Scaling, folds: list[Lists], validation: Lists, config: RankerConfig, rng: np.random.Generator
     ) -> Self:
+        """Empties `folds`: they are most of a fit's memory, and LightGBM needs the room."""
+        training = Lists.joined(folds)
+        folds.clear()
         network = Network([])
         if config.has("network"):
             network = Network.mean_of([_train(training, config.epochs, rng) for _ in range(config.effort.networks)])
@@ -44,8 +49,11 @@ class Scorer(Stored):
         if not config.has("trees"):
             return scorer
         rate = TREE_RATE if config.has("network") else LONE_TREE_RATE
-        parts = (scorer._for_trees(lists, rng) for lists in (training, validation))
-        return cls(scaling, network, grow(next(parts), next(parts), config.trees, rate, int(rng.integers(2**31))))
+        kept = np.repeat(rng.random(len(training.sizes)) < MOST_TREE_ROWS / training.shortlisted.sum(), training.sizes)
+        contenders = scorer._contenders(validation, CONTENDERS if config.has("network") else len(validation.chosen))
+        parts = scorer._for_trees(training, kept & training.shortlisted), scorer._for_trees(validation, contenders)
+        del training
+        return cls(scaling, network, grow(*parts, config.trees, rate, int(rng.integers(2**31))))
 
     def __call__(self, features: Features, count: int) -> Array:
         scores: Array = untrained_score(features) + self._correction(self.scaling.read(features, count))
@@ -61,14 +69,19 @@ class Scorer(Stored):
         correction: Array = self.network(inputs)[0] + self.forest(inputs)
         return correction
 
-    def _for_trees(self, lists: Lists, rng: np.random.Generator) -> dict[str, Array]:
-        episodes = np.repeat(np.arange(len(lists.sizes)), lists.sizes)
-        kept = rng.random(len(lists.sizes)) < MOST_TREE_ROWS / max(1, lists.shortlisted.sum())
-        rows = np.flatnonzero(lists.shortlisted & kept[episodes])
+    def _contenders(self, lists: Lists, count: int) -> Array:
+        """A mask of each episode's best rows."""
+        rows = np.arange(len(lists.chosen))
+        places = np.empty_like(rows)
+        places[np.lexsort((-self.score_rows(lists, rows), lists.episodes))] = rows - lists.starts[lists.episodes]
+        return places < count
+
+    def _for_trees(self, lists: Lists, mask: Array) -> dict[str, Array]:
+        rows = np.flatnonzero(mask)
         return {
             "inputs": lists.inputs[rows],
             "label": lists.chosen[rows].astype(np.float32),
-            "group": np.unique(episodes[rows], return_counts=True)[1],
+            "group": np.unique(lists.episodes[rows], return_counts=True)[1],
             "init_score": self.score_rows(lists, rows),
         }
 

@@ -85,16 +85,17 @@ class Poll:
         return peaks
 
     @cached_property
-    def ease(self) -> dict[str, Array]:
-        """EASE's scores from the history, and from the items that the friends and the alike vote for most."""
-        weights, places, history = self.signals.ease, self.signals.ease_places, self.found.history
-        sums = {"history": weights[places[history]].sum(axis=0) / (len(history) + 1) ** 0.5}
-        slots = self.votes.slots[self.signals.popular[: len(weights) - 1]]
+    def ease_inputs(self) -> dict[str, tuple[Array, Array]]:
+        """Rows of EASE and their weights: the history, and what the friends and the alike vote for most."""
+        signals, history = self.signals, self.found.history
+        weights = np.full(len(history), (len(history) + 1) ** -0.5, np.float32)
+        inputs = {"history": (signals.ease_places[history], weights)}
+        slots = self.votes.slots[signals.popular[: len(signals.ease) - 1]]
         for name in ("friends_damped", "alike4"):
             shares = self.votes.sums[slots, self.ballots[name]] / self.turnout[self.ballots[name]]
-            best = top(shares, EASE_VOTES)
-            sums[name] = shares[best] @ weights[best]
-        return sums
+            best = top(shares, EASE_VOTES).astype(np.int32)
+            inputs[name] = best, shares[best]
+        return inputs
 
     @cached_property
     def words(self) -> Tally:

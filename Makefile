@@ -10,7 +10,7 @@ test: .venv-test/installed
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
-	.venv-test/bin/pytest
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 .venv-test/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 .venv/installed: PACKAGE = .
 .venv-test/installed: PACKAGE = .[dev]

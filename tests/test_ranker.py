@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ids
 
@@ -179,19 +180,25 @@ def test_held_out_accuracy_is_reported_saved_and_printed(model, command, tmp_pat
     )
 
 
-def test_ratings_tell_which_of_a_friends_items_matter():
-    """Half of everyone's items are strays that they rated low."""
-    data, rng = ws.Dataset.synthetic(600, 600, items_per_user=10, likeness=1, seed=3), np.random.default_rng(0)
-    owners = row_numbers(data.interactions)
-    noisy = binary(data.interactions + from_pairs(owners, rng.integers(600, size=len(owners)), (600, 600)))
-    ratings = PairValues(noisy, data.interactions[row_numbers(noisy), noisy.indices].astype(float))
-    holdout = hold_out(replace(data, interactions=noisy, weights=ratings), rng, 150, 0)
-    with_them, without = (
-        ws.fit(holdout.train, quality="fast", without=f"trees+attributes{more}") for more in ("", "+weights")
-    )
-    assert "weights.fond_alike" in set(with_them._model._learned.scorer.scaling.names)
-    assert not any(name.startswith("weights.") for name in without._model._learned.scorer.scaling.names)
-    assert accuracy(with_them, holdout).mean() > accuracy(without, holdout).mean()
+def test_a_friend_votes_harder_for_what_they_played_more():
+    plays = pd.DataFrame({"user": list("aaab"), "item": list("xyzx"), "plays": [5, 900, 30, 1]})
+    learned = ws.fit(ws.Dataset.load(plays))._model._learned
+    poll = learned.likeness.poll(learned.signals, Asker(np.zeros(1, np.int32), np.empty(0, np.int32)), 150)
+    features = describe_items(poll, np.arange(3, dtype=np.int32))
+    assert features["base.friends"] == pytest.approx([1, 1, 1])
+    assert features["weights.fond_friends"] == pytest.approx([1 / 6, 5 / 6, 3 / 6])
+
+
+def test_only_the_parts_that_the_data_has_and_the_options_allow_are_learned_from(model):
+    def parts(fitted):
+        return {name.partition(".")[0] for name in fitted._model._learned.scorer.scaling.names}
+
+    data = ws.Dataset.synthetic(130, 60)
+    rated = replace(data, weights=PairValues(data.interactions, data.interactions.indices % 3.0))
+    ablated = ws.fit(rated, quality="fast", without="latent+attributes+trees")
+    assert parts(model) == {"base", "ties", "latent", "ease", "traits", "attributes"}
+    assert parts(ablated) == {"base", "ties", "ease", "traits", "weights"}
+    assert len(model._model._learned.scorer.forest) > len(ablated._model._learned.scorer.forest) == 0
 
 
 def test_an_unknown_part_is_refused(community):

@@ -197,9 +197,8 @@ def _read(items: object, titles: object) -> tuple[dict[str, list[str]], dict[str
     offered: dict[str, list[str]] = {}
     named: dict[str, str] = {}
     if isinstance(items, Dataset):
-        audiences = items.interactions.T.tocsr()
         for index in np.flatnonzero(items.popularity).tolist():
-            offered[items.items[index]] = [items.users[user] for user in row(audiences, index)]
+            offered[items.items[index]] = [items.users[user] for user in row(items.audiences, index)]
         named = {item: title for item, title in zip(items.items, items.titles, strict=True) if title}
     elif isinstance(items, Mapping):
         for item, users in items.items():

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from warmstart.arrays import Array, binary, row_sizes, scale_rows
+from warmstart.arrays import Array, binary, matrix_from_arrays, row_sizes, scale_rows
 from warmstart.data.ids import IdMap
 from warmstart.models.new_items import NewItems
 from warmstart.models.ranker.signals import Signals
@@ -24,10 +23,7 @@ def describe_added(new: NewItems, signals: Signals, vocabulary: IdMap) -> Added:
     trained, users = signals.stock, row_sizes(new.evidence)
     proxies = np.array([new.stand_ins(item)[0] for item in range(len(users))])
     own = word_matrix([words_of(*each) for each in new.descriptions], vocabulary)
-    listed = trained.words
-    known = sp.csr_array(
-        (np.ones(len(listed.indices)), listed.indices, listed.indptr), (len(listed.indptr) - 1, listed.width)
-    )
+    known = matrix_from_arrays(trained.words.to_arrays(), len(vocabulary))
     words = binary(own + scale_rows(known[proxies], row_sizes(own) == 0))
     # EASE says nothing of a trained item with fewer users than those it covers.
     covered = users >= trained.popularity[signals.popular[len(signals.ease) - 2]]

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import numpy as np
 
+from warmstart import metrics
 from warmstart.arrays import Array
 from warmstart.errors import warn
 from warmstart.models.ranker.config import RankerConfig
@@ -18,7 +19,6 @@ from warmstart.training.progress import progress_bar
 from warmstart.training.run import HeldOut, Run
 
 CUTOFF = 10
-DISCOUNTS = 1 / np.log2(np.arange(2, CUTOFF + 2))
 # A small group signs up several times over, naming other friends and items.
 FEWEST_SIGN_UPS, MOST_REPEATS = 500, 3
 
@@ -79,16 +79,14 @@ def _replays(
 
 def _accuracy(scorer: Scorer, lists: Lists, episodes: list[Episode], signals: Signals) -> Iterator[HeldOut]:
     scores = scorer.score_rows(lists, np.arange(len(lists.chosen)))
-    results: dict[str, list[tuple[float, float]]] = {kind: [] for kind in KINDS}
-    for (kind, asker, answers), start, size in zip(episodes, lists.starts, lists.sizes, strict=True):
+    hits = np.zeros((2, len(episodes), CUTOFF), bool)
+    for number, ((_, asker, answers), start, size) in enumerate(zip(episodes, lists.starts, lists.sizes, strict=True)):
         popular = signals.popular[: CUTOFF + len(asker.history)]
         ours = lists.chosen[start + np.argsort(-scores[start : start + size])]
         theirs = np.isin(popular[~np.isin(popular, asker.history)], answers)
-        results[kind].append((_ndcg(ours, len(answers)), _ndcg(theirs, len(answers))))
-    for kind, pairs in results.items():
-        if pairs:
-            yield HeldOut(kind, len(pairs), *np.mean(pairs, axis=0).tolist())
-
-
-def _ndcg(hits: Array, answers: int) -> float:
-    return float(DISCOUNTS[: len(hits)] @ hits[:CUTOFF] / DISCOUNTS[:answers].sum())
+        for side, found in zip(hits, (ours, theirs), strict=True):
+            side[number, : len(found)] = found[:CUTOFF]
+    values = np.array([metrics.accuracy(side, lists.answers, CUTOFF)["ndcg"] for side in hits])
+    for kind in KINDS:
+        if asked := [number for number, episode in enumerate(episodes) if episode.kind == kind]:
+            yield HeldOut(kind, len(asked), *values[:, asked].mean(axis=1).tolist())

@@ -28,7 +28,7 @@ class Likeness(Stored):
 
     @classmethod
     def untrained(cls) -> Self:
-        return cls(Scaling.of([], np.zeros((0, 1), np.float32)), Network([]))
+        return cls(Scaling.empty(), Network([]))
 
     @classmethod
     def learn(

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, row
+from warmstart.arrays import Array, Arrays, row, row_sizes
 from warmstart.data.batch import QueryBatch, Request
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap
@@ -59,7 +59,7 @@ class Ranker(Model):
         vocabulary, words = describe_catalogue(data)
         likeness, scorer = learn(Stage(data, words, config.effort.dim), config, run)
         signals = Signals.of(data, words, config.effort.dim, run.rng("signals"))
-        described = (np.diff(words.indptr) > 0) & config.has("attributes")
+        described = (row_sizes(words) > 0) & config.has("attributes")
         unheld = np.flatnonzero(described & (data.popularity == 0)).astype(np.int32)
         jitter = JITTER * run.rng("jitter").random(len(unheld), np.float32)
         return cls(Learned(signals, likeness, scorer, vocabulary, unheld, jitter), config)
@@ -77,9 +77,7 @@ class Ranker(Model):
         extra = np.arange(0 if added is None else len(added.ease_places), dtype=np.int32)
         trained, new = (np.full((len(queries), width), UNSCORED, np.float32) for width in (items, len(extra)))
         for query in range(len(queries)):
-            friends, history = (
-                part.astype(np.int32) for part in (queries.friends_of(query), row(queries.history, query))
-            )
+            friends, history = queries.friends_of(query), row(queries.history, query)
             if not len(friends) and not len(history):
                 continue
             asker = Asker(friends, history, int(queries.users[query]), queries.private)

@@ -49,6 +49,10 @@ class Scaling(Stored):
         gains = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-3)
         return cls(Strings.of(names), knees.reshape(-1, 1), squashed.mean(axis=1, keepdims=True), gains)
 
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.of([], np.zeros((0, 1), np.float32))
+
     def scale(self, values: Array) -> Array:
         scaled: Array = ((np.arcsinh(values / self.knees) - self.centres) * self.gains).clip(
             -WIDEST_INPUT, WIDEST_INPUT

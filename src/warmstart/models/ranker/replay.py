@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warmstart.arrays import Array, Sparse, keep_entries, row, row_numbers
+from warmstart.arrays import Array, Sparse, keep_entries, row, row_numbers, row_sizes
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import unfriend
 from warmstart.models.ranker.neighbours import Asker
@@ -55,7 +55,7 @@ def cast(data: Dataset, episodes: int, rounds: int, rng: np.random.Generator) ->
     rest = rest[np.argsort(rng.exponential(size=len(rest)) / np.minimum(data.activity[rest], TELLING) ** 3)]
     likeness, rest = np.split(rest, [min(MOST_TEACHERS, size)])
     # A user without friends has two episodes, and one with friends five.
-    counts = np.cumsum(np.where(np.diff(data.friends.indptr)[rest] > 0, 5, 2))
+    counts = np.cumsum(np.where(row_sizes(data.friends)[rest] > 0, 5, 2))
     folds: list[Array] = []
     for played in range(rounds):
         if users := int(np.searchsorted(counts, episodes - played * counts[-1], side="right")):

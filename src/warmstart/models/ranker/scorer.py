@@ -33,7 +33,7 @@ class Scorer(Stored):
 
     @classmethod
     def untrained(cls) -> Self:
-        return cls(Scaling.of([], np.zeros((0, 1), np.float32)), Network([]), Forest.blank())
+        return cls(Scaling.empty(), Network([]), Forest.blank())
 
     @classmethod
     def learn(

@@ -22,6 +22,7 @@ from warmstart.models.ranker.likeness import Likeness
 from warmstart.models.ranker.neighbours import Asker
 from warmstart.models.ranker.network import table
 from warmstart.models.ranker.replay import KINDS, Stage, cast
+from warmstart.models.ranker.trees import Forest
 from warmstart.models.ranker.words import describe_catalogue
 
 ITEMS, UNHELD = 3000, 150
@@ -199,6 +200,22 @@ def test_only_the_parts_that_the_data_has_and_the_options_allow_are_learned_from
     assert parts(model) == {"base", "ties", "latent", "ease", "traits", "attributes"}
     assert parts(ablated) == {"base", "ties", "ease", "traits", "weights"}
     assert len(model._model._learned.scorer.forest) > len(ablated._model._learned.scorer.forest) == 0
+
+
+def test_trees_that_spoil_the_held_out_lists_are_not_used(community, monkeypatch):
+    def grow_noise(*_):
+        forest, rng = Forest.blank(20), np.random.default_rng(0)
+        forest.features[:, 0], forest.thresholds[:, 0] = rng.integers(10, 50, 20), 0
+        forest.survivors[:, 0] -= 1
+        forest.leaves[:, 0] = rng.normal(0, 10, 20)
+        return forest
+
+    monkeypatch.setattr("warmstart.models.ranker.scorer.grow", grow_noise)
+    spoilt, plain = (ws.fit(community, quality="fast", without=part) for part in ("", "trees"))
+    assert len(spoilt._model._learned.scorer.forest) == 20
+    for query in ({"friends": FRIENDS}, {"history": ["band003"]}, {"user": "ada1"}):
+        assert spoilt.recommend(**query) == plain.recommend(**query)
+        assert plain.recommend(**query).basis != ["popularity"]
 
 
 def test_an_unknown_part_is_refused(community):

@@ -18,6 +18,7 @@ _AGAINST_PEAK = ("friends_alike", "taste", "circle", "kin", "alike", "alike2", "
 _AGAINST_POPULARITY = ("friends_damped", "taste", "circle", "kin", "alike", "alike2", "rare", "anyone")
 # What popularity counts for in the untrained score, beside the votes.
 POPULARITY_SAY = 0.15
+SHAPES = 4
 
 
 def describe_items(poll: Poll, items: Array, added: Added | None = None) -> Features:
@@ -38,6 +39,11 @@ def untrained_score(features: Features) -> Array:
     votes = features["base.alike"] + features["base.kin"] + features["base.walk"]
     logs: Array = np.log(votes + POPULARITY_SAY * features["base.popularity"], dtype=np.float32)
     return logs
+
+
+def query_shape(features: Features) -> int:
+    """Below `SHAPES`: whether the query names friends, items, both or neither."""
+    return bool(features["base.friends_named"]) + 2 * bool(features["base.items_named"])
 
 
 def word_fit(poll: Poll, items: Array) -> Array:

@@ -11,14 +11,13 @@ from warmstart.arrays import Array
 from warmstart.errors import warn
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.likeness import Likeness
-from warmstart.models.ranker.lists import Lister, Lists
+from warmstart.models.ranker.lists import CUTOFF, Lister, Lists
 from warmstart.models.ranker.replay import FEWEST_USERS, KINDS, Episode, Stage, cast
 from warmstart.models.ranker.scorer import Scorer
 from warmstart.models.ranker.signals import Signals, varies
 from warmstart.training.progress import progress_bar
 from warmstart.training.run import HeldOut, Run
 
-CUTOFF = 10
 # A small group signs up several times over, naming other friends and items.
 FEWEST_SIGN_UPS, MOST_REPEATS = 500, 3
 
@@ -78,15 +77,12 @@ def _replays(
 
 
 def _accuracy(scorer: Scorer, lists: Lists, episodes: list[Episode], signals: Signals) -> Iterator[HeldOut]:
-    scores = scorer.score_rows(lists, np.arange(len(lists.chosen)))
-    hits = np.zeros((2, len(episodes), CUTOFF), bool)
-    for number, ((_, asker, answers), start, size) in enumerate(zip(episodes, lists.starts, lists.sizes, strict=True)):
+    hits = np.zeros((len(episodes), CUTOFF), bool)
+    for found, (_, asker, answers) in zip(hits, episodes, strict=True):
         popular = signals.popular[: CUTOFF + len(asker.history)]
-        ours = lists.chosen[start + np.argsort(-scores[start : start + size])]
-        theirs = np.isin(popular[~np.isin(popular, asker.history)], answers)
-        for side, found in zip(hits, (ours, theirs), strict=True):
-            side[number, : len(found)] = found[:CUTOFF]
-    values = np.array([metrics.accuracy(side, lists.answers, CUTOFF)["ndcg"] for side in hits])
+        listed = popular[~np.isin(popular, asker.history)][:CUTOFF]
+        found[: len(listed)] = np.isin(listed, answers)
+    values = np.array([lists.ndcg(scorer.score_rows(lists)), metrics.accuracy(hits, lists.answers, CUTOFF)["ndcg"]])
     for kind in KINDS:
         if asked := [number for number, episode in enumerate(episodes) if episode.kind == kind]:
             yield HeldOut(kind, len(asked), *values[:, asked].mean(axis=1).tolist())

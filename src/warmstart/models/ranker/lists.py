@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from warmstart import metrics
 from warmstart.arrays import Array
 from warmstart.data.batch import Request
 from warmstart.models.ranker.config import RankerConfig
-from warmstart.models.ranker.features import describe_items, untrained_score
+from warmstart.models.ranker.features import describe_items, query_shape, untrained_score
 from warmstart.models.ranker.likeness import Likeness
 from warmstart.models.ranker.network import Scaling, table
 from warmstart.models.ranker.replay import Episode
@@ -20,6 +21,7 @@ MOST_CHOSEN, PASSED_OVER = 40, 56
 # From beyond the shortlist, so that any candidate that a caller supplies gets a sound score.
 FAR_CHOSEN, FAR_PASSED_OVER = 1, 6
 SCALING_LISTS = 1000
+CUTOFF = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,8 @@ class Lists:
     """By episode: its rows."""
     answers: Array
     """By episode: all its hidden items, whether or not they have a row."""
+    shapes: Array
+    """By episode: its `query_shape`."""
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -49,6 +53,19 @@ class Lists:
     def episodes(self) -> Array:
         """By row."""
         return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
+
+    def places(self, scores: Array) -> Array:
+        """Each row's place in its episode's list."""
+        places = np.empty(len(scores), np.int64)
+        places[np.lexsort((-scores, self.episodes))] = np.arange(len(scores)) - self.starts[self.episodes]
+        return places
+
+    def ndcg(self, scores: Array) -> Array:
+        """By episode."""
+        places, hits = self.places(scores), np.zeros((len(self.sizes), CUTOFF), bool)
+        listed = self.chosen & (places < CUTOFF)
+        hits[self.episodes[listed], places[listed]] = True
+        return metrics.accuracy(hits, self.answers, CUTOFF)["ndcg"]
 
 
 class Lister:
@@ -79,9 +96,8 @@ class Lister:
             self._names = self._names or [name for name in features if self._uses(name.partition(".")[0])]
             tables.append(table(features, self._names, len(items)))
             shortlisted = np.arange(len(items)) < near
-            columns.append(
-                (untrained_score(features), is_answer[items], shortlisted, counts, [len(items)], [len(answers)])
-            )
+            of_episode = [len(items)], [len(answers)], [query_shape(features)]
+            columns.append((untrained_score(features), is_answer[items], shortlisted, counts, *of_episode))
         if not tables:
             return None
         self.scaling = self.scaling or Scaling.of(self._names, np.hstack(tables[:: len(tables) // SCALING_LISTS + 1]))

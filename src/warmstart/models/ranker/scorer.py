@@ -1,7 +1,7 @@
 """The order of the candidates: an untrained score, corrected by a network and then by LambdaMART's trees."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.models.ranker.config import RankerConfig
-from warmstart.models.ranker.features import untrained_score
+from warmstart.models.ranker.features import SHAPES, query_shape, untrained_score
 from warmstart.models.ranker.lists import Lists
 from warmstart.models.ranker.neighbours import Features
 from warmstart.models.ranker.network import Network, Scaling
@@ -30,10 +30,12 @@ class Scorer(Stored):
     scaling: Scaling
     network: Network
     forest: Forest
+    trusted: Array
+    """By shape of query: whether the trees are used, which they are where they helped the held-out users."""
 
     @classmethod
     def untrained(cls) -> Self:
-        return cls(Scaling.empty(), Network([]), Forest.blank())
+        return cls(Scaling.empty(), Network([]), Forest.blank(), np.zeros(SHAPES, bool))
 
     @classmethod
     def learn(
@@ -45,45 +47,49 @@ class Scorer(Stored):
         network = Network([])
         if config.has("network"):
             network = Network.mean_of([_train(training, config.epochs, rng) for _ in range(config.effort.networks)])
-        scorer = cls(scaling, network, Forest.blank())
+        scorer = cls(scaling, network, Forest.blank(), np.ones(SHAPES, bool))
         if not config.has("trees"):
             return scorer
         rate = TREE_RATE if config.has("network") else LONE_TREE_RATE
         kept = np.repeat(rng.random(len(training.sizes)) < MOST_TREE_ROWS / training.shortlisted.sum(), training.sizes)
-        contenders = scorer._contenders(validation, CONTENDERS if config.has("network") else len(validation.chosen))
-        parts = scorer._for_trees(training, kept & training.shortlisted), scorer._for_trees(validation, contenders)
+        rows, before = np.flatnonzero(kept & training.shortlisted), scorer.score_rows(validation)
+        contenders = np.flatnonzero(validation.places(before) < (CONTENDERS if config.has("network") else np.inf))
+        lesson = _for_trees(training, rows, scorer.score_rows(training, rows))
         del training
-        return cls(scaling, network, grow(*parts, config.trees, rate, int(rng.integers(2**31))))
+        test = _for_trees(validation, contenders, before[contenders])
+        scorer = replace(scorer, forest=grow(lesson, test, config.trees, rate, int(rng.integers(2**31))))
+        # Where a query says nothing, as with a useless graph, trees learn the folds' noise and spoil a popular list.
+        gains = validation.ndcg(scorer.score_rows(validation)) - validation.ndcg(before)
+        return replace(scorer, trusted=np.bincount(validation.shapes, gains, SHAPES) > 0)
 
     def __call__(self, features: Features, count: int) -> Array:
-        scores: Array = untrained_score(features) + self._correction(self.scaling.read(features, count))
+        correction = self._correction(self.scaling.read(features, count), self.trusted[query_shape(features)])
+        scores: Array = untrained_score(features) + correction
         return scores
 
-    def score_rows(self, lists: Lists, rows: Array) -> Array:
-        blocks = (lists.inputs[block].T for block in np.array_split(rows, len(rows) // BLOCK + 1))
-        corrections = [self._correction(np.ascontiguousarray(block, np.float32)) for block in blocks]
+    def score_rows(self, lists: Lists, rows: Array | None = None) -> Array:
+        """By default, all."""
+        rows = np.arange(len(lists.chosen)) if rows is None else rows
+        trusted = self.trusted[lists.shapes][lists.episodes]
+        corrections = [
+            self._correction(np.ascontiguousarray(lists.inputs[block].T, np.float32), trusted[block])
+            for block in np.array_split(rows, len(rows) // BLOCK + 1)
+        ]
         scores: Array = lists.untrained[rows] + np.concatenate(corrections)
         return scores
 
-    def _correction(self, inputs: Array) -> Array:
-        correction: Array = self.network(inputs)[0] + self.forest(inputs)
+    def _correction(self, inputs: Array, trusted: Array) -> Array:
+        correction: Array = self.network(inputs)[0] + (self.forest(inputs) * trusted if trusted.any() else 0)
         return correction
 
-    def _contenders(self, lists: Lists, count: int) -> Array:
-        """A mask of each episode's best rows."""
-        rows = np.arange(len(lists.chosen))
-        places = np.empty_like(rows)
-        places[np.lexsort((-self.score_rows(lists, rows), lists.episodes))] = rows - lists.starts[lists.episodes]
-        return places < count
 
-    def _for_trees(self, lists: Lists, mask: Array) -> dict[str, Array]:
-        rows = np.flatnonzero(mask)
-        return {
-            "inputs": lists.inputs[rows],
-            "label": lists.chosen[rows].astype(np.float32),
-            "group": np.unique(lists.episodes[rows], return_counts=True)[1],
-            "init_score": self.score_rows(lists, rows),
-        }
+def _for_trees(lists: Lists, rows: Array, scores: Array) -> dict[str, Array]:
+    return {
+        "inputs": lists.inputs[rows],
+        "label": lists.chosen[rows].astype(np.float32),
+        "group": np.unique(lists.episodes[rows], return_counts=True)[1],
+        "init_score": scores,
+    }
 
 
 def choice_slope(outputs: Array, offsets: Array, chosen: Array, episodes: Array, weights: Array) -> Array:

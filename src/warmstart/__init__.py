@@ -12,6 +12,7 @@ __all__ = [
     "Reason",
     "Recommendation",
     "Recommender",
+    "StoreError",
     "Tuning",
     "WarmstartError",
     "WarmstartWarning",
@@ -24,7 +25,7 @@ __all__ = [
 if TYPE_CHECKING:
     from warmstart.api import fit, load
     from warmstart.data.dataset import Dataset
-    from warmstart.errors import WarmstartError, WarmstartWarning
+    from warmstart.errors import StoreError, WarmstartError, WarmstartWarning
     from warmstart.evaluation.comparing import evaluate
     from warmstart.evaluation.results import Evaluation
     from warmstart.evaluation.tuned import Tuning
@@ -40,6 +41,7 @@ else:
         "Reason": "query",
         "Recommendation": "query",
         "Recommender": "recommender",
+        "StoreError": "errors",
         "Tuning": "evaluation.tuned",
         "WarmstartError": "errors",
         "WarmstartWarning": "errors",

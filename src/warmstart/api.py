@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from warmstart import modelfile
-from warmstart.arrays import unnest
+from warmstart.arrays import Arrays, unnest
 from warmstart.data.additions import Additions
 from warmstart.data.dataset import Dataset
+from warmstart.data.live.ledger import facts_from_arrays
 from warmstart.data.privacy import Privacy
 from warmstart.errors import WarmstartError
 from warmstart.models.base import Model
@@ -43,8 +45,12 @@ def fit(
         pretrained: An SGP model, or its file, whose pre-trained stage is fine-tuned on `data`.
         options: The model's options, listed by `warmstart models NAME`.
     """
-    choice = choose_model(model or ("sgp" if pretrained else DEFAULT_MODEL), options)
+    choice = choose_model(model or default_model(pretrained), options)
     return fit_choice(data, choice, seed, device, progress, pretrained)
+
+
+def default_model(pretrained: object) -> str:
+    return "sgp" if pretrained else DEFAULT_MODEL
 
 
 def fit_choice(
@@ -84,9 +90,29 @@ def shows_progress(progress: bool | None) -> bool:
     return bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
 
 
-def load(path: str | os.PathLike[str], *, model: str | type[Model] | None = None) -> Recommender:
-    """Open a saved model. Code that a file names is never imported, so a model of your own needs `model`."""
-    manifest, arrays = modelfile.read(Path(path))
+def load(
+    path: str | os.PathLike[str],
+    *,
+    model: str | type[Model] | None = None,
+    store: str | os.PathLike[str] | None = None,
+) -> Recommender:
+    """Open a saved model.
+
+    Args:
+        path: A file from `save` or `warmstart fit`.
+        model: For a model of your own, its class, since code that a file names is never imported.
+        store: A SQLite file, which is made if need be, or a PostgreSQL URL. Every answer then reflects the events
+            in it, and `update` writes to it.
+    """
+    recommender = restore(path, *modelfile.read(Path(path)), model)
+    if store is not None:
+        recommender._live.follow(store, create=True)
+    return recommender
+
+
+def restore(
+    path: str | os.PathLike[str], manifest: Mapping[str, Any], arrays: Arrays, model: str | type[Model] | None
+) -> Recommender:
     name = manifest["model"]
     if model is None and name not in MODELS:
         raise WarmstartError(
@@ -102,4 +128,4 @@ def load(path: str | os.PathLike[str], *, model: str | type[Model] | None = None
     run.held_out.extend(HeldOut(**result) for result in manifest.get("held_out", ()))
     privacy = Privacy.from_stored(manifest.get("privacy", {}), unnest("privacy", arrays))
     added = Additions.from_arrays(unnest("added", arrays), data)
-    return Recommender(choice, fitted, data, run, added, privacy)
+    return Recommender(choice, fitted, data, run, added, privacy, facts_from_arrays(unnest("live", arrays)))

@@ -11,6 +11,8 @@ Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 Sparse: TypeAlias = sp.csr_array
 
+NO_INDICES: Array = np.empty(0, np.int32)
+
 
 def from_pairs(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> Sparse:
     """A binary matrix with sorted rows, in which a repeated pair counts once."""

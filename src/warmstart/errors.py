@@ -1,15 +1,21 @@
 """What the user is told when something is wrong."""
 
 import difflib
+import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
+from typing import Any
 
 _IDS_SHOWN = 5
 
 
 class WarmstartError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+class StoreError(WarmstartError):
+    """The store cannot be reached or written to. The same call may succeed later."""
 
 
 class WarmstartWarning(UserWarning):
@@ -29,6 +35,30 @@ def some_ids(ids: Iterable[str]) -> str:
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
         raise WarmstartError(f"{purpose} needs {' and '.join(missing)}. Run `pip install 'warmstart[{extra}]'`.")
+
+
+def first_fault(faults: Sequence[Mapping[str, Any]]) -> str:
+    """One sentence from pydantic's list, such as "items[2].title should be a valid string."."""
+    fault, steps = faults[0], faults[0]["loc"]
+    if (
+        len(faults) > 1
+        and faults[1]["loc"][:-1] == steps[:-1]
+        and fault["type"] == "string_type"
+        and _is_type(steps[-1])
+    ):
+        steps, reason = steps[:-1], "should be text, a number or a list of them"
+    elif fault["type"] == "missing":
+        reason = "is missing"
+    else:
+        reason = re.sub(r"^(Value error,|Input|String|List|Dictionary) | after validation.*|\.$", "", fault["msg"])
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.40}" for step in steps if not _is_type(step))
+    subject = place.lstrip(".").rstrip(".") or "the body"
+    return f"{reason}." if reason.startswith(f"{subject} ") else f"{subject} {reason}."
+
+
+def _is_type(step: str | int) -> bool:
+    """Pydantic puts the members of a union into the path too."""
+    return isinstance(step, str) and (step == "str" or step.endswith("]"))
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

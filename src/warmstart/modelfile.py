@@ -18,6 +18,7 @@ from warmstart.errors import WarmstartError
 from warmstart.files import write_atomically
 
 FORMAT_VERSION = 1
+ID_DIGITS = 12
 _MANIFEST_KEY, _CHECKSUM = "warmstart", "checksum"
 _SIGNATURE = b'{"__metadata__":{"warmstart":'
 
@@ -30,8 +31,11 @@ def write(path: Path, manifest: Mapping[str, Any], arrays: Mapping[str, Array]) 
     write_atomically(path, content, "the model")
 
 
-def read(path: Path) -> tuple[dict[str, Any], Arrays]:
-    """Return the manifest and the arrays, verified against the checksum."""
+def read(path: Path, *, mapped: bool = False) -> tuple[dict[str, Any], Arrays]:
+    """Return the manifest, with its `model_id`, and the arrays, verified against the checksum.
+
+    `mapped` arrays are shared with other processes, and nothing may write to their file while they live.
+    """
     damaged = WarmstartError(f"{path} is truncated or damaged. Copy it again, or fit the model again.")
     try:
         with path.open("rb") as file:
@@ -49,7 +53,7 @@ def read(path: Path) -> tuple[dict[str, Any], Arrays]:
                     f"this one reads up to version {FORMAT_VERSION}. Upgrade warmstart."
                 )
             names = container.keys()
-            arrays = {name: container.get_tensor(name) for name in names}
+            arrays = _map(path, container) if mapped else {name: container.get_tensor(name) for name in names}
     except OSError as error:
         raise WarmstartError(f"cannot read the model {path}: {error.strerror or error}. Check the path.") from None
     except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
@@ -57,7 +61,18 @@ def read(path: Path) -> tuple[dict[str, Any], Arrays]:
     stored = arrays.pop(_CHECKSUM, None)
     if stored is None or not np.array_equal(stored, _checksum(text, arrays)):
         raise damaged
-    return manifest, arrays
+    return {"model_id": stored.tobytes().hex()[:ID_DIGITS]} | manifest, arrays
+
+
+def _map(path: Path, container: Any) -> Arrays:
+    """Copy on write, since Numba would compile every kernel again for read-only arrays."""
+    content = np.asarray(np.memmap(path, np.uint8, "c"))
+    start, arrays = 8 + int.from_bytes(content[:8].tobytes(), "little"), {}
+    for name in container.offset_keys():
+        array = container.get_tensor(name)
+        arrays[name] = content[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+        start += array.nbytes
+    return arrays
 
 
 def _checksum(manifest: str, arrays: Mapping[str, Array]) -> Array:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from warmstart.data.ids import id_text
 from warmstart.errors import WarmstartError, unknown_name
+from warmstart.models.registry import parse_assignments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,6 +50,15 @@ def _filters(where: Any) -> dict[str, tuple[str, ...]]:
             raise WarmstartError(f"{_WHERE_FORM}, not {name!r}: {given!r}.")
         filters[name] = tuple(map(str, values))
     return filters
+
+
+def filters(assignments: Iterable[str] | None, flag: str = "--where") -> dict[str, list[str]] | None:
+    """A `where` from NAME=VALUE texts."""
+    wanted: dict[str, list[str]] = {}
+    for assignment in assignments or ():
+        ((name, value),) = parse_assignments([assignment], flag).items()
+        wanted.setdefault(name, []).append(value)
+    return wanted or None
 
 
 _Id = Annotated[str, BeforeValidator(id_text)]
@@ -135,14 +145,20 @@ class Answer:
     """What the list rests on: `user`, `friends`, `history`, `popularity` as the fallback, or a similar `item`."""
     unknown: dict[str, list[str]]
     """IDs that the model has never met, by query key. `friends` and `history` are always present."""
+    degraded: bool = False
+    """Whether the model's store did not answer, so that the latest events may be missing."""
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as the command prints it in JSON."""
-        answer = asdict(self)
-        for entry in answer["items"]:
-            if entry["reason"] is None:
-                del entry["reason"]
-        return answer
+        items = [
+            {"item": entry.item, "score": entry.score, "title": entry.title}
+            | ({} if entry.reason is None else {"reason": asdict(entry.reason)})
+            for entry in self.items
+        ]
+        unknown = {key: list(ids) for key, ids in self.unknown.items()}
+        return {"items": items, "basis": list(self.basis), "unknown": unknown} | (
+            {"degraded": True} if self.degraded else {}
+        )
 
     def to_frame(self) -> "pd.DataFrame":
         """The items as a pandas frame with the columns `item`, `score` and `title`, and `reason` if one was asked."""

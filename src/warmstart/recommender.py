@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -12,22 +12,23 @@ import numpy as np
 
 from warmstart import modelfile
 from warmstart.answering import ordering
+from warmstart.answering.basis import FALLBACK, score_with_basis
+from warmstart.answering.live import Live
 from warmstart.answering.lookup import Lookup
-from warmstart.answering.reasons import reasons
-from warmstart.arrays import Array, nest, row, row_sizes
+from warmstart.answering.reasons import Evidence, reasons
+from warmstart.arrays import Array, nest
 from warmstart.data.additions import Additions, Catalogue
 from warmstart.data.batch import QueryBatch, batch_rows
 from warmstart.data.dataset import Dataset
+from warmstart.data.live.events import Events
+from warmstart.data.live.ledger import Fact, facts_to_arrays
 from warmstart.data.privacy import OPEN, Privacy
 from warmstart.errors import WarmstartError, some_ids, warn
 from warmstart.models.base import Model
 from warmstart.models.registry import ModelChoice
-from warmstart.models.shelf import Shelf
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, flag, list_length
 from warmstart.training.run import Run
 from warmstart.version import __version__
-
-FALLBACK = "popularity"
 
 
 class Recommender:
@@ -41,13 +42,14 @@ class Recommender:
         run: Run,
         added: Additions | None = None,
         privacy: Privacy = OPEN,
+        facts: Iterable[Fact] = (),
     ) -> None:
         self._choice = choice
         self._model = model
         self._data = data
         self._run = run
         self._privacy = privacy
-        self._shelf = Shelf(model, data, added or Additions.none(data))
+        self._live = Live(model, data, added or Additions.none(data), (*data.standing, *facts))
 
     def recommend(
         self,
@@ -65,7 +67,7 @@ class Recommender:
         """Recommend up to `n` items. IDs that the model does not know are ignored, and listed in the answer.
 
         Args:
-            user: Someone from the training data. Friends and history given as well add to what is stored.
+            user: Someone from the data or from events. Friends and history given as well add to what is stored.
             friends: Users whom this person knows.
             history: Items that this person has. They never come back.
             exclude: Other items to leave out. They say nothing about taste.
@@ -95,31 +97,55 @@ class Recommender:
             items: Each item's users, such as `{"new-album": ["2", "275"]}`, or a `Dataset` of such interactions.
             titles: By item.
         """
-        self._shelf = Shelf(self._model, self._data, self._shelf.catalogue.added.joined(self._data, items, titles))
+        self._live.restock(self._live.added.joined(self._data, items, titles))
+        return self
+
+    def update(
+        self,
+        *,
+        interactions: Iterable[Mapping[str, Any]] | None = None,
+        friendships: Iterable[Mapping[str, Any]] | None = None,
+        items: Iterable[Mapping[str, Any]] | None = None,
+        users: Iterable[Mapping[str, Any]] | None = None,
+        erase: Iterable[str | int] | None = None,
+    ) -> Self:
+        """Take in what has happened since the fit. The very next answer reflects it. Returns this model.
+
+        All the events are taken, or none. If the model was loaded with a store, they are committed there first;
+        otherwise `save` keeps them. Any event may have a `time`, and the latest word on each thing holds.
+
+        Args:
+            interactions: Each has `user` and `item`, and perhaps `weight` or `removed`.
+            friendships: Each has `user` and `friend`, and perhaps `removed`.
+            items: Each has `item`, and perhaps `title`, `attributes` or `retired`.
+            users: Each has `user` and `private`.
+            erase: Users to forget.
+        """
+        events = {"interactions": interactions, "friendships": friendships, "items": items, "users": users}
+        self._live.record(Events.parse(events | {"erase": erase}).facts())
         return self
 
     def similar_items(self, item: str | int, *, n: int = DEFAULT_LENGTH) -> Answer:
         """The `n` items most like a trained or an added one. The answer's basis is `item`."""
-        shelf, length = self._shelf, list_length(n)
-        catalogue, (id_,) = shelf.catalogue, Query.parse({"history": [item]}).history
-        place = catalogue.find(id_)
-        if place < 0 or not catalogue.popularity[place]:
+        length, (id_,) = list_length(n), Query.parse({"history": [item]}).history
+        with self._up_to_date() as degraded:
+            shelf, lookup = self._live.shelf, Lookup(Query(history=(id_,)), self._live)
+        catalogue = shelf.catalogue
+        if not catalogue.popularity[lookup.history].any():
             raise WarmstartError(
                 f"the model knows no user of the item {id_!r}, so it cannot say what is like it. Check the ID, or "
                 "add the item with its first users (`warmstart add-items`, or `add_items` in Python)."
             )
-        values = shelf.likeness(place)
-        eligible = values > 0
-        eligible[place] = False
-        items = ordering.best(values, eligible, catalogue.popularity, length)
-        return Answer(_entries(items, values[items], catalogue), ["item"], {"friends": [], "history": []})
+        values = shelf.likeness(lookup.history[0])
+        items = ordering.best(values, lookup.eligible & (values > 0), catalogue.popularity, length)
+        return Answer(_entries(items, values[items], catalogue), ["item"], lookup.unknown, degraded)
 
     def starter_items(self, n: int = DEFAULT_LENGTH, *, where: Mapping[str, Any] | None = None) -> Answer:
         """Well-known, varied items for a newcomer to pick from. Each reaches users whom those before it miss."""
-        catalogue = self._shelf.catalogue
-        lookup = Lookup(Query.parse({"where": where}), self._data.users, catalogue)
+        with self._up_to_date() as degraded:
+            catalogue, lookup = self._live.shelf.catalogue, Lookup(Query.parse({"where": where}), self._live)
         items, reach = ordering.starters(catalogue.audiences, lookup.eligible, catalogue.popularity, list_length(n))
-        return Answer(_entries(items, reach, catalogue), [FALLBACK], lookup.unknown)
+        return Answer(_entries(items, reach, catalogue), [FALLBACK], lookup.unknown, degraded)
 
     def set_privacy(
         self,
@@ -154,7 +180,7 @@ class Recommender:
 
     def describe(self) -> dict[str, Any]:
         """What `warmstart inspect` shows: the model, its options, its data and how training went."""
-        data = self._data
+        data, catalogue = self._data, self._catalogue
         sizes = {"users": len(data.users), "items": len(data.items), "interactions": int(data.interactions.nnz)}
         return {
             "model": self._choice.name,
@@ -162,8 +188,8 @@ class Recommender:
             "seed": self._run.seed,
             "uses": list(self._model.uses),
             "data": sizes | {"friendships": data.friendships, "directed": data.directed},
-            "added_items": len(self._shelf.catalogue.added.items),
-            "attributes": sorted(self._shelf.catalogue.attribute_names),
+            "added_items": int(catalogue.untrained.sum()),
+            "attributes": sorted(catalogue.attribute_names),
             "privacy": self._privacy.describe(),
             "training": [asdict(report) for report in self._run.reports],
             "held_out": [asdict(result) for result in self._run.held_out],
@@ -172,7 +198,9 @@ class Recommender:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, atomically."""
         arrays = nest("data", self._data.to_arrays()) | nest("model", self._model.to_arrays())
-        arrays |= nest("added", self._shelf.catalogue.added.to_arrays()) | nest("privacy", self._privacy.to_arrays())
+        arrays |= nest("added", self._live.added.to_arrays()) | nest("privacy", self._privacy.to_arrays())
+        with self._up_to_date():
+            arrays |= nest("live", facts_to_arrays(self._live.ledger))
         modelfile.write(Path(path), {"written_by": __version__, **self.describe()}, arrays)
 
     def __repr__(self) -> str:
@@ -187,15 +215,29 @@ class Recommender:
             warn(f"the model does not know {some_ids(missing)}, and cannot mark them {key}. Check the IDs.")
         return set(found.values()) - {-1}
 
-    def _answer_all(self, queries: Iterator[Query], n: int) -> Iterator[Answer]:
+    @contextmanager
+    def _up_to_date(self) -> Iterator[bool]:
+        """Holds the live state still, and tells whether its store failed to answer."""
+        degraded = not self._live.refresh()
+        with self._live.lock:
+            self._live.settle()
+            yield degraded
+
+    @property
+    def _catalogue(self) -> Catalogue:
+        with self._up_to_date():
+            return self._live.shelf.catalogue
+
+    def _answer_all(self, queries: Iterator[Query], n: int = DEFAULT_LENGTH) -> Iterator[Answer]:
         while block := list(islice(queries, batch_rows(self._data))):
             yield from self._answer_block(block, n)
 
     def _answer_block(self, queries: list[Query], n: int) -> Iterator[Answer]:
-        # Read once, since another thread may change them meanwhile.
-        data, shelf, privacy = self._data, self._shelf, self._privacy
+        data, live = self._data, self._live
+        with self._up_to_date() as degraded:
+            shelf, privacy = live.shelf, self._privacy.with_marks(live.private, live.erased)
+            lookups = [Lookup(query, live, privacy) for query in queries]
         catalogue = shelf.catalogue
-        lookups = [Lookup(query, data.users, catalogue) for query in queries]
         batch = QueryBatch.of_rows(
             data,
             np.array([lookup.user for lookup in lookups]),
@@ -206,62 +248,19 @@ class Recommender:
                 lookup.request(ordering.pool_length(query.n or n, query.diversity))
                 for query, lookup in zip(queries, lookups, strict=True)
             ],
+            [lookup.changes(self._model) for lookup in lookups],
         )
-        for number, (values, basis) in enumerate(self._score(batch, shelf)):
+        for number, (values, basis) in enumerate(score_with_basis(shelf, batch, self._choice.name)):
             query, lookup = queries[number], lookups[number]
             items = ordering.best(values, lookup.eligible, catalogue.popularity, batch.requests[number].n)
             if query.diversity:
                 items = ordering.varied(items, shelf, query.n or n, query.diversity)
             entries = _entries(items, values[items], catalogue)
             if query.explain:
-                friends, history = self._evidence(batch, number, lookup, basis, catalogue)
-                found = reasons(items, lookup.user, friends, history, data, catalogue, privacy.name_friends)
+                evidence = Evidence.of(lookup, batch, number, basis, self._model, catalogue)
+                found = reasons(items, evidence, data, catalogue, privacy)
                 entries = [replace(entry, reason=reason) for entry, reason in zip(entries, found, strict=True)]
-            yield Answer(entries, basis, lookup.unknown)
-
-    def _evidence(
-        self, batch: QueryBatch, query: int, lookup: Lookup, basis: list[str], catalogue: Catalogue
-    ) -> tuple[Array, Array]:
-        """The friends and the items that a list rests on."""
-        friends, history = np.empty(0, np.int32), np.empty(0, np.int32)
-        if "friends" in basis or ("user" in basis and self._model.social):
-            friends = batch.friends_of(query)
-        if "history" in basis:
-            history = lookup.history[catalogue.popularity[lookup.history] > 0]
-        if "user" in basis and {"user", "history"} & set(self._model.uses):
-            history = np.union1d(history, row(self._data.interactions, lookup.user))
-        return friends, history
-
-    def _score(self, batch: QueryBatch, shelf: Shelf) -> Iterator[tuple[Array, list[str]]]:
-        """Each query's scores, after the fallback, and their basis. Evaluation ranks these too."""
-        scores = shelf.score(batch)
-        if scores.shape != (len(batch), len(shelf.catalogue)) or not np.isfinite(scores).all():
-            raise WarmstartError(f"{self._choice.name} must give one finite score per query and item, and did not.")
-        for values, basis in zip(scores, self._bases(batch), strict=True):
-            # Equal scores for every item, as from a zero vector, rest on nothing either.
-            if self._model.falls_back and (not basis or not np.ptp(values[self._held])):
-                yield shelf.catalogue.popularity, [FALLBACK]
-            else:
-                yield values, basis
-
-    @cached_property
-    def _held(self) -> Array | slice:
-        held = np.flatnonzero(self._data.popularity)
-        return slice(len(held)) if len(held) == len(self._data.items) else held
-
-    def _bases(self, batch: QueryBatch) -> list[list[str]]:
-        uses = self._model.uses
-        learned = (batch.users >= 0) & ("user" in uses)
-        used = {"user": learned}
-        for name, whole, new in (
-            ("friends", batch.friends, batch.new_friends),
-            ("history", batch.history, batch.new_history),
-        ):
-            # A learned user already reflects what is stored, so only additions count as a further basis.
-            consulted = np.where(learned, row_sizes(new), row_sizes(whole)) * (name in uses)
-            used[name] = consulted > 0
-            used["user"] = used["user"] | (consulted > row_sizes(new))
-        return [[name for name, flags in used.items() if flags[index]] for index in range(len(batch))]
+            yield Answer(entries, basis, lookup.unknown, degraded)
 
 
 def _entries(items: Array, scores: Array, catalogue: Catalogue) -> list[Recommendation]:

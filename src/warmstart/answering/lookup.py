@@ -1,40 +1,88 @@
-"""One query's IDs as indices, and the items that it may be offered."""
+"""One query's IDs as indices, joined with what events say of its people, and the items that it may be offered."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from warmstart.arrays import Array
+from warmstart.answering.live import Live
+from warmstart.answering.person import Person
+from warmstart.arrays import NO_INDICES, Array, row
 from warmstart.data.additions import Catalogue
 from warmstart.data.attributes import label, name_and_value
-from warmstart.data.batch import Request
-from warmstart.data.ids import IdMap
+from warmstart.data.batch import Changes, Guest, Request
+from warmstart.data.privacy import OPEN, Privacy
 from warmstart.errors import WarmstartError, unknown_name
+from warmstart.models.base import Model
 from warmstart.query import Query
 
 
 class Lookup:
-    def __init__(self, query: Query, users: IdMap, catalogue: Catalogue) -> None:
+    def __init__(self, query: Query, live: Live, privacy: Privacy = OPEN) -> None:
+        catalogue = live.shelf.catalogue
         self.unknown: dict[str, list[str]] = {"friends": [], "history": []}
-        self.user = next(iter(self._find("user", [query.user] if query.user else [], users).tolist()), -1)
-        self.friends = self._find("friends", query.friends, users)
-        self.history = self._find("history", query.history, catalogue)
-        exclude = self._find("exclude", query.exclude, catalogue)
-        self._candidates = self._find("candidates", query.candidates or (), catalogue)
+        self.asker = next(iter(self._people("user", [query.user] if query.user else [], live)), None)
+        self.user = -1 if self.asker is None else self.asker.index
+        self._meet(self._people("friends", query.friends, live), live, privacy)
+        self.history = self._items("history", query.history, catalogue)
+        """What the query names, and what events have added to the user's stored items."""
+        exclude = self._items("exclude", query.exclude, catalogue)
+        self._candidates = self._items("candidates", query.candidates or (), catalogue)
 
         self.eligible = np.full(len(catalogue), query.candidates is None)
         self.eligible[self._candidates] = True
         for name, values in (query.where or {}).items():
             self.eligible &= self._matching(name, values, catalogue)
-        self.eligible[exclude] = self.eligible[self.history] = False
-        if self.user >= 0:
-            self.eligible[catalogue.seen_by(self.user)] = False
+        self.eligible[exclude] = self.eligible[self.history] = self.eligible[live.retired] = False
+        self._lost_items = NO_INDICES
+        if self.asker is not None:
+            self._add_own_items(self.asker, live)
 
     def request(self, n: int) -> Request:
         return Request(self.eligible, n, self._candidates[self.eligible[self._candidates]])
 
-    def _find(self, key: str, ids: Iterable[str], known: IdMap | Catalogue) -> Array:
-        indices = {id_: known.find(id_) for id_ in ids}
+    def _meet(self, named: list[Person], live: Live, privacy: Privacy) -> None:
+        """Find the friends. The guests are those whose items events have changed."""
+        data, asker = live.data, self.asker
+        self._stored = stored = row(data.friends, self.user) if self.user >= 0 else NO_INDICES
+        ties = {} if asker is None else live.ledger.ties(asker.id, data.directed)
+        people = {data.users[friend]: True for friend in stored[live.touched[stored]].tolist()} | ties
+        friends = {id_: live.person(id_) for id_, holds in people.items() if holds}
+        friends |= {friend.id: friend for friend in named}
+        friends.pop("" if asker is None else asker.id, None)
+        former = [data.users.find(id_) for id_, holds in ties.items() if not holds and id_ not in friends]
+        self._unfriended = any(friend in stored for friend in former)
+        changed = [friend for _, friend in sorted(friends.items()) if friend.changed]
+        self.guests = [
+            each for each in changed if len(each.items) and not each.private and each.index not in privacy.private
+        ]
+        self._lost_friends = np.array([*former, *(friend.index for friend in changed)], np.int32)
+        self.friends = np.array([friend.index for friend in friends.values() if friend.index >= 0], np.int32)
+
+    def changes(self, model: Model) -> Changes:
+        guests = [Guest(guest.stand_ins, guest.items, guest.index not in self._stored) for guest in self.guests]
+        outdated = len(self._lost_items) > 0 or (model.social and self._unfriended)
+        return Changes(self._lost_items, self._lost_friends, guests, afresh=outdated and "user" in model.uses)
+
+    def _add_own_items(self, asker: Person, live: Live) -> None:
+        catalogue = live.shelf.catalogue
+        new = np.array([catalogue.find(item) for item in asker.new_items], np.int32)
+        self.eligible[asker.seen] = self.eligible[new] = False
+        if asker.index >= 0:
+            self.eligible[catalogue.added_seen_by(asker.index)] = False
+        if asker.changed or len(new):
+            self._lost_items = np.setdiff1d(asker.lost, self.history)
+            stored = row(live.data.interactions, asker.index) if asker.index >= 0 else NO_INDICES
+            gained = np.append(np.setdiff1d(asker.items, stored), new[np.array([*asker.new_items.values()], bool)])
+            self.history = np.union1d(self.history, gained)
+
+    def _people(self, key: str, ids: Iterable[str], live: Live) -> list[Person]:
+        people = [live.person(id_) for id_ in dict.fromkeys(ids)]
+        if missing := [person.id for person in people if not live.knows(person)]:
+            self.unknown[key] = missing
+        return [person for person in people if live.knows(person)]
+
+    def _items(self, key: str, ids: Iterable[str], catalogue: Catalogue) -> Array:
+        indices = {id_: catalogue.find(id_) for id_ in ids}
         if missing := [id_ for id_, index in indices.items() if index < 0]:
             self.unknown[key] = missing
         return np.array([index for index in indices.values() if index >= 0], np.int32)

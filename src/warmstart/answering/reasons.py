@@ -1,13 +1,19 @@
 """Evidence for a list. It is read from the data, so it is true whichever model chose the items."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from warmstart.arrays import Array, inverse, keep_entries, row, row_sizes
+from warmstart.answering.lookup import Lookup
+from warmstart.answering.person import Person
+from warmstart.arrays import NO_INDICES, Array, inverse, keep_entries, row, row_sizes
 from warmstart.data.additions import Catalogue
 from warmstart.data.attributes import name_and_value
+from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
+from warmstart.data.privacy import Privacy
+from warmstart.models.base import Model
 from warmstart.query import Reason
 
 MOST_SHOWN = 3
@@ -15,14 +21,40 @@ MOST_SHOWN = 3
 FEWEST_SHARED = 2
 
 
+class Evidence(NamedTuple):
+    """What a list rests on."""
+
+    user: int
+    friends: Array
+    guests: Sequence[Person]
+    """The friends whose items events have changed."""
+    history: Array
+
+    @classmethod
+    def of(
+        cls, lookup: Lookup, batch: QueryBatch, query: int, basis: list[str], model: Model, catalogue: Catalogue
+    ) -> Self:
+        friends, guests, history = NO_INDICES, list[Person](), NO_INDICES
+        if "friends" in basis or ("user" in basis and model.social):
+            guests = lookup.guests if batch.guests_of(query) else []
+            friends = batch.friends_of(query)[: -len(guests) or None]
+        if "history" in basis:
+            history = lookup.history[catalogue.popularity[lookup.history] > 0]
+        if lookup.asker and {"user", "history"} & set(basis) and {"user", "history"} & set(model.uses):
+            history = np.union1d(history, lookup.asker.items)
+        return cls(lookup.user, friends, guests, history)
+
+
 def reasons(
-    items: Array, user: int, friends: Array, history: Array, data: Dataset, catalogue: Catalogue, name_friends: bool
+    items: Array, evidence: Evidence, data: Dataset, catalogue: Catalogue, privacy: Privacy
 ) -> Iterator[Reason]:
-    """`friends` and `history` are those that the model used. Items are places in the catalogue."""
-    audiences = catalogue.audiences[items]
-    audiences = keep_entries(audiences, audiences.indices != user)
-    others = catalogue.audiences[history]
-    others = keep_entries(others, others.indices != user)
+    """Items are places in the catalogue."""
+    user, friends, guests, history = evidence
+    absent = np.append(privacy.erased, user)
+    audiences, others = (
+        keep_entries(rows, ~np.isin(rows.indices, absent))
+        for rows in (catalogue.audiences[items], catalogue.audiences[history])
+    )
     shared, sizes = (audiences @ others.T).tocsr(), row_sizes(others)
     people = np.count_nonzero(data.activity)
     own_labels = {text for item in history.tolist() for text in catalogue.labels(item)}
@@ -31,10 +63,16 @@ def reasons(
         counts = shared.data[shared.indptr[place] : shared.indptr[place + 1]]
         above_chance = (counts >= FEWEST_SHARED) & (counts > sizes[led] / people * len(audience))
         strongest = np.lexsort((led, -counts * inverse(sizes[led], 0.5)))
-        holders = np.intersect1d(audience, friends).tolist()
+        holders = [data.users[friend] for friend in np.intersect1d(audience, friends).tolist()]
+        was_added, id_ = item >= len(data.items) or not data.popularity[item], catalogue[item]
+        holders += [
+            guest.id
+            for guest in guests
+            if (guest.new_items.get(id_, guest.index in audience) if was_added else item in guest.items)
+        ]
         yield Reason(
             friend_count=len(holders),
-            friends=[data.users[friend] for friend in holders] if name_friends else None,
+            friends=sorted(holders) if privacy.name_friends else None,
             history=[
                 catalogue[each] for each in history[led[strongest[above_chance[strongest]][:MOST_SHOWN]]].tolist()
             ],

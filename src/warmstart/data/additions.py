@@ -12,6 +12,7 @@ from warmstart.arrays import (
     Array,
     Arrays,
     Sparse,
+    binary,
     from_rows,
     matrix_from_arrays,
     matrix_to_arrays,
@@ -20,7 +21,7 @@ from warmstart.arrays import (
     row_sizes,
     unnest,
 )
-from warmstart.data.attributes import Attributes
+from warmstart.data.attributes import Attributes, name_and_value
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap, Strings, id_text
 from warmstart.errors import WarmstartError, some_ids, warn
@@ -33,10 +34,17 @@ class Additions:
     items: IdMap
     titles: Strings
     audiences: Sparse
-    """Added items by the model's users. Each has a user on whose items the model was fitted."""
+    """Added items by the model's users."""
     low_rated: Sparse
     """Likewise: the users to whom each is never offered."""
     attributes: Attributes | None = None
+    """All of each item's, with those that the dataset lists."""
+    stand_ins: Sparse | None = None
+    """Like `audiences`: trained users who speak for those who joined after the fit. They are not saved."""
+
+    @cached_property
+    def speakers(self) -> Sparse:
+        return self.audiences if self.stand_ins is None else binary(self.audiences + self.stand_ins)
 
     @classmethod
     def none(cls, data: Dataset) -> Self:
@@ -83,18 +91,22 @@ class Additions:
         ids, named = sorted(audiences), dict(zip(self.items, self.titles, strict=True)) | named
         matrix = from_rows([audiences[item] for item in ids], len(data.users))
         low_rated = from_rows([self._low_raters(item, data, items) for item in ids], len(data.users))
-        labels = [self._labels(item, items) for item in ids]
+        labels = [self._labels(item, data, items) for item in ids]
         attributes = Attributes.of(labels) if any(labels) else None
         return Additions(IdMap.of(ids), Strings.of(named.get(item, "") for item in ids), matrix, low_rated, attributes)
 
-    def _labels(self, item: str, offered: object) -> list[str]:
-        """The latest that were given."""
-        for source in (offered, self):
-            if isinstance(source, Dataset | Additions) and source.attributes is not None:
-                index = source.items.find(item)
-                if index >= 0 and (labels := source.attributes.labels_of(index)):
-                    return labels
-        return []
+    def _labels(self, item: str, data: Dataset, offered: object) -> list[str]:
+        """For each name, the latest values that were given."""
+        labels: list[str] = []
+        for source in (offered, self, data):
+            if (
+                isinstance(source, Dataset | Additions)
+                and source.attributes
+                and (index := source.items.find(item)) >= 0
+            ):
+                names = {name_and_value(text)[0] for text in labels}
+                labels += [text for text in source.attributes.labels_of(index) if name_and_value(text)[0] not in names]
+        return labels
 
     def _low_raters(self, item: str, data: Dataset, offered: object) -> list[int]:
         users = [] if (earlier := self.items.find(item)) < 0 else row(self.low_rated, earlier).tolist()
@@ -126,7 +138,7 @@ class Additions:
 
 
 class Catalogue:
-    """Numbers the added items after the dataset's, but for those which it lists although nobody had them."""
+    """Numbers the added items after the dataset's, but for those which it lists, whose places they keep."""
 
     def __init__(self, data: Dataset, added: Additions) -> None:
         self._data, self.added = data, added
@@ -136,7 +148,9 @@ class Catalogue:
         self.places[unlisted] = len(data.items) + np.arange(unlisted.sum())
         self.added_at = {place: index for index, place in enumerate(self.places.tolist())}
         self.popularity = np.pad(data.popularity, (0, unlisted.sum()))
-        self.popularity[self.places] = row_sizes(added.audiences)
+        self.untrained = self.popularity[self.places] == 0
+        """A mask of the added items. The others are only described anew."""
+        self.popularity[self.places] += row_sizes(added.speakers)
 
     def __len__(self) -> int:
         return len(self.popularity)
@@ -153,19 +167,15 @@ class Catalogue:
         return given or (self._data.titles[place] if place < len(self._data.items) else "") or None
 
     def labels(self, place: int) -> list[str]:
-        """An item's attributes. An added one has those that it was listed with too."""
         listed, added = self._data.attributes, self.added.attributes
-        return sorted(
-            {
-                *(listed.labels_of(place) if listed and place < len(self._data.items) else ()),
-                *(added.labels_of(self.added_at[place]) if added and place in self.added_at else ()),
-            }
-        )
+        if added and place in self.added_at:
+            return added.labels_of(self.added_at[place])
+        return listed.labels_of(place) if listed and place < len(self._data.items) else []
 
     def having(self, label: str) -> Array:
         listed, added = self._data.attributes, self.added.attributes
-        none = self.places[:0]
-        return np.append(listed.having(label) if listed else none, self.places[added.having(label)] if added else none)
+        places = listed.having(label) if listed else self.places[:0]
+        return np.append(places[~np.isin(places, self.places)], self.places[added.having(label)]) if added else places
 
     @cached_property
     def attribute_names(self) -> set[str]:
@@ -175,17 +185,17 @@ class Catalogue:
     def order(self) -> Array:
         """Each item's row in a table of the dataset's items followed by the added ones."""
         rows = np.arange(len(self))
-        rows[self.places] = len(self._data.items) + np.arange(len(self.places))
+        rows[self.places[self.untrained]] = len(self._data.items) + np.flatnonzero(self.untrained)
         return rows
 
     @cached_property
     def audiences(self) -> Sparse:
         return sp.vstack([self._data.audiences, self.added.audiences], format="csr")[self.order]
 
-    def seen_by(self, user: int) -> Array:
-        """What a user has, or rated low."""
-        own = row(self._data.interactions, user), row(self._data.low_rated, user)
-        return np.concatenate([*own, self.places[row(self._added_by_user, user)]])
+    def added_seen_by(self, user: int) -> Array:
+        """The added items that a user has, or rated low."""
+        places: Array = self.places[row(self._added_by_user, user)] if self.added_at else self.places
+        return places
 
     @cached_property
     def _added_by_user(self) -> Sparse:

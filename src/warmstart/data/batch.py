@@ -4,11 +4,12 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 
-from warmstart.arrays import Array, Sparse, from_sorted_rows, row
+from warmstart.arrays import NO_INDICES, Array, Sparse, from_sorted_rows, row
 from warmstart.data.dataset import Dataset
 from warmstart.data.privacy import OPEN, Privacy
 
@@ -20,8 +21,29 @@ class Request:
     eligible: Array
     """A mask of the items that may be listed."""
     n: int
-    required: Array = field(default_factory=lambda: np.empty(0, np.int32))
+    required: Array = field(default_factory=NO_INDICES.copy)
     """Items that must each get a score of their own."""
+
+
+class Guest(NamedTuple):
+    """A friend whose items are not those that the model was fitted on."""
+
+    stand_ins: Sequence[int]
+    """Trained users who can speak for them, the best first."""
+    items: Array
+    is_new: bool
+    """Whether the friendship is not stored."""
+
+
+class Changes(NamedTuple):
+    """How events have changed what is stored about one query's people."""
+
+    lost_items: Array = NO_INDICES
+    lost_friends: Array = NO_INDICES
+    """With those who come as guests."""
+    guests: Sequence[Guest] = ()
+    afresh: bool = False
+    """Whether what was learned about the user no longer holds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +65,16 @@ class QueryBatch:
     new_friends: Sparse
     """The part of `friends` that is not stored."""
     friend_users: Array
-    """The user index of each of the batch's friends."""
+    """The user index of each of the batch's friends. One who joined after the fit has that of a user like them."""
     private: Array
     """The users who count as nobody's friend."""
+    erased: Array
+    """Those of them who have asked to be forgotten."""
     requests: Sequence[Request]
     """One per query, or none where every item's score is wanted."""
     _interactions: Sparse
+    _guest_items: Sequence[Array]
+    """Of the last of the batch's friends. Each belongs to one query."""
 
     @classmethod
     def resolve(cls, data: Dataset, users: Array, friends: Sparse, history: Sparse) -> Self:
@@ -65,46 +91,78 @@ class QueryBatch:
         history: Sequence[Array],
         privacy: Privacy = OPEN,
         requests: Sequence[Request] = (),
+        changes: Sequence[Changes] | None = None,
     ) -> Self:
-        all_items, new_items, all_friends, new_friends = [], [], [], []
-        for user, named_friends, named_items in zip(users.tolist(), friends, history, strict=True):
-            items, is_new = _joined(named_items, data.interactions, user)
+        all_items, new_items, all_friends, new_friends, guests, stand_ins = [], [], [], [], [], []
+        changes = changes or [Changes()] * len(users)
+        for user, named_friends, named_items, change in zip(users.tolist(), friends, history, changes, strict=True):
+            items, is_new = _joined(named_items, data.interactions, user, change.lost_items, change.afresh)
             held = data.popularity[items] > 0
             all_items.append(items[held])
             new_items.append(items[held & is_new])
-            people, is_new = _joined(named_friends, data.friends, user)
-            usable = privacy.allowed(people, (people != user) & (data.activity[people] > 0))
-            all_friends.append(people[usable])
-            new_friends.append(people[usable & is_new])
-        friend_users = np.unique(np.concatenate([np.empty(0, np.int32), *all_friends]))
+            people, is_new = _joined(named_friends, data.friends, user, change.lost_friends, change.afresh)
+            usable = privacy.unmarked(people) & (people != user) & (data.activity[people] > 0)
+            enough = np.count_nonzero(usable) + len(change.guests) >= privacy.min_friends
+            all_friends.append(people[usable & enough])
+            new_friends.append(people[usable & enough & is_new])
+            guests.append([guest.is_new or change.afresh for guest in change.guests if enough])
+            if guests[-1]:
+                stand_ins += _seated(change.guests, {user, *people[usable].tolist()}, privacy.erased)
+        trained = np.unique(np.concatenate([NO_INDICES, *all_friends]))
+        firsts = np.cumsum([len(trained), *map(len, guests)])
 
-        def renumbered(rows: list[Array]) -> Sparse:
-            return from_sorted_rows([np.searchsorted(friend_users, people) for people in rows], len(friend_users))
+        def renumbered(rows: list[Array], only_new: bool) -> Sparse:
+            columns = [np.searchsorted(trained, people) for people in rows]
+            for query, is_new in enumerate(guests):
+                if is_new:
+                    seats = firsts[query] + np.flatnonzero(np.array(is_new) | (not only_new))
+                    columns[query] = np.append(columns[query], seats)
+            return from_sorted_rows(columns, firsts[-1])
 
+        afresh = np.array([change.afresh for change in changes], bool)
         return cls(
-            users=np.where((users >= 0) & (data.activity[users] > 0), users, -1),
+            users=np.where((users >= 0) & (data.activity[users] > 0) & ~afresh, users, -1),
             history=from_sorted_rows(all_items, len(data.items)),
             new_history=from_sorted_rows(new_items, len(data.items)),
-            friends=renumbered(all_friends),
-            new_friends=renumbered(new_friends),
-            friend_users=friend_users,
+            friends=renumbered(all_friends, only_new=False),
+            new_friends=renumbered(new_friends, only_new=True),
+            friend_users=np.append(trained, np.array(stand_ins, np.int32)),
             private=privacy.private,
+            erased=privacy.erased,
             requests=requests,
             _interactions=data.interactions,
+            _guest_items=[
+                guest.items for each, used in zip(changes, guests, strict=True) if used for guest in each.guests
+            ],
         )
 
     @cached_property
     def friend_history(self) -> Sparse:
-        """The batch's friends by items."""
-        return self._interactions[self.friend_users]
+        """The batch's friends by items, as they are now."""
+        stored = self._interactions[self.friend_users[: self._first_guest]]
+        if not self._guest_items:
+            return stored
+        return sp.vstack([stored, from_sorted_rows(self._guest_items, stored.shape[1])], format="csr")
+
+    @property
+    def _first_guest(self) -> int:
+        return len(self.friend_users) - len(self._guest_items)
 
     def __len__(self) -> int:
         return len(self.users)
 
     def friends_of(self, query: int) -> Array:
-        """The user indices of one query's friends, in order."""
+        """The user indices of one query's friends, in order, and then those of its guests."""
         friends: Array = self.friend_users[row(self.friends, query)]
         return friends
+
+    def guests_of(self, query: int) -> list[tuple[int, Array]]:
+        """The index and the items of each friend whose items are not those that are stored under that index."""
+        columns = row(self.friends, query)
+        return [
+            (int(self.friend_users[column]), self._guest_items[column - self._first_guest])
+            for column in columns[columns >= self._first_guest].tolist()
+        ]
 
     def rng(self, query: int, seed: int) -> np.random.Generator:
         """Randomness that depends on who is asking, and not on the rest of the batch."""
@@ -117,10 +175,22 @@ def batch_rows(data: Dataset) -> int:
     return max(1, min(512, 2**23 // len(data.items)))
 
 
-def _joined(named: Array, stored: Sparse, user: int) -> tuple[Array, Array]:
-    """What is named or stored, in order, and a mask of what is not stored."""
-    own = row(stored, user) if user >= 0 else stored.indices[:0]
+def _joined(named: Array, stored: Sparse, user: int, lost: Array, afresh: bool) -> tuple[Array, Array]:
+    """What is named or stored and not lost, in order, and a mask of what the model has not learned from."""
+    own = row(stored, user) if user >= 0 else NO_INDICES
     joined = np.unique(np.concatenate([named, own])).astype(np.int32)
     is_new = np.ones(len(joined), bool)
-    is_new[np.searchsorted(joined, own)] = False
-    return joined, is_new
+    is_new[np.searchsorted(joined, own)] = afresh
+    kept = ~np.isin(joined, lost) if len(lost) else slice(None)
+    return joined[kept], is_new[kept]
+
+
+def _seated(guests: Sequence[Guest], taken: set[int], erased: Array) -> list[int]:
+    """A stand-in for each guest, and where there is a choice, one who is nobody else in the query."""
+    taken |= {guest.stand_ins[0] for guest in guests if len(guest.stand_ins) == 1}
+    seats = []
+    for guest in guests:
+        free = (user for user in guest.stand_ins if user not in taken and user not in erased)
+        seats.append(next(free, guest.stand_ins[0]))
+        taken.add(seats[-1])
+    return seats

@@ -1,7 +1,9 @@
 """Who has which items, and who is whose friend."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +12,9 @@ import numpy as np
 from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, nest, row_sizes, unnest
 from warmstart.data.attributes import Attributes
 from warmstart.data.ids import IdMap, Strings
+from warmstart.data.live.ledger import FRIENDSHIP, INTERACTION, Fact, Ledger
 from warmstart.data.pair_values import PairValues
+from warmstart.errors import WarmstartError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +44,10 @@ class Dataset:
     """The interactions' ratings or play counts, where a column gave them. They are not saved either."""
     attributes: Attributes | None = None
     """From the other columns of the items table."""
+    min_rating: float | None = None
+    """The threshold, which applies to the weights of later events too."""
+    standing: tuple[Fact, ...] = ()
+    """From a store: the retired items and the private users, which a model fitted on this keeps."""
 
     def __post_init__(self) -> None:
         # A dataset made by hiding some of another's interactions must not carry the hidden ones' values.
@@ -111,6 +119,28 @@ class Dataset:
 
         return generate(users, items, items_per_user, friends_per_user, likeness, seed)
 
+    def with_events(self, store: str | os.PathLike[str], *, until: datetime | str | float | None = None) -> "Dataset":
+        """This data with a store's events: what they add, less what they remove, and without the erased users.
+
+        Args:
+            store: A SQLite file or a PostgreSQL URL, as `warmstart serve` takes.
+            until: Leave out the interactions and friendships that came later. Removals and erasures always count.
+        """
+        from warmstart.data.live.events import microseconds
+        from warmstart.data.live.merging import merged
+        from warmstart.data.live.store.facts import Store
+
+        try:
+            last = np.inf if until is None else microseconds(until)
+        except WarmstartError as error:
+            raise WarmstartError(f"--until {until!r} {error}.") from None
+        source = Store(store, create=False)
+        _, facts = source.since(0)
+        early = (
+            fact for fact in facts if fact.time <= last or fact.removed or fact.kind not in (INTERACTION, FRIENDSHIP)
+        )
+        return merged(self, Ledger(early), source.name)
+
     @cached_property
     def popularity(self) -> Array:
         """How many users have each item."""
@@ -142,6 +172,8 @@ class Dataset:
 
     def to_arrays(self) -> Arrays:
         arrays = {"directed": np.array([self.directed])}
+        if self.min_rating is not None:
+            arrays["min_rating"] = np.array([self.min_rating], np.float64)
         for name in ("users", "items", "titles"):
             arrays |= nest(name, getattr(self, name).to_arrays())
         for name in ("interactions", "friends", "low_rated"):
@@ -161,4 +193,5 @@ class Dataset:
             titles=Strings.from_arrays(unnest("titles", arrays)),
             directed=bool(arrays["directed"][0]),
             attributes=Attributes.from_arrays(unnest("attributes", arrays)),
+            min_rating=float(arrays["min_rating"][0]) if "min_rating" in arrays else None,
         )

@@ -109,6 +109,7 @@ def load_dataset(
         time_fault=time_fault,
         weights=of_pairs(ratings, np.fmax),
         attributes=None if catalogue is None else _attributes(catalogue, item_index),
+        min_rating=min_rating,
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from warmstart import metrics
+from warmstart.answering.basis import FALLBACK, score_with_basis
 from warmstart.api import fit_choice
 from warmstart.arrays import Array, from_pairs, row, row_sizes
 from warmstart.data.additions import Additions
@@ -16,7 +17,7 @@ from warmstart.errors import WarmstartError
 from warmstart.evaluation.exam import Exam, Scenario, lacking, stream
 from warmstart.models.registry import ModelChoice
 from warmstart.models.shelf import Shelf
-from warmstart.recommender import FALLBACK, Recommender
+from warmstart.recommender import Recommender
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +116,9 @@ def _ask(model: Recommender, exam: Exam, scenario: Scenario, length: int) -> tup
         block = cases[start : start + step]
         batch = QueryBatch.resolve(exam.train, block.users, block.friends, block.history)
         requests = [_request(exam, scenario, case, unranked, length) for case in range(start, start + len(block))]
-        for case, (scores, basis) in enumerate(model._score(replace(batch, requests=requests), shelf), start):
+        for case, (scores, basis) in enumerate(
+            score_with_basis(shelf, replace(batch, requests=requests), model._choice.name), start
+        ):
             answers, request = row(cases.truth, case), requests[case - start]
             best = rank_answers_last(scores, np.flatnonzero(~request.eligible), answers, lots, length)
             ranked[case, : len(best)] = best

@@ -13,7 +13,7 @@ from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name
 from warmstart.models.levelling import levelled
-from warmstart.models.new_items import NewItems, NewItemScorer
+from warmstart.models.new_items import Description, NewItems, NewItemScorer
 from warmstart.training.run import Run
 
 _NOT_OPTIONS = ("seed", "device", "pretrained")
@@ -71,6 +71,19 @@ class Model(ABC):
     @abstractmethod
     def score(self, queries: QueryBatch) -> Array:
         """Finite scores, queries by items, higher for better. A row must not depend on the other queries."""
+
+    def _with_additions(self, new: NewItems, unheld: Sequence[Description]) -> NewItemScorer:
+        """The new items are those of `new`, then those that have no users to go by, which by default rank last."""
+        scorer = self._with_new_items(new) if new.audiences.shape[0] else None
+
+        def score(queries: QueryBatch) -> tuple[Array, Array]:
+            trained, placed = (
+                scorer(queries) if scorer else (np.asarray(self.score(queries)), np.empty((len(queries), 0)))
+            )
+            lowest = np.minimum(trained.min(axis=1), placed.min(axis=1, initial=0))
+            return trained, np.hstack([placed, np.repeat(lowest[:, None] - 1.0, len(unheld), axis=1)])
+
+        return score
 
     def _with_new_items(self, new: NewItems) -> NewItemScorer:
         return levelled(new, self._fold_in_items)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +17,8 @@ MOST_PROXIES, STAND_INS = 100, 3
 # How far a proxy's share is discounted for being popular with everybody.
 POPULARITY_POWER = 0.5
 
+Description: TypeAlias = tuple[str, list[str]]
+"""An item's title and attributes."""
 NewItemScorer: TypeAlias = Callable[[QueryBatch], tuple[Array, Array]]
 """From queries to the scores of the trained items and of the new ones."""
 
@@ -25,8 +28,7 @@ class NewItems:
     data: Dataset
     audiences: Sparse
     """New items by users."""
-    descriptions: Sequence[tuple[str, list[str]]] = ()
-    """Each one's title and attributes."""
+    descriptions: Sequence[Description] = ()
 
     @cached_property
     def evidence(self) -> Sparse:
@@ -37,13 +39,12 @@ class NewItems:
     def proxies(self) -> Sparse:
         """New items by trained items: those whose audiences are most like theirs, in shares that sum to one."""
         discount = inverse(self.data.popularity, POPULARITY_POWER)
-        rows = []
-        for item in range(self.evidence.shape[0]):
-            shared, counts = np.unique(self.data.interactions[row(self.evidence, item)].indices, return_counts=True)
-            likeness = (counts * discount[shared]).astype(np.float32)
-            best = np.sort(np.argsort(-likeness, kind="stable")[:MOST_PROXIES])
-            rows.append(sp.csr_array((likeness[best], shared[best], [0, len(best)]), (1, len(discount))))
-        return normalise_rows(sp.vstack(rows, format="csr"))
+        likeness = (self.evidence @ self.data.interactions).sorted_indices()
+        likeness.data *= discount[likeness.indices]
+        for start, end in pairwise(likeness.indptr.tolist()):
+            likeness.data[start + np.argsort(-likeness.data[start:end], kind="stable")[MOST_PROXIES:]] = 0
+        likeness.eliminate_zeros()
+        return normalise_rows(likeness)
 
     def audience_profiles(self, users: Array) -> Array:
         """For each trained item, then each new one: how its users' mean vector differs from the average user's."""
@@ -52,6 +53,6 @@ class NewItems:
 
     def stand_ins(self, item: int) -> Array:
         """The trained items that speak for a new one in somebody's history."""
-        proxies = self.proxies[[item]]
-        best: Array = proxies.indices[np.argsort(-proxies.data, kind="stable")[:STAND_INS]]
+        shares = self.proxies.data[self.proxies.indptr[item] : self.proxies.indptr[item + 1]]
+        best: Array = row(self.proxies, item)[np.argsort(-shares, kind="stable")[:STAND_INS]]
         return best

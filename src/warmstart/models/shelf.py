@@ -1,5 +1,6 @@
 """A model together with the items that were added to it."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from warmstart.data.additions import Additions, Catalogue
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
-from warmstart.models.new_items import NewItems, NewItemScorer
+from warmstart.models.new_items import Description, NewItems, NewItemScorer
 
 # An item with one user looks just like that user's other rare items, so a cosine counts for less with few users.
 DOUBT = 5.0
@@ -18,26 +19,30 @@ DOUBT = 5.0
 
 class Shelf:
     def __init__(self, model: Model, data: Dataset, added: Additions) -> None:
-        self.catalogue = Catalogue(data, added)
-        places = self.catalogue.places.tolist()
-        descriptions = [(self.catalogue.title(place) or "", self.catalogue.labels(place)) for place in places]
-        self._model, self._new, self._listed = model, NewItems(data, added.audiences, descriptions), len(data.items)
+        self.catalogue = catalogue = Catalogue(data, added)
+        self.model, self._data = model, data
+        placed = added.speakers @ data.activity > 0
+        # An item that the dataset lists has a score already.
+        unheld = catalogue.places[~placed & (catalogue.places >= len(data.items))]
+        self._placed = {place: index for index, place in enumerate(catalogue.places[placed].tolist())}
+        self._unheld, self._scored = unheld.tolist(), np.append(catalogue.places[placed], unheld)
+        self._new = NewItems(data, added.speakers[np.flatnonzero(placed)], self._described(self._placed))
 
     def score(self, queries: QueryBatch) -> Array:
         """Queries by the whole catalogue."""
-        if not self.catalogue.added_at:
-            return np.asarray(self._model.score(queries))
+        if not len(self._scored):
+            return np.asarray(self.model.score(queries))
         trained, new = self._scorer(queries)
-        scores = np.pad(trained, ((0, 0), (0, len(self.catalogue) - self._listed)))
+        scores = np.pad(trained, ((0, 0), (0, len(self.catalogue) - len(self._data.items))))
         scores = scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)
-        scores[:, self.catalogue.places] = new
+        scores[:, self._scored] = new
         return scores
 
     def as_trained(self, history: Array) -> Array:
         """A history in which trained items stand in for the added ones."""
-        added = self.catalogue.added_at
-        parts = [self._new.stand_ins(added[item]) if item in added else [item] for item in history.tolist()]
-        return np.array([item for part in parts for item in part], np.int32)
+        placed = self._placed
+        parts = [self._new.stand_ins(placed[item]) if item in placed else [item] for item in history.tolist()]
+        return np.array([item for part in parts for item in part if item < len(self._data.items)], np.int32)
 
     def likeness(self, item: int) -> Array:
         """The cosine of each item's profile with one item's, shrunk where the former rests on few users."""
@@ -55,11 +60,21 @@ class Shelf:
         return cosines
 
     @cached_property
+    def held(self) -> Array | slice:
+        """The items that somebody had in training."""
+        held = np.flatnonzero(self._data.popularity)
+        return slice(len(held)) if len(held) == len(self._data.items) else held
+
+    @cached_property
     def _scorer(self) -> NewItemScorer:
-        return self._model._with_new_items(self._new)
+        return self.model._with_additions(self._new, self._described(self._unheld))
+
+    def _described(self, places: Iterable[int]) -> list[Description]:
+        return [(self.catalogue.title(place) or "", self.catalogue.labels(place)) for place in places]
 
     @cached_property
     def _profiles(self) -> tuple[Array | Sparse, Array]:
         """In the catalogue's order, and their inverse lengths."""
-        profiles = self._model._item_profiles(self._new)[self.catalogue.order]
+        added = NewItems(self._data, self.catalogue.added.speakers)
+        profiles = self.model._item_profiles(added)[self.catalogue.order]
         return profiles, inverse((profiles * profiles).sum(axis=1), 0.5)

@@ -1,11 +1,11 @@
 """Items that were added after the fit, described as trained ones are."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from warmstart.arrays import Array, binary, matrix_from_arrays, row_sizes, scale_rows
-from warmstart.data.ids import IdMap
 from warmstart.models.new_items import NewItems
 from warmstart.models.ranker.signals import Signals
 from warmstart.models.ranker.stock import Stock
@@ -18,7 +18,7 @@ class Added(NamedTuple):
     ease_shares: Array
 
 
-def describe_added(new: NewItems, signals: Signals, vocabulary: IdMap) -> Added:
+def describe_added(new: NewItems, signals: Signals, vocabulary: Mapping[str, int]) -> Added:
     """What cannot follow from an item's users comes from its best proxy, since a zero would read as a poor fit."""
     trained, users = signals.stock, row_sizes(new.evidence)
     proxies = np.array([new.stand_ins(item)[0] for item in range(len(users))])

@@ -6,7 +6,7 @@ from warmstart.arrays import Array
 from warmstart.kernels.scoring import mix_rows, project
 from warmstart.models.ranker.added import Added
 from warmstart.models.ranker.neighbours import Features
-from warmstart.models.ranker.rows import TINY, mean
+from warmstart.models.ranker.rows import TINY, Rows, mean
 from warmstart.models.ranker.stock import Stock
 from warmstart.models.ranker.votes import MOST_WORDS, WORD_DOUBT, Poll
 
@@ -31,7 +31,7 @@ def describe_items(poll: Poll, items: Array, added: Added | None = None) -> Feat
     places, shares = (added or poll.signals).ease_places[items], 1 if added is None else added.ease_shares[items]
     for name, (rows, weights) in poll.ease_inputs.items():
         features[f"ease.{name}"] = mix_rows(poll.signals.ease, rows, weights, places) * shares
-    return features | (_words(poll, stock, items) if stock.words.width else {})
+    return features | (_words(poll, stock.words, items) if stock.words.width else {})
 
 
 def untrained_score(features: Features) -> Array:
@@ -46,9 +46,9 @@ def query_shape(features: Features) -> int:
     return bool(features["base.friends_named"]) + 2 * bool(features["base.items_named"])
 
 
-def word_fit(poll: Poll, items: Array) -> Array:
+def word_fit(poll: Poll, words: Rows, items: Array) -> Array:
     """For items that nobody has: the log of how much likelier their words make them than an average item."""
-    of = _words(poll, poll.signals.stock, items)
+    of = _words(poll, words, items)
     fit = of["attributes.alike"]
     if len(poll.found.history):
         fit = (fit + of["attributes.history"]) / 2
@@ -138,10 +138,9 @@ def _traits(poll: Poll, stock: Stock, items: Array) -> Features:
     return features
 
 
-def _words(poll: Poll, stock: Stock, items: Array) -> Features:
-    words, signals = stock.words, poll.signals
+def _words(poll: Poll, words: Rows, items: Array) -> Features:
     history, friends, alike = words.gather(items, poll.words, MOST_WORDS)
-    (appeal,) = words.gather(items, signals.appeal_tally, MOST_WORDS)
+    (appeal,) = words.gather(items, poll.signals.appeal_tally, MOST_WORDS)
     return {
         "attributes.history": history,
         "attributes.friends": friends,

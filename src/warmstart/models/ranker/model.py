@@ -1,16 +1,16 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, row, row_sizes
+from warmstart.arrays import NO_INDICES, Array, Arrays, row, row_sizes
 from warmstart.data.batch import QueryBatch, Request
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap
 from warmstart.models.base import Model
-from warmstart.models.new_items import NewItems, NewItemScorer
+from warmstart.models.new_items import Description, NewItems, NewItemScorer
 from warmstart.models.ranker.added import Added, describe_added
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.features import describe_items, word_fit
@@ -18,12 +18,12 @@ from warmstart.models.ranker.fitting import learn
 from warmstart.models.ranker.likeness import Likeness
 from warmstart.models.ranker.neighbours import Asker
 from warmstart.models.ranker.replay import Stage
-from warmstart.models.ranker.rows import distinct
+from warmstart.models.ranker.rows import Rows, distinct
 from warmstart.models.ranker.scorer import Scorer
 from warmstart.models.ranker.signals import Signals
 from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.votes import Poll
-from warmstart.models.ranker.words import describe_catalogue
+from warmstart.models.ranker.words import describe_catalogue, word_matrix, word_places, words_of
 from warmstart.training.run import Run
 
 UNSCORED = -100.0
@@ -65,35 +65,51 @@ class Ranker(Model):
         return cls(Learned(signals, likeness, scorer, vocabulary, unheld, jitter), config)
 
     def score(self, queries: QueryBatch) -> Array:
-        return self._score(queries, None)[0]
+        return self._score(queries, None, None)[0]
 
-    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+    def _with_additions(self, new: NewItems, unheld: Sequence[Description]) -> NewItemScorer:
         """New items get the features of trained ones, and so are not levelled."""
-        added = describe_added(new, self._learned.signals, self._learned.vocabulary)
-        return lambda queries: self._score(queries, added)
+        added = describe_added(new, self._learned.signals, self._word_places) if new.descriptions else None
+        words = [words_of(*each) if self._config.has("attributes") else () for each in unheld]
+        described = Rows.of(word_matrix(words, self._word_places)) if words else None
+        return lambda queries: self._score(queries, added, described)
 
-    def _score(self, queries: QueryBatch, added: Added | None) -> tuple[Array, Array]:
+    def _score(self, queries: QueryBatch, added: Added | None, unheld: Rows | None) -> tuple[Array, Array]:
+        """`unheld` has the words of the added items that nobody has."""
         learned, config, items = self._learned, self._config, queries.history.shape[1]
         extra = np.arange(0 if added is None else len(added.ease_places), dtype=np.int32)
-        trained, new = (np.full((len(queries), width), UNSCORED, np.float32) for width in (items, len(extra)))
+        sizes = NO_INDICES if unheld is None else unheld.sizes()
+        worded, widths = np.flatnonzero(sizes), (items, len(extra) + len(sizes))
+        trained, new = (np.full((len(queries), width), UNSCORED, np.float32) for width in widths)
         for query in range(len(queries)):
-            friends, history = queries.friends_of(query), row(queries.history, query)
+            friends, history = distinct(queries.friends_of(query)), row(queries.history, query)
             if not len(friends) and not len(history):
                 continue
-            asker = Asker(friends, history, int(queries.users[query]), queries.private)
-            poll = learned.likeness.poll(learned.signals, asker, config.neighbours)
+            user, guests = int(queries.users[query]), queries.guests_of(query)
+            poll = learned.likeness.poll(
+                learned.signals,
+                Asker(friends, history, user, queries.private, queries.erased, guests),
+                config.neighbours,
+            )
             request = queries.requests[query] if queries.requests else Request(np.ones(items, bool), DEFAULT_REQUEST)
             shortlist = distinct(poll.shortlist(request, config.candidates), self._peers)
             trained[query, shortlist] = self._rank(poll, shortlist)
+            level = trained[query, self._peers].mean()
             if len(learned.unheld):
-                level = trained[query, self._peers].mean()
-                trained[query, learned.unheld] = level + word_fit(poll, learned.unheld) + learned.jitter
+                fit = word_fit(poll, learned.signals.stock.words, learned.unheld)
+                trained[query, learned.unheld] = level + fit + learned.jitter
             if added is not None:
-                new[query] = self._rank(poll, extra, added)
+                new[query, extra] = self._rank(poll, extra, added)
+            if unheld is not None and len(worded):
+                new[query, len(extra) + worded] = level + word_fit(poll, unheld, worded)
         return trained, new
 
     def _rank(self, poll: Poll, items: Array, added: Added | None = None) -> Array:
         return np.maximum(self._learned.scorer(describe_items(poll, items, added), len(items)), UNSCORED / 2)
+
+    @cached_property
+    def _word_places(self) -> dict[str, int]:
+        return word_places(self._learned.vocabulary)
 
     @cached_property
     def _peers(self) -> Array:

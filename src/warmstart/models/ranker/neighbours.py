@@ -1,15 +1,17 @@
 """Who might be like the person asking: their friends, their friends' friends, and those who share their items."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from warmstart.arrays import Array
+from warmstart.arrays import NO_INDICES, Array, from_sorted_rows
 from warmstart.kernels.scoring import project
-from warmstart.models.ranker.rows import TINY, Tally, channels, distinct, mean, relative, top, unit
+from warmstart.models.ranker.rows import TINY, Rows, Tally, channels, distinct, mean, relative, top, unit
 from warmstart.models.ranker.signals import Signals
 from warmstart.models.ranker.spectrum import column_weights
+from warmstart.models.ranker.stock import MIDDLE, Stock
 
 Features: TypeAlias = dict[str, Array | float]
 """By `part.name`. A single number describes the query."""
@@ -28,8 +30,12 @@ class Asker:
     history: Array
     user: int = -1
     """A known user, who must not be their own neighbour."""
-    private: Array = field(default_factory=lambda: np.empty(0, np.int32))
+    private: Array = field(default_factory=NO_INDICES.copy)
     """Users who count as nobody's friend, nor as a friend's friend."""
+    erased: Array = field(default_factory=NO_INDICES.copy)
+    """Users who are nobody's neighbour at all."""
+    guests: Sequence[tuple[int, Array]] = ()
+    """Friends who vote for these items, and not for their stored ones."""
 
 
 class Neighbourhood(NamedTuple):
@@ -56,17 +62,17 @@ def find_neighbours(signals: Signals, asker: Asker, count: int) -> Neighbourhood
     people, stock = signals.people, signals.stock
     friends = asker.friends[top(-people.degree[asker.friends], MOST_FRIENDS)]
     history = asker.history[top(-stock.popularity[asker.history], MOST_HISTORY)]
-    oneself = np.array([asker.user] if asker.user >= 0 else [], np.int32)
+    absent = np.append(asker.erased, asker.user) if asker.user >= 0 else asker.erased
 
     rarity, closeness = stock.by_popularity[history], people.by_degree[friends]
     by_items = stock.audiences.spread(history, _damped(rarity), max(100, TASTE_STEPS // (len(history) + 1)))
     by_friends = people.ties.spread(friends, _damped(closeness), SOCIAL_STEPS // (len(friends) + 1))
-    by_items.forget(oneself)
-    by_friends.forget(np.concatenate([oneself, asker.private]))
+    by_items.forget(absent)
+    by_friends.forget(np.concatenate([absent, asker.private]))
     # A friend who knows the asker's other friends is a closer one.
     strength = np.sqrt(closeness * (1 + by_friends.at(friends)[0]))
-    by_favourites = _share_favourites(signals, friends, strength * people.by_activity[friends])
-    by_favourites.forget(oneself)
+    by_favourites = _share_favourites(stock, asker, friends, strength * people.by_activity[friends])
+    by_favourites.forget(absent)
 
     def nearest(tally: Tally, channel: int, damping: Array, wanted: int) -> Array:
         values = tally.channel(channel) * damping[tally.reached]
@@ -99,14 +105,26 @@ def untrained_likeness(features: Features) -> Array:
     return logs
 
 
+def count_votes(stock: Stock, asker: Asker, users: Array, weights: Array, valued: int = 0) -> Tally:
+    """Spread the weights of `users` over the trained items that they have now."""
+    if not asker.guests or not (guests := [guest for guest in asker.guests if guest[0] in users]):
+        return stock.holdings.spread(users, weights, MOST_HOLDINGS, valued)
+    order = np.argsort(users)
+    seats = order[np.searchsorted(users[order], [user for user, _ in guests])]
+    held = from_sorted_rows([items for _, items in guests], stock.holdings.width)
+    holdings = Rows.of(held, -stock.popularity, np.full(held.nnz, MIDDLE))
+    of_guests = holdings.spread(np.arange(len(seats), dtype=np.int32), weights[seats], MOST_HOLDINGS, valued)
+    stored = np.delete(np.arange(len(users)), seats)
+    return stock.holdings.spread(users[stored], weights[stored], MOST_HOLDINGS, valued).plus(of_guests)
+
+
 def _damped(weights: Array) -> Array:
     return channels(len(weights), 1, weights, weights**2)
 
 
-def _share_favourites(signals: Signals, friends: Array, weights: Array) -> Tally:
+def _share_favourites(stock: Stock, asker: Asker, friends: Array, weights: Array) -> Tally:
     """The users who have the items that are most typical of these friends."""
-    stock = signals.stock
-    held = stock.holdings.spread(friends, weights[:, None], MOST_HOLDINGS)
+    held = count_votes(stock, asker, friends, weights[:, None])
     typical = held.channel(0) * stock.by_popularity[held.reached]
     best = top(typical, FAVOURITES)
     shares = typical[best] / (typical[best].sum() + TINY)

@@ -23,7 +23,7 @@ class Tally(NamedTuple):
     def of(cls, columns: Array, sums: Array, width: int) -> "Tally":
         slots = np.zeros(width, np.int32)
         slots[columns] = np.arange(1, len(columns) + 1)
-        return cls(columns, slots, np.concatenate([np.zeros((1, sums.shape[1])), sums], dtype=np.float32))
+        return cls(columns, slots, np.pad(np.ascontiguousarray(sums, np.float32), ((1, 0), (0, 0))))
 
     def at(self, columns: Array) -> Array:
         """Channels by columns."""
@@ -33,6 +33,10 @@ class Tally(NamedTuple):
     def channel(self, number: int) -> Array:
         """In the order of `reached`."""
         return self.sums[1:, number]
+
+    def plus(self, other: "Tally") -> "Tally":
+        reached = distinct(self.reached, other.reached)
+        return Tally.of(reached, (self.at(reached) + other.at(reached)).T, len(self.slots))
 
     def forget(self, columns: Array) -> None:
         self.sums[self.slots[columns]] = 0

@@ -40,5 +40,5 @@ class Stored:
                 values[field.name] = int(arrays[field.name][0])
             else:
                 array = arrays[field.name]
-                values[field.name] = array.astype(np.float32) if field.metadata == HALF else array
+                values[field.name] = array.astype(np.float32, copy=False) if field.metadata == HALF else array
         return cls(**values)

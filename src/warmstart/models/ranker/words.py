@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from warmstart.arrays import Sparse, from_rows
 from warmstart.data.dataset import Dataset
@@ -21,9 +21,12 @@ def describe_catalogue(data: Dataset) -> tuple[IdMap, Sparse]:
     ]
     counts = Counter(word for words in described for word in words)
     vocabulary = IdMap.of(sorted(word for word, count in counts.items() if 1 < count < len(described)))
-    return vocabulary, word_matrix(described, vocabulary)
+    return vocabulary, word_matrix(described, word_places(vocabulary))
 
 
-def word_matrix(described: Sequence[Iterable[str]], vocabulary: IdMap) -> Sparse:
-    places = {word: place for place, word in enumerate(vocabulary)}
+def word_places(vocabulary: IdMap) -> dict[str, int]:
+    return {word: place for place, word in enumerate(vocabulary)}
+
+
+def word_matrix(described: Sequence[Iterable[str]], places: Mapping[str, int]) -> Sparse:
     return from_rows([[places[word] for word in words if word in places] for words in described], len(places))

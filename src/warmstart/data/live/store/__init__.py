@@ -1,0 +1,5 @@
+"""Events in SQLite or PostgreSQL. `docs/live-data.md` describes the tables."""
+
+from warmstart.errors import require_extra
+
+require_extra("serve", "a store", "sqlalchemy", "alembic")

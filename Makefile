@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test
+.PHONY: demo test postgres
 
 demo: .venv/installed
 	.venv/bin/warmstart demo
@@ -12,7 +12,10 @@ test: .venv-test/installed
 	.venv-test/bin/lint-imports
 	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 .venv-test/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
-.venv/installed: PACKAGE = .
+postgres:
+	$(PYTHON) tests/postgres.py
+
+.venv/installed: PACKAGE = .[serve]
 .venv-test/installed: PACKAGE = .[dev]
 .venv/installed .venv-test/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import write_dataset
 from hypothesis import settings
+from postgres import Postgres, find_programs
 
 import warmstart as ws
 
@@ -36,6 +37,23 @@ def command():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real PostgreSQL of this process's own."""
+    if find_programs() is None:
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    """The URL of an empty database."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'events.db'}"
+    return request.getfixturevalue("postgres").new_database()
 
 
 @pytest.fixture(scope="session")

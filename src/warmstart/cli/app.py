@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from warmstart.cli import demo, describe, evaluate, fit, items, privacy, recommend, tune
+from warmstart.cli import compare, demo, describe, evaluate, fit, items, privacy, recommend, serve, tune
 from warmstart.cli.listing import ListingCommand
 from warmstart.version import __version__
 
@@ -15,6 +15,8 @@ for command in (
     items.starters,
     items.add_items,
     privacy.privacy,
+    serve.serve,
+    compare.compare,
     evaluate.evaluate,
     tune.tune,
     describe.models,

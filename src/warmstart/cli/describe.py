@@ -60,6 +60,7 @@ def inspect(path: ModelPath, output: Annotated[Format, Option("--format")] = For
         return
     rows = [
         ("model", labelled(manifest["model"])),
+        ("model_id", manifest["model_id"]),
         ("can use", ", ".join(manifest["uses"]) or "-"),
         ("file", f"format {manifest['format_version']}, written by warmstart {manifest['written_by']}, checksum good"),
         *((name, value if isinstance(value, bool) else f"{value:,}") for name, value in manifest["data"].items()),

@@ -36,7 +36,7 @@ def fit(
     started = time.perf_counter()
     options = parse_assignments(settings or [], "--set")
     if config is None:
-        choice = choose_model(("sgp" if pretrained else DEFAULT_MODEL) if model is None else model, options)
+        choice = choose_model(api.default_model(pretrained) if model is None else model, options)
     else:
         choice = _tuned_choice(config, model, options)
     check_writable(out, "the model")

@@ -4,12 +4,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from warmstart import api
-from warmstart.cli.recommend import Format, ModelPath, OwnModel, Where, filters, print_answers
+from warmstart.cli.recommend import Format, ModelPath, OwnModel, Store, Where, open_model, print_answers
 from warmstart.cli.shared import DataOptions, with_data_options
 from warmstart.cli.terminal import tell
 from warmstart.errors import WarmstartError
 from warmstart.files import check_writable
-from warmstart.query import DEFAULT_LENGTH
+from warmstart.query import DEFAULT_LENGTH, filters
 
 
 @with_data_options
@@ -22,6 +22,8 @@ def add_items(
     """Add new items to a model from their first users, without retraining."""
     if source.friends is not None or source.directed:
         raise WarmstartError("add-items reads no friendships. Leave --friends and --directed out, or fit again.")
+    if source.store is not None:
+        raise WarmstartError("add-items reads no store. Give --store to `recommend` or `serve`, or to a new fit.")
     check_writable(out, "the model")
     source.protect_from(out)
     recommender = api.load(path, model=model)
@@ -36,10 +38,11 @@ def similar(
     item: Annotated[str, Argument(help="An item that the model was fitted on, or that was added to it.")],
     n: Annotated[int, Option("-n", help="The length of the list.")] = DEFAULT_LENGTH,
     output: Annotated[Format, Option("--format")] = Format.table,
+    store: Store = None,
     model: OwnModel = None,
 ) -> None:
     """List the items that are most like one."""
-    print_answers([api.load(path, model=model).similar_items(item, n=n)], output, numbered=False)
+    print_answers([open_model(path, model, store).similar_items(item, n=n)], output, numbered=False)
 
 
 def starters(
@@ -47,7 +50,8 @@ def starters(
     n: Annotated[int, Option("-n", help="The length of the list.")] = DEFAULT_LENGTH,
     where: Where = None,
     output: Annotated[Format, Option("--format")] = Format.table,
+    store: Store = None,
     model: OwnModel = None,
 ) -> None:
     """List well-known, varied items for a newcomer to pick from."""
-    print_answers([api.load(path, model=model).starter_items(n, where=filters(where))], output, numbered=False)
+    print_answers([open_model(path, model, store).starter_items(n, where=filters(where))], output, numbered=False)

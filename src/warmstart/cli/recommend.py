@@ -13,8 +13,8 @@ from warmstart import api
 from warmstart.answering.lookup import check_attribute
 from warmstart.cli.terminal import print_table, tell
 from warmstart.errors import WarmstartError
-from warmstart.models.registry import parse_assignments
-from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, list_length
+from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, filters, list_length
+from warmstart.recommender import Recommender
 from warmstart.text import inert
 
 _IDS_SHOWN = 10
@@ -28,18 +28,21 @@ class Format(StrEnum):
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `warmstart fit`.")]
 OwnModel = Annotated[str | None, Option("--model", help="package.module:Class, if the file holds a model of your own.")]
+Store = Annotated[
+    str | None, Option(metavar="URL", help="Also use the events in this SQLite file or PostgreSQL database.")
+]
 Where = Annotated[
     list[str] | None,
     Option(metavar="NAME=VALUE", help="Only items with this attribute. Repeat a name for any of several values."),
 ]
 
 
-def filters(where: list[str] | None) -> dict[str, list[str]] | None:
-    wanted: dict[str, list[str]] = {}
-    for assignment in where or ():
-        ((name, value),) = parse_assignments([assignment], "--where").items()
-        wanted.setdefault(name, []).append(value)
-    return wanted or None
+def open_model(path: Path, model: str | None, store: str | None) -> Recommender:
+    recommender = api.load(path, model=model)
+    if store is not None:
+        # A mistyped path must not pass for an empty store, and bring erased users back.
+        recommender._live.follow(store, create=False)
+    return recommender
 
 
 def _ids(flag: str, meaning: str) -> Any:
@@ -48,7 +51,7 @@ def _ids(flag: str, meaning: str) -> Any:
 
 def recommend(
     path: ModelPath,
-    user: Annotated[str | None, Option(metavar="ID", help="Someone from the training data.")] = None,
+    user: Annotated[str | None, Option(metavar="ID", help="Someone from the training data or the store.")] = None,
     friends: Annotated[list[str] | None, _ids("--friend", "A user whom this person knows")] = None,
     history: Annotated[list[str] | None, _ids("--history", "An item that this person has")] = None,
     exclude: Annotated[list[str] | None, _ids("--exclude", "An item to leave out")] = None,
@@ -59,6 +62,7 @@ def recommend(
     queries: Annotated[str | None, Option(metavar="FILE", help="One JSON query a line; - is standard input.")] = None,
     n: Annotated[int, Option("-n", help="The length of a list, where a query does not give one.")] = DEFAULT_LENGTH,
     output: Annotated[Format, Option("--format")] = Format.table,
+    store: Store = None,
     model: OwnModel = None,
 ) -> None:
     """Recommend items for one person, or for a file of queries."""
@@ -68,12 +72,12 @@ def recommend(
         raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
     controls = {"where": filters(where), "diversity": diversity, "explain": explain}
     Query.parse(controls)
-    recommender = api.load(path, model=model)
+    recommender = open_model(path, model, store)
     asked = [single] if queries is None else _read_queries(queries)
     asked = [controls | {key: value for key, value in query.items() if value is not None} for query in asked]
     # An unknown attribute must not leave half a result behind either.
     for name in {name for query in asked for name in query["where"] or ()}:
-        check_attribute(name, recommender._shelf.catalogue)
+        check_attribute(name, recommender._catalogue)
     explained = any(query["explain"] for query in asked)
     print_answers(recommender.recommend_many(asked, n=n), output, numbered=queries is not None, explained=explained)
 
@@ -150,6 +154,8 @@ def _print_csv(answers: Iterable[Answer], numbered: bool, explained: bool) -> No
 
 
 def _report_unknown(answer: Answer, number: int | None) -> None:
+    if answer.degraded:
+        tell("The store did not answer, so the latest events may be missing.", "yellow")
     for key, ids in answer.unknown.items():
         if ids:
             more = f" and {len(ids) - _IDS_SHOWN:,} more" if len(ids) > _IDS_SHOWN else ""

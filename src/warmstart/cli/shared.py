@@ -47,8 +47,12 @@ class DataOptions:
     encoding: Annotated[str, Option(help="The encoding of text files.")] = "utf-8"
     quoting: Annotated[bool | None, Option(help='Whether " quotes values in text files, if that is in doubt.')] = None
     time_format: Annotated[str | None, Option(help="How times are written, if in doubt: %d/%m/%Y, say.")] = None
+    store: Annotated[str | None, Option(metavar="URL", help="Add the events in this store to the files.")] = None
+    until: Annotated[str | None, Option(metavar="TIME", help="Hold back the store's later additions.")] = None
 
     def load(self) -> Dataset:
+        if self.until is not None and self.store is None:
+            raise WarmstartError("--until applies to a store's events. Give --store, or leave it out.")
         data = Dataset.load(
             self.interactions,
             self.friends,
@@ -62,12 +66,15 @@ class DataOptions:
             quoting=self.quoting,
             time_format=self.time_format,
         )
+        if self.store is not None:
+            data = data.with_events(self.store, until=self.until)
         for note in data.notes:
             tell(note)
         return data
 
     def protect_from(self, output: Path, *other_inputs: Path | None) -> None:
-        for source in (self.interactions, self.friends, self.items, *other_inputs):
+        store = None if self.store is None else Path(self.store.removeprefix("sqlite:///"))
+        for source in (self.interactions, self.friends, self.items, store, *other_inputs):
             if source is not None and source.exists() and output.exists() and source.samefile(output):
                 raise WarmstartError(f"{output} is one of the input files, and would be lost. Choose another path.")
 

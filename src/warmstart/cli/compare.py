@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from warmstart import api, modelfile
+from warmstart.cli.describe import labelled, privacy_line
+from warmstart.cli.recommend import OwnModel
+from warmstart.cli.terminal import print_table
+from warmstart.errors import WarmstartError
+from warmstart.models.registry import MODELS
+
+ALPHA = 0.05
+
+
+def compare(
+    serving: Annotated[Path, Argument(help="The model file in use.")],
+    candidate: Annotated[Path, Argument(help="The one that might replace it.")],
+    store: Annotated[str, Option(metavar="URL", help="The service's SQLite file or PostgreSQL database.")],
+    model: OwnModel = None,
+) -> None:
+    """Test two models on the store's interactions that neither was fitted on.
+
+    The status is 1 if the candidate is significantly worse.
+    """
+    from warmstart.data.live.store.facts import Store
+    from warmstart.evaluation.backtest import CUTOFF, backtest
+
+    _, facts = Store(store, create=False).since(0)
+    files = [(path, *modelfile.read(path)) for path in (serving, candidate)]
+    result = backtest([api.restore(*file, model if file[1]["model"] not in MODELS else None) for file in files], facts)
+    manifests = [manifest for _, manifest, _ in files]
+    rows = [
+        ("model_id", *(each["model_id"] for each in manifests)),
+        ("model", *(labelled(each["model"]) for each in manifests)),
+        *((name, *(f"{each['data'][name]:,}" for each in manifests)) for name in ("users", "items", "interactions")),
+        ("privacy", *map(privacy_line, manifests)),
+        ("fallback", *(f"{share:.1%}" for share in result.fallback)),
+        (f"NDCG@{CUTOFF}", *(f"{value:.4f}" for value in result.ndcg)),
+    ]
+    print_table(("", "serving", "candidate"), rows)
+    gain = result.ndcg[1] - result.ndcg[0]
+    print(f"Difference over {result.users:,} users: {gain:+.4f} ± {result.margin:.4f} (p = {result.p:.3f})")
+    if gain < 0 and result.p < ALPHA:
+        raise WarmstartError(f"{candidate} is significantly worse than {serving}. Keep the model in use.")

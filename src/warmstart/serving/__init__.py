@@ -1,0 +1,5 @@
+"""The HTTP service. `docs/serving.md` is its manual."""
+
+from warmstart.errors import require_extra
+
+require_extra("serve", "the service", "fastapi", "fastapi_offline", "uvicorn", "prometheus_client")

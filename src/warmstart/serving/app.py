@@ -1,0 +1,79 @@
+"""One worker's application."""
+
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from uvicorn.config import STARTUP_FAILURE
+
+from warmstart.errors import StoreError, WarmstartError, first_fault
+from warmstart.serving import routes
+from warmstart.serving.guard import Guard
+from warmstart.serving.metrics import Timing
+from warmstart.serving.repeating import LOG, repeating
+from warmstart.serving.settings import SETTINGS_VARIABLE, Settings
+from warmstart.serving.worker import Worker
+from warmstart.version import __version__
+
+TICK_SECONDS = 0.2
+PAGE = Path(__file__).parent / "page"
+PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"}
+
+
+def create_app() -> FastAPI:
+    settings = Settings.model_validate_json(os.environ[SETTINGS_VARIABLE])
+    try:
+        worker = Worker(settings)
+    except WarmstartError as error:
+        LOG.error("Error: %s", error)
+        # A worker that replaces a dead one must not stop the others just because the store is down.
+        sys.exit(1 if isinstance(error, StoreError) else STARTUP_FAILURE)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with repeating(worker.tick, TICK_SECONDS):
+            yield
+
+    app = FastAPIOffline(
+        title="warmstart",
+        summary="Recommendations for people who have almost no history.",
+        version=__version__,
+        redoc_url=None,
+        lifespan=lifespan,
+        exception_handlers={WarmstartError: _explain, RequestValidationError: _explain},
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    # The guard checks the key. This tells the docs about it.
+    keyed = [] if settings.key is None else [Depends(HTTPBearer(auto_error=False))]
+    for router in (
+        routes.query_routes(worker),
+        routes.event_routes(worker),
+        routes.catalogue_routes(worker, settings.user_search),
+    ):
+        app.include_router(router, dependencies=keyed, responses=routes.faults(401 if keyed else 403, 422))
+    app.include_router(routes.operation_routes(worker))
+    if settings.page:
+        app.add_route("/", lambda _: FileResponse(PAGE / "index.html", headers=PAGE_HEADERS), include_in_schema=False)
+        app.mount("/page", StaticFiles(directory=PAGE))
+    app.add_middleware(Guard, settings)
+    app.add_middleware(Timing)
+    return app
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    detail = str(error)
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        detail = first_fault([{**fault, "loc": fault["loc"][1:]}])
+        if fault["type"] == "json_invalid":
+            detail = f"the body is not valid JSON ({fault['ctx']['error']} at character {fault['loc'][1] + 1})."
+    return routes.reply({"detail": detail}, 503 if isinstance(error, StoreError) else 422)

@@ -1,0 +1,130 @@
+"""What the routes take and give, and the limits on it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+
+from warmstart.data.ids import id_text
+from warmstart.data.live.events import ID_SCHEMA, Events, Message
+from warmstart.query import DEFAULT_LENGTH, Query, Reason, list_length
+
+LARGEST_BODY = 8 * 2**20
+MOST_NAMED, MOST_CANDIDATES, MOST_FILTER_VALUES = 10_000, 100_000, 1000
+LONGEST_LIST, LONGEST_SIDE_LIST = 5000, 500
+MOST_QUERIES, MOST_LISTED, MOST_EVENTS = 1000, 100_000, 10_000
+
+
+def _few_values(where: object) -> object:
+    given = where.values() if isinstance(where, dict) else ()
+    if sum(max(1, len(values)) if isinstance(values, list) else 1 for values in given) > MOST_FILTER_VALUES:
+        raise ValueError(f"should have at most {MOST_FILTER_VALUES} values")
+    return where
+
+
+_Id = Annotated[str, BeforeValidator(id_text), WithJsonSchema(ID_SCHEMA, "validation")]
+_Named = Annotated[list[_Id], Field(fail_fast=True, max_length=MOST_NAMED)]
+_Value = str | bool | int | float
+
+
+class QueryBody(Message):
+    """Who is asking, and what may be offered. Every key is optional."""
+
+    model_config = ConfigDict(title="Query", json_schema_extra={"examples": [{"friends": [], "history": [], "n": 10}]})
+
+    user: _Id | None = None
+    friends: _Named = Field([])
+    history: _Named = Field([])
+    """Items that this person has. They never come back."""
+    exclude: _Named = Field([])
+    candidates: Annotated[list[_Id], Field(fail_fast=True, max_length=MOST_CANDIDATES)] | None = None
+    """Rank only these."""
+    where: Annotated[dict[str, _Value | list[_Value]], BeforeValidator(_few_values)] | None = None
+    """Rank only the items with these attributes."""
+    diversity: float = Field(0.0, ge=0, le=1, strict=True)
+    explain: bool = Field(False, strict=True)
+    n: Annotated[int, Field(ge=1, le=LONGEST_LIST), BeforeValidator(list_length)] = DEFAULT_LENGTH
+
+    def query(self) -> Query:
+        return Query.parse(dict(self))
+
+
+class BatchBody(Message):
+    model_config = ConfigDict(title="Queries")
+
+    queries: Annotated[list[QueryBody], Field(fail_fast=True, max_length=MOST_QUERIES)]
+
+    @model_validator(mode="after")
+    def _check_total(self) -> Self:
+        if sum(query.n for query in self.queries) > MOST_LISTED:
+            raise ValueError(f"asks for over {MOST_LISTED:,} items in all: send several requests")
+        return self
+
+
+class EventsBody(Events):
+    model_config = ConfigDict(title="Events", json_schema_extra={"examples": [{"interactions": [], "friendships": []}]})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_count(cls, given: object) -> object:
+        lists = given.values() if isinstance(given, dict) else ()
+        if sum(len(each) for each in lists if isinstance(each, list)) > MOST_EVENTS:
+            raise ValueError(f"has over {MOST_EVENTS:,} events: send several requests")
+        return given
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    model_id: str
+    """Names the model file that answered."""
+
+
+class Entry(BaseModel):
+    item: str
+    score: float
+    title: str | None
+    reason: Reason | None = None
+
+
+class Answer(_Reply):
+    items: list[Entry]
+    basis: list[str]
+    unknown: dict[str, list[str]]
+    degraded: bool
+    """The store did not answer, so the latest events may be missing."""
+
+
+class Answers(_Reply):
+    answers: list[Answer]
+
+
+class Users(_Reply):
+    users: list[str]
+    degraded: bool
+
+
+class Accepted(_Reply):
+    accepted: int
+    """How many events were committed, counting those that changed nothing."""
+
+
+class Health(_Reply):
+    status: Literal["ok", "degraded"]
+
+
+class Description(_Reply, extra="allow"):
+    """Also has the keys of `warmstart inspect --format json`."""
+
+    refused: str | None
+    """Why the file that is now at the model's path is not served."""
+
+
+class Fault(BaseModel):
+    detail: str

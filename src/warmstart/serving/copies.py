@@ -1,0 +1,104 @@
+"""Private copies of the model file. Workers map one, so nothing that is done to the original can reach them."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from warmstart import api, modelfile
+from warmstart.errors import WarmstartError
+from warmstart.files import write_atomically
+from warmstart.models.registry import MODELS
+from warmstart.recommender import Recommender
+from warmstart.serving.repeating import LOG
+from warmstart.serving.settings import Settings
+
+
+class Notice(BaseModel):
+    """What the first process tells the workers."""
+
+    model_id: str
+    refused: str | None = None
+    """Why the file that is now at the model's path is not served."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Notice":
+        return cls.model_validate_json((folder / "notice").read_bytes())
+
+    def post(self, folder: Path) -> None:
+        write_atomically(folder / "notice", self.model_dump_json().encode(), "the service's notice")
+
+
+def open_copy(settings: Settings, model_id: str) -> Recommender:
+    """Mapped, and tried on a query, which also compiles its kernels before anybody waits for them."""
+    manifest, arrays = modelfile.read(settings.folder / model_id, mapped=True)
+    model = api.restore(settings.path, manifest, arrays, None if manifest["model"] in MODELS else settings.own_model)
+    data = model._data
+    friend, item = data.users[int(data.activity.argmax())], data.items[int(data.popularity.argmax())]
+    model.recommend(friends=[friend], history=[item], explain=True)
+    return model
+
+
+class Publisher:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._tried = self._last_seen = _signature(settings.path)
+        self.model_id = self._copy()
+        Notice(model_id=self.model_id).post(settings.folder)
+
+    def watch(self) -> None:
+        """A changed file is tried once it has stopped changing."""
+        folder, before = self._settings.folder, self._last_seen
+        self._last_seen = _signature(self._settings.path)
+        if self._last_seen == self._tried or self._last_seen != before:
+            return
+        self._tried, refused = self._last_seen, None
+        try:
+            old, self.model_id = self.model_id, self._copy()
+            if old != self.model_id:
+                LOG.info("Swapping model %s for %s.", old, self.model_id)
+        except Exception as error:
+            refused = str(error) if isinstance(error, WarmstartError) else f"it cannot answer ({error!r})."
+            LOG.warning("Model %s goes on serving, since the new file was refused: %s", self.model_id, refused)
+        Notice(model_id=self.model_id, refused=refused).post(folder)
+        for copy in folder.glob("[0-9a-f]" * modelfile.ID_DIGITS):
+            if copy.name != self.model_id:
+                with suppress(OSError):
+                    copy.unlink()
+
+    def _copy(self) -> str:
+        path, draft = self._settings.path, self._settings.folder / "incoming"
+        try:
+            # Reading maps a file, and a mapped file that is cut short meanwhile kills the process.
+            shutil.copyfile(path, draft)
+            manifest, arrays = modelfile.read(draft)
+        except OSError as error:
+            raise WarmstartError(
+                f"cannot copy the model {path} to {draft.parent}: {error.strerror or error}. Check the path, and that "
+                "TMPDIR has room."
+            ) from None
+        except WarmstartError as error:
+            raise WarmstartError(str(error).replace(str(draft), str(path))) from None
+        finally:
+            draft.unlink(missing_ok=True)
+        # Half precision is widened here, once, or each worker would make a copy of its own.
+        arrays = {
+            name: each.astype(np.float32) if _is_packed(manifest, each) else each for name, each in arrays.items()
+        }
+        model_id: str = manifest["model_id"]
+        modelfile.write(draft.with_name(model_id), manifest, arrays)
+        open_copy(self._settings, model_id)
+        return model_id
+
+
+def _is_packed(manifest: dict[str, object], array: np.ndarray) -> bool:
+    return manifest["model"] in MODELS and array.dtype == np.float16
+
+
+def _signature(path: Path) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None

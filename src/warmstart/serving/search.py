@@ -1,0 +1,91 @@
+"""Finding items and users by a part of their name."""
+
+import heapq
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from warmstart.data.live.ledger import FRIENDSHIP, INTERACTION
+from warmstart.query import Answer, Recommendation
+from warmstart.recommender import Recommender
+
+# A short text matches nearly everything, and the best known of the matches are enough to choose from.
+MOST_MATCHES = 2000
+
+
+class Search:
+    """An exact match comes first, then those with a word that starts so, and among equals the best known."""
+
+    def __init__(self, model: Recommender) -> None:
+        self._model, self._data, self._live = model, model._data, model._live
+
+    def items(self, text: str, n: int) -> Answer:
+        """A score is the item's number of users."""
+        with self._model._up_to_date() as degraded:
+            catalogue, retired = self._live.shelf.catalogue, set(self._live.retired.tolist())
+        added = [(_item_key(catalogue[place], catalogue.title(place)), place) for place in catalogue.added_at]
+        listed = (each for each in self._item_keys if each[1] not in catalogue.added_at)
+        ranks = _ranks(text, chain(added, listed), retired, len(added) + MOST_MATCHES, catalogue.find(text.strip()))
+        best = heapq.nsmallest(n, ranks, key=lambda place: (ranks[place], -catalogue.popularity[place], place))
+        found = [
+            Recommendation(catalogue[each], float(catalogue.popularity[each]), catalogue.title(each)) for each in best
+        ]
+        return Answer(found, ["search"], {"friends": [], "history": []}, degraded)
+
+    def users(self, text: str, n: int) -> tuple[list[str], bool]:
+        """Erased and private users are left out. Also tells whether the store failed to answer."""
+        live, wanted = self._live, _folded(text)
+        with self._model._up_to_date() as degraded:
+            joined = {*live.ledger.subjects(INTERACTION), *live.ledger.ends(FRIENDSHIP)}
+            hidden = set(self._model._privacy.private.tolist())
+        keys = chain(self._user_keys, ((_folded(user), user) for user in sorted(joined)))
+        matches = {user: _rank(wanted, key) for key, user in keys if wanted in key}
+        found: list[str] = []
+        for user in sorted(matches, key=matches.__getitem__):
+            with live.lock:
+                live.settle()
+                person = live.person(user)
+                found += [user] * (live.knows(person) and not person.private and person.index not in hidden)
+            if len(found) == n:
+                break
+        return found, degraded
+
+    @cached_property
+    def _item_keys(self) -> list[tuple[str, int]]:
+        data = self._data
+        order = np.argsort(-data.popularity, kind="stable").tolist()
+        return [(_item_key(data.items[item], data.titles[item]), item) for item in order]
+
+    @cached_property
+    def _user_keys(self) -> list[tuple[str, str]]:
+        ids = (self._data.users[user] for user in np.argsort(-self._data.activity, kind="stable").tolist())
+        return [(_folded(id_), id_) for id_ in ids]
+
+
+def _ranks(text: str, keys: Iterable[tuple[str, int]], barred: set[int], most: int, exact: int) -> dict[int, int]:
+    wanted, ranks = _folded(text), dict[int, int]()
+    for key, place in keys:
+        if wanted in key and place not in barred:
+            ranks[place] = _rank(wanted, key)
+            if len(ranks) == most:
+                break
+    return ranks | ({exact: 0} if exact >= 0 and exact not in barred else {})
+
+
+def _rank(wanted: str, key: str) -> int:
+    if not wanted or wanted in key.split("\n"):
+        return 0
+    return 1 if f" {wanted}" in " " + key.replace("\n", " ") else 2
+
+
+def _item_key(id_: str, title: str | None) -> str:
+    return f"{_folded(title or '')}\n{_folded(id_)}"
+
+
+def _folded(text: str) -> str:
+    """Without case or accents."""
+    parts = unicodedata.normalize("NFKD", " ".join(text.casefold().split()))
+    return parts if parts.isascii() else "".join(part for part in parts if not unicodedata.combining(part))

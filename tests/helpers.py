@@ -51,3 +51,11 @@ def unvalidated(name, epochs):
 
 def ids(answer):
     return [entry.item for entry in answer.items]
+
+
+def plays(user, items, **more):
+    return [{"user": user, "item": item, **more} for item in items]
+
+
+def ties(user, friends, **more):
+    return [{"user": user, "friend": friend, **more} for friend in friends]

@@ -17,7 +17,7 @@ ACCOUNT = "nobody" if os.geteuid() == 0 else None
 def find_programs():
     """On the PATH, as from conda-forge, or where Debian puts them."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return found and Path(found).parent
+    return found and Path(found).resolve().parent
 
 
 class Postgres:

@@ -4,12 +4,13 @@ import json
 import math
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import brief, contents, dataset, ids, unvalidated, write_dataset
+from helpers import brief, contents, dataset, ids, plays, ties, unvalidated, write_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -138,6 +139,36 @@ def test_added_items_are_offered_and_saved_and_move_no_trained_item(model, commu
     singly = [grown.recommend(**query, n=1000) for query in QUERIES]
     assert list(ws.load(tmp_path / "model").recommend_many(QUERIES, n=1000)) == singly
     assert len(set(ids(grown.similar_items("new", n=3))) - {"new"}) == 3
+
+
+def test_events_count_as_a_query_that_names_the_same(model):
+    live = deepcopy(model)
+    for user in ("newcomer", USER):
+        live.update(interactions=plays(user, HISTORY), friendships=ties(user, FRIENDS))
+    assert live.recommend(user="newcomer") == model.recommend(friends=FRIENDS, history=HISTORY)
+    assert live.recommend(user=USER) == model.recommend(user=USER, friends=FRIENDS, history=HISTORY)
+
+
+def test_new_friends_and_items_are_used_and_a_batch_still_gives_the_answers_of_single_queries(model, name, community):
+    live = deepcopy(model).update(
+        interactions=plays("a", [*HISTORY, "debut"]) + plays("b", HISTORY[:1]) + plays(FRIENDS[0], HISTORY),
+        friendships=ties("c", "ab") + ties(USER, "b"),
+        items=[{"item": "unheard"}],
+    )
+    queries = [{"user": "c", "n": 1000}, {"friends": ["b", *FRIENDS]}, {"user": "a", "explain": True}, *QUERIES]
+    answers = list(live.recommend_many(queries))
+    assert answers == [live.recommend(**query) for query in queries]
+    assert ("friends" in answers[0].basis) == ("friends" in find_model(name).uses)
+    assert set(ids(answers[0])) == {*community.items, "debut", "unheard"}
+
+
+def test_a_user_who_has_removed_everything_is_a_stranger(model, name, community):
+    friends = [community.users[friend] for friend in row(community.friends, community.users.find(USER))]
+    live = deepcopy(model).update(
+        interactions=plays(USER, owned(community, USER), removed=True), friendships=ties(USER, friends, removed=True)
+    )
+    assert live.recommend(user=USER).basis == model.recommend().basis
+    assert name == "random" or live.recommend(user=USER) == model.recommend()
 
 
 def test_similar_items_are_others_in_order(model):

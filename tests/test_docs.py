@@ -1,5 +1,6 @@
 """The manual's complete examples run as they are written."""
 
+import json
 import re
 from pathlib import Path
 
@@ -35,3 +36,11 @@ def test_the_example_of_a_new_item():
     names = run_example("docs/new-items.md")
     assert [entry.title for entry in names["answer"].items] == ["A Debut"]
     assert len(names["similar"].items) == 5
+
+
+def test_the_example_of_live_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_example("docs/live-data.md")
+    assert (ids(names["answer"])[0], names["answer"].items[0].reason.friends) == ("band007", ["zoe"])
+    events = re.search(r"```json\n(.*?)```", (ROOT / "docs/live-data.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    assert ids(names["model"].update(**json.loads(events)).recommend(where={"genre": "soul"})) == ["debut"]

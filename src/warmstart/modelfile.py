@@ -5,6 +5,7 @@
 
 import hashlib
 import json
+import mmap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -66,11 +67,12 @@ def read(path: Path, *, mapped: bool = False) -> tuple[dict[str, Any], Arrays]:
 
 def _map(path: Path, container: Any) -> Arrays:
     """Copy on write, since Numba would compile every kernel again for read-only arrays."""
-    content = np.asarray(np.memmap(path, np.uint8, "c"))
-    start, arrays = 8 + int.from_bytes(content[:8].tobytes(), "little"), {}
+    with path.open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    start, arrays = 8 + int.from_bytes(content[:8], "little"), {}
     for name in container.offset_keys():
         array = container.get_tensor(name)
-        arrays[name] = content[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+        arrays[name] = np.frombuffer(content, array.dtype, array.size, start).reshape(array.shape)
         start += array.nbytes
     return arrays
 

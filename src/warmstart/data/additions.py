@@ -78,7 +78,7 @@ class Additions:
                 (
                     unplaced,
                     "items that no user with a history has are left out",
-                    "Add them later, or list them in a new fit.",
+                    "Add them later, send them as events, or list them in a new fit.",
                 ),
                 (strangers, "users whom the model does not know are ignored", "Check their IDs, or fit again."),
             )

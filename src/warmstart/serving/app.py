@@ -47,6 +47,7 @@ def create_app() -> FastAPI:
         summary="Recommendations for people who have almost no history.",
         version=__version__,
         redoc_url=None,
+        redirect_slashes=False,
         lifespan=lifespan,
         exception_handlers={WarmstartError: _explain, RequestValidationError: _explain},
         generate_unique_id_function=lambda route: route.name,

@@ -1,4 +1,4 @@
-"""Peak memory of `warmstart fit`, as a whole process.
+"""Peak memory of `warmstart fit`, with any processes that it starts.
 
     python benchmarks/memory.py FOLDER [FIT OPTIONS]
     python benchmarks/memory.py celebrity [FIT OPTIONS]
@@ -8,13 +8,14 @@ users, of whom all the rest follow the first.
 """
 
 import resource
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import warmstart as ws
 
@@ -29,6 +30,18 @@ def write_celebrity(folder: Path) -> None:
         np.savetxt(folder / f"{name}.tsv", np.transpose(pairs), "%d", "\t", header=f"user\t{header}", comments="")
 
 
+def peak_together(fit: psutil.Popen) -> int:
+    """Sampled, since the system keeps a peak only for each process alone."""
+    peak = 0
+    while fit.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in (fit, *fit.children())))
+        time.sleep(0.1)
+    if fit.returncode:
+        sys.exit(fit.returncode)
+    return peak
+
+
 def main(source: str, *options: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch if source == "celebrity" else source)
@@ -38,10 +51,10 @@ def main(source: str, *options: str) -> None:
         tables = [folder / "interactions.tsv", *(["--friends", friends] if friends.exists() else [])]
         fit = [sys.executable, "-m", "warmstart", "fit", *tables, "--out", Path(scratch) / "model"]
         started = time.perf_counter()
-        subprocess.run([*fit, *options], check=True)
+        together = peak_together(psutil.Popen([*fit, *options]))
         seconds = time.perf_counter() - started
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"{source}: peak {peak / 1e9:.2f} GB, {seconds:.0f} s")
+    print(f"{source}: peak {max(peak, together) / 1e9:.2f} GB, {seconds:.0f} s")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def main(path: str) -> None:
         writing = seconds(lambda: [writer.update(interactions=batch) for batch in batches])
         reader = ws.load(path)
         loaded = psutil.Process().memory_info().rss
-        reading = seconds(lambda: (reader._live.follow(f"{folder}/db", create=False), reader.recommend()))
+        reading = seconds(lambda: (reader._live.follow(f"{folder}/db", create=False, adopt=False), reader.recommend()))
         growth = (psutil.Process().memory_info().rss - loaded) / EVENTS
     print(f"{EVENTS:,} events in SQLite: {EVENTS / writing:,.0f} a second written in thousands")
     print(f"read in {reading:.1f} s, and held in {growth:.0f} bytes each")

@@ -1,6 +1,7 @@
 import csv
 
 import pandas as pd
+import pytest
 
 import warmstart as ws
 from warmstart.models.registry import find_model
@@ -59,3 +60,12 @@ def plays(user, items, **more):
 
 def ties(user, friends, **more):
     return [{"user": user, "friend": friend, **more} for friend in friends]
+
+
+def list_rows(model, users, **query):
+    """What `recommend_all` should write."""
+    return [
+        [user, rank, entry.item, pytest.approx(entry.score, rel=1e-4, abs=1e-5), entry.title, "+".join(answer.basis)]
+        for user, answer in zip(users, model.recommend_many({"user": user, **query} for user in users), strict=True)
+        for rank, entry in enumerate(answer.items, start=1)
+    ]

@@ -1,5 +1,7 @@
 """Models from outside the package."""
 
+import os
+import signal
 from typing import ClassVar
 
 import numpy as np
@@ -94,3 +96,11 @@ class Blend(Model):
     @classmethod
     def from_arrays(cls, arrays, data, config):
         return cls(data, config)
+
+
+class Fatal(Alphabetical):
+    """As if it ran out of memory."""
+
+    @classmethod
+    def fit(cls, data, config, run):
+        os.kill(os.getpid(), signal.SIGKILL)

@@ -38,7 +38,8 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-h 127.0.0.1 -p {self.port} -k ''")
+        """Without fsync, which only a crash of the whole machine would need."""
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-h 127.0.0.1 -p {self.port} -k '' -F")
 
     def stop(self):
         """As in a crash."""

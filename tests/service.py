@@ -31,7 +31,7 @@ class Service:
         self._scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self._scratch.name)
         environment = {name: value for name, value in os.environ.items() if not name.startswith("WARMSTART_")}
-        environment |= {"TMPDIR": str(self.folder), "PYTHONPATH": str(Path(__file__).parent)}
+        environment |= {"TMPDIR": str(self.folder), "PYTHONPATH": os.pathsep.join(sys.path)}
         environment |= {"WARMSTART_API_KEY": self._key} if self._key else {}
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(self._line, stderr=log, env=environment, start_new_session=True)

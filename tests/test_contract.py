@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import brief, contents, dataset, ids, plays, ties, unvalidated, write_dataset
+from helpers import brief, contents, dataset, ids, list_rows, plays, ties, unvalidated, write_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -169,6 +169,14 @@ def test_a_user_who_has_removed_everything_is_a_stranger(model, name, community)
     )
     assert live.recommend(user=USER).basis == model.recommend().basis
     assert name == "random" or live.recommend(user=USER) == model.recommend()
+
+
+def test_the_file_of_all_users_has_each_ones_list(model, community, tmp_path):
+    some = np.arange(len(community.users)) % 25 == 0
+    live = deepcopy(model).update(erase=[user for user, kept in zip(community.users, some, strict=True) if not kept])
+    live.recommend_all(tmp_path / "lists.parquet", n=5)
+    users = [community.users[user] for user in np.flatnonzero(some)]
+    assert pd.read_parquet(tmp_path / "lists.parquet").values.tolist() == list_rows(live, users, n=5)
 
 
 def test_similar_items_are_others_in_order(model):

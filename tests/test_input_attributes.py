@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import warmstart as ws
-from warmstart.data.attributes import name_and_value
+from warmstart.data.attributes import labels_in, name_and_value
 
 ROWS = pd.DataFrame({"user": list("aab"), "item": list("xyy")})
 TABLE = {
@@ -94,3 +94,7 @@ def test_what_a_cell_holds(cell, values):
     assert attributes(pd.DataFrame({"item": ["x"], "kind": [cell], "other": 1}))["x"] == {"other=1"} | {
         f"kind={value}" for value in values
     }
+
+
+def test_a_list_of_numbers_too_long_to_print_stays_text():
+    assert len(labels_in("size", f"[0x{'f' * 4000}]")) == 1

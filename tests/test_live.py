@@ -53,8 +53,8 @@ def test_sending_an_event_twice_changes_nothing(updates):
     model = updated([])
     for kind, events in (pair for update in updates for pair in update.items() if pair[0] != "erase"):
         for event in events:
-            before = list(model.update(**{kind: [event]})._live.ledger)
-            assert list(model.update(**{kind: [event]})._live.ledger) == before
+            before = everything(model.update(**{kind: [event]}))
+            assert everything(model.update(**{kind: [event]})) == before
 
 
 @given(ANY, st.sampled_from(["friends", "itemknn"]))
@@ -197,6 +197,26 @@ def test_an_erased_user_is_nobody_and_can_start_afresh(model):
     )
 
 
+@pytest.mark.parametrize("mark", [{"erase": ["a"]}, {"users": [{"user": "a", "private": True}]}])
+def test_nobody_gets_an_erased_or_private_users_tastes_through_a_stand_in(mark):
+    model = ws.fit(dataset({"a": "pqr", "b": "wxyz", "c": "wxy", "d": "wx"}), "ials", dim=2, l2=1)
+    own = ids(model.update(interactions=plays("N", "p")).recommend(friends=["N"], n=3))
+    assert set(own) == set("pqr") and not set(ids(model.update(**mark).recommend(friends=["N"], n=3))) & set(own)
+
+
+def test_a_stand_in_neither_lends_nor_borrows_votes_for_new_items(model):
+    model.update(interactions=plays("N", "wxP") + plays("a", "Q"))
+    for friend, votes in (("a", {"P": 0, "Q": 1}), ("N", {"P": 1, "Q": 0})):
+        assert {
+            each.item: int(each.score) for each in model.recommend(friends=[friend], candidates=list("PQ")).items
+        } == votes
+
+
+def test_a_removal_that_is_repeated_without_a_time_counts_from_now(model):
+    model.update(friendships=ties("N", "a", removed=True, time=1)).update(friendships=ties("N", "a", removed=True))
+    assert holders(model.update(friendships=ties("N", "a", time=2)), user="N") == {}
+
+
 def test_an_erased_user_is_no_evidence_that_two_items_go_together():
     model = ws.fit(dataset({"a": "xy", "b": "xy", "c": "z", "d": "z"}), "itemknn")
     assert model.recommend(history=["x"], explain=True).items[0].reason.history == ["x"]
@@ -243,6 +263,7 @@ def test_threads_each_see_their_own_events(model):
         ({"items": [{"item": "a\0"}]}, "item holds a NUL"),
         ({"items": [{"item": "a", "title": "\ud800"}]}, "title holds .* surrogate"),
         ({"items": [{"item": "a", "attributes": {"genre": {}}}]}, "attributes.genre should be text"),
+        ({"erase": ["a" + "\u0315\u0300" * 600]}, "has over 1,000 characters"),
         ({"erase": "ada"}, "erase should be a valid list"),
     ],
 )

@@ -18,7 +18,7 @@ from warmstart import modelfile
 from warmstart.data.attributes import Attributes, label
 from warmstart.serving import bodies
 
-ODD_IDS = ["a/b", "é 1", "NA", "0042", "a%2Fb", "?#", "<b>"]
+ODD_IDS = ["a/b", "é 1", "NA", "0042", "a%2Fb", "?#", "<b>", "a\nb"]
 JSON = {"Content-Type": "application/json"}
 
 
@@ -155,6 +155,9 @@ def test_metrics_count_fallbacks_and_name_nobody(service):
         ("/recommend/batch", {"queries": [{}, {"user": 1.5}]}, "queries[1].user is not a whole number"),
         ("/recommend/batch", {"queries": [{}] * (bodies.MOST_QUERIES + 1)}, "queries should have at most 1000"),
         ("/recommend/batch", {"queries": [{"n": 1000}] * 101}, "over 100,000 items in all"),
+        ("/recommend", {"user": "x" * 1001}, "user has over 1,000 characters"),
+        ("/recommend", {"where": {"shelf": ["x" * 1001]}}, "where has over 1,000 characters"),
+        ("/events", {"items": [{"item": "x", "attributes": {"a": [1] * 1000}}] * 51}, "over 50,000 values"),
         ("/events", {"erase": ["x"] * (bodies.MOST_EVENTS + 1)}, "over 10,000 events"),
         ("/events", {"interactions": plays("a", ["x", "\0"])}, "interactions[1].item holds a NUL"),
         ("/events", {"interactions": plays("a", "x", time=1e300)}, "time is not a time"),
@@ -210,7 +213,7 @@ def test_a_form_cannot_post_events(service):
 def test_the_docs_state_the_limits():
     manual = (Path(__file__).parents[1] / "docs" / "serving.md").read_text(encoding="utf-8")
     limits = [value for name, value in vars(bodies).items() if name.startswith(("MOST_", "LONGEST_"))]
-    assert len(limits) == 8 and all(f" {value:,} " in manual for value in limits)
+    assert len(limits) == 9 and all(f" {value:,} " in manual for value in limits)
 
 
 def test_generated_requests_get_no_server_error_and_only_documented_answers(path, tmp_path):

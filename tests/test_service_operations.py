@@ -2,15 +2,17 @@
 
 import mmap
 import re
+import select
 import shlex
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -206,6 +208,21 @@ def test_while_the_store_is_down_queries_are_degraded_and_writes_refused(path, p
         assert postgres.password not in service.log
 
 
+def test_writes_that_wait_hold_up_no_other_route(path):
+    with Service(path) as service, closing(sqlite3.connect(f"{path}.db")) as rival, ExitStack() as callers:
+        rival.execute("BEGIN IMMEDIATE")
+        writes = [
+            callers.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(service.url).port)))
+            for _ in range(60)
+        ]
+        for caller in writes:
+            caller.sendall(b"DELETE /users/a HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert all(service.get("/starters")["items"] for _ in range(5))
+        answered, _, _ = select.select(writes, [], [], 0)
+        rival.rollback()
+        assert len(answered) < 10 and b"200 OK" in writes[-1].recv(100)
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_shutdown_finishes_the_requests_in_hand_and_leaves_nothing(path, workers):
     body = b'{"erase": ["a"]}'
@@ -238,7 +255,7 @@ def test_a_key_guards_every_data_route_and_the_page_and_user_search_can_be_off(p
             assert allowed(wrong) == {"/health", "/ready", "/metrics"}
         for right in ({"Authorization": "bearer s3cret"}, {"X-API-Key": "s3cret", "Host": "recommender.example"}):
             assert len(allowed(right)) == len(routes) == 11
-        assert [service.http.get(route).status_code for route in ("/", "/page/index.html", "/users")] == [404] * 3
+        assert [service.http.get(route).status_code for route in ("/", "/page/page.css", "/users")] == [404] * 3
 
 
 def test_a_keyless_service_answers_to_the_names_that_it_was_given(path):
@@ -282,7 +299,7 @@ def test_the_manuals_recipe_fits_compares_swaps_and_rolls_back(community, tmp_pa
         quick = script.replace("--out", "--model itemknn --out")
         return subprocess.run(["bash", "-c", f"{warmstart}\n{quick}"], cwd=tmp_path, capture_output=True, text=True)
 
-    with Service(path, "--store", tmp_path / "events.db") as service:
+    with Service(path) as service:
         old = service.get("/model")["model_id"]
         assert "Wait for more events" in run(swap).stderr and id_of(path) == old
         days = ["2025-02-01", "2025-03-02"]
@@ -290,7 +307,7 @@ def test_the_manuals_recipe_fits_compares_swaps_and_rolls_back(community, tmp_pa
             interactions=[{"user": user, "item": item, "time": days[n % 2]} for n, (user, item) in enumerate(later)]
         )
         service.http.delete("/users/ben1")
-        worse = command("compare", path, tmp_path / "poor.model", "--store", tmp_path / "events.db", succeeds=False)
+        worse = command("compare", path, tmp_path / "poor.model", "--store", f"{path}.db", succeeds=False)
         assert "significantly worse" in worse.stderr
         result = run(swap)
         assert result.returncode == 0 and "users: +0." in result.stdout, result.stderr

@@ -162,6 +162,7 @@ def test_erasure_leaves_one_row_and_no_trace_in_the_sqlite_file(path, tmp_path):
     [
         ("mysql://localhost/events", "cannot be kept in mysql"),
         ("sqlite://", "would lose its events"),
+        ("sqlite:///{folder}/db?timeout=x", "with nothing else"),
         ("", "would lose its events"),
         ("postgresql://user:secret@localhost:port/events", "cannot be read"),
         ("{folder}/missing/events.db", "unable to open.*writable folder"),
@@ -209,6 +210,29 @@ def test_a_fit_gets_the_files_as_events_have_changed_them(path, store, tmp_path)
     assert everything(ws.load(tmp_path / "model", store=store)) == everything(alone)
 
 
+def test_a_user_who_came_back_is_an_ordinary_one_after_the_next_fit(path, tmp_path):
+    ws.load(path, store=tmp_path / "db").update(erase=["b"]).update(interactions=plays("b", "z"))
+    ws.fit(world().with_events(tmp_path / "db"), "friends").set_privacy(private=["b"]).save(tmp_path / "model")
+    model = ws.load(tmp_path / "model", store=tmp_path / "db")
+    assert model.recommend(friends=["b"]).basis == ["popularity"] and "z" not in ids(model.recommend(user="b"))
+    assert model.update(erase=["b"]).recommend(user="b").unknown["user"] == ["b"]
+
+
+def test_a_store_takes_over_the_events_that_were_saved_in_a_model(path, store, tmp_path):
+    ws.load(path).update(interactions=plays("N", "z"), erase=["b", "c"]).save(tmp_path / "model")
+    ws.load(path, store=store).update(interactions=plays("c", "w"))
+    ws.load(tmp_path / "model", store=store)
+    assert contents(world().with_events(store))[0] == {tuple(pair) for pair in ("aw", "ax", "cw", "dw", "dz", "Nz")}
+
+
+def test_nothing_is_acknowledged_once_the_sqlite_file_is_deleted(path, tmp_path):
+    model = ws.load(path, store=tmp_path / "db")
+    (tmp_path / "db").unlink()
+    with pytest.raises(ws.StoreError, match="was deleted"):
+        model.update(erase=["a"])
+    assert model.recommend().degraded
+
+
 def test_a_fit_gets_the_weights_and_the_order_of_events(path, tmp_path):
     files = pd.DataFrame({"user": "a", "item": list("wxy"), "rating": [5, 4, 1], "time": [2e18, 1e18, 3e18]})
     events = plays("a", "w", weight=4.5, time=9) + plays("a", "y", time=8) + plays("a", "z", weight=5, time=7)
@@ -227,16 +251,18 @@ def test_until_holds_back_additions_but_no_removal(path, tmp_path):
     )
     interactions, _, _ = contents(world().with_events(tmp_path / "db", until=10))
     assert interactions == {tuple(pair) for pair in ("Nw", "ax", "cy", "cz", "dw", "dz")}
+    assert "less 0 later events" in world().with_events(tmp_path / "db", until="20990101").notes[-1]
 
 
-def test_the_commands_read_a_store(path, tmp_path, command):
+def test_the_commands_read_a_store(path, tmp_path, command, monkeypatch):
     files, store = write_dataset(world(), tmp_path), tmp_path / "events.db"
     assert "there is no store" in command("recommend", path, "--store", store, succeeds=False).stderr
     assert not store.exists()
     model = ws.load(path, store=store).update(interactions=plays("N", "z"), friendships=ties("M", "N"))
     printed = command("recommend", path, "--store", store, "--user", "M", "--format", "jsonl").stdout
     assert json.loads(printed) == model.recommend(user="M").to_dict() and ids(model.recommend(user="M"))[0] == "z"
-    fit = "fit", files["interactions"], "--model", "friends", "--store", store, "--out"
+    monkeypatch.setenv("WARMSTART_STORE", str(store))
+    fit = "fit", files["interactions"], "--model", "friends", "--out"
     assert "would be lost" in command(*fit, store, succeeds=False).stderr
     assert "events.db: interactions: 1; friendships: 1" in command(*fit, tmp_path / "new").stderr
     assert ws.load(tmp_path / "new").recommend(user="M").items[0].item == "z"

@@ -11,6 +11,7 @@ import numpy as np
 
 from warmstart import modelfile
 from warmstart.arrays import Arrays, unnest
+from warmstart.compute.workers import HERE, Workers, workers_at
 from warmstart.data.additions import Additions
 from warmstart.data.dataset import Dataset
 from warmstart.data.live.ledger import facts_from_arrays
@@ -21,6 +22,7 @@ from warmstart.models.registry import DEFAULT_MODEL, MODELS, ModelChoice, choose
 from warmstart.models.sgp.config import SGPConfig
 from warmstart.models.sgp.model import SGP
 from warmstart.recommender import Recommender
+from warmstart.training.checkpoints import Checkpoints
 from warmstart.training.run import HeldOut, Run, StageReport
 
 
@@ -32,6 +34,9 @@ def fit(
     device: str = "cpu",
     progress: bool | None = None,
     pretrained: Recommender | str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    cluster: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Recommender:
     """Fit a model.
@@ -43,10 +48,21 @@ def fit(
         device: Where torch trains, such as `"cuda"`. Answering never needs it.
         progress: Show a bar on standard error; by default, when that is a terminal.
         pretrained: An SGP model, or its file, whose pre-trained stage is fine-tuned on `data`.
+        threads: By default, as many as there are cores that this process may use.
+        cluster: `"local"`, or a Dask scheduler's address or client, on which the ranker replays its episodes.
+        checkpoint: A folder for snapshots. If the fit is killed, the same call goes on from them.
         options: The model's options, listed by `warmstart models NAME`.
     """
     choice = choose_model(model or default_model(pretrained), options)
-    return fit_choice(data, choice, seed, device, progress, pretrained)
+    with workers_at(cluster, threads) as workers:
+        fitted = fit_choice(data, choice, seed, device, progress, pretrained, workers, checkpoint)
+    forget_checkpoints(fitted)
+    return fitted
+
+
+def forget_checkpoints(fitted: Recommender) -> None:
+    if fitted._run._checkpoints is not None:
+        fitted._run._checkpoints.clear()
 
 
 def default_model(pretrained: object) -> str:
@@ -60,19 +76,34 @@ def fit_choice(
     device: str,
     progress: bool | None,
     pretrained: Recommender | str | os.PathLike[str] | None,
+    workers: Workers = HERE,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Recommender:
     """`fit`, for a caller that checks the model and its options before it reads any data."""
     check_dataset(data, "fit")
-    run = Run(checked_seed(seed), device, shows_progress(progress))
-    if pretrained is None:
+    seed = checked_seed(seed)
+    start = (
+        None if pretrained is None else (pretrained if isinstance(pretrained, Recommender) else load(pretrained))._model
+    )
+    checkpoints = None
+    if checkpoint is not None:
+        inputs = {"data": _digest(data), "model": choice.name, "options": choice.config.model_dump(mode="json")}
+        origin = {"seed": seed, "pre-trained model": start and modelfile.digest(start.to_arrays())}
+        checkpoints = Checkpoints(Path(checkpoint), inputs | origin)
+    run = Run(seed, device, shows_progress(progress), _workers=workers, _checkpoints=checkpoints)
+    if start is None:
         model = choice.model_type.fit(data, choice.config, run)
     else:
-        start = (pretrained if isinstance(pretrained, Recommender) else load(pretrained))._model
         if not isinstance(start, SGP) or not isinstance(choice.config, SGPConfig):
             raise WarmstartError("--pretrained takes an SGP model and fine-tunes it. Use --model sgp for both fits.")
         model = start.fine_tune(data, choice.config, run)
         choice = replace(choice, config=model.config)
-    return Recommender(choice, model, data, run)
+    return Recommender(choice, model, data, replace(run, _workers=HERE, _streams=[]))
+
+
+def _digest(data: Dataset) -> str:
+    values = {name: each.values for name, each in (("times", data.times), ("weights", data.weights)) if each}
+    return modelfile.digest(data.to_arrays() | values)
 
 
 def check_dataset(data: object, caller: str) -> None:
@@ -106,7 +137,7 @@ def load(
     """
     recommender = restore(path, *modelfile.read(Path(path)), model)
     if store is not None:
-        recommender._live.follow(store, create=True)
+        recommender._live.follow(store, create=True, adopt=True)
     return recommender
 
 

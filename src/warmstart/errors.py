@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
+from numbers import Integral
 from typing import Any
 
 _IDS_SHOWN = 5
@@ -30,6 +31,12 @@ def some_ids(ids: Iterable[str]) -> str:
     ordered = sorted(ids)
     more = f" and {len(ordered) - _IDS_SHOWN:,} more" if len(ordered) > _IDS_SHOWN else ""
     return ", ".join(map(repr, ordered[:_IDS_SHOWN])) + more
+
+
+def whole_number(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) < 2**63:
+        raise WarmstartError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

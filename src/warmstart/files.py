@@ -11,10 +11,16 @@ from warmstart.errors import WarmstartError
 
 
 def write_atomically(path: Path, content: bytes, what: str) -> None:
+    with replacing(path, what) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def replacing(path: Path, what: str) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` if the block ends well."""
     with _draft_of(path, what) as (draft, target):
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
+        yield draft
+        with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(target)
 

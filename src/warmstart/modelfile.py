@@ -77,6 +77,10 @@ def _map(path: Path, container: Any) -> Arrays:
     return arrays
 
 
+def digest(arrays: Mapping[str, Array]) -> str:
+    return _checksum("", {name: np.asarray(array, order="C") for name, array in arrays.items()}).tobytes().hex()
+
+
 def _checksum(manifest: str, arrays: Mapping[str, Array]) -> Array:
     digest = hashlib.sha256(manifest.encode())
     for name, array in sorted(arrays.items()):

@@ -1,8 +1,7 @@
-"""IDs in, answers out: resolving, the fallback, filters and ranking, written once for every model."""
+"""A fitted model as its user sees it: IDs in, answers out."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
@@ -12,13 +11,14 @@ import numpy as np
 
 from warmstart import modelfile
 from warmstart.answering import ordering
-from warmstart.answering.basis import FALLBACK, score_with_basis
+from warmstart.answering.answerer import Answerer, entries
+from warmstart.answering.basis import FALLBACK
 from warmstart.answering.live import Live
 from warmstart.answering.lookup import Lookup
-from warmstart.answering.reasons import Evidence, reasons
-from warmstart.arrays import Array, nest
+from warmstart.arrays import nest
+from warmstart.compute.workers import workers_at
 from warmstart.data.additions import Additions, Catalogue
-from warmstart.data.batch import QueryBatch, batch_rows
+from warmstart.data.batch import batch_rows
 from warmstart.data.dataset import Dataset
 from warmstart.data.live.events import Events
 from warmstart.data.live.ledger import Fact, facts_to_arrays
@@ -26,9 +26,11 @@ from warmstart.data.privacy import OPEN, Privacy
 from warmstart.errors import WarmstartError, some_ids, warn
 from warmstart.models.base import Model
 from warmstart.models.registry import ModelChoice
-from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, flag, list_length
+from warmstart.query import DEFAULT_LENGTH, Answer, Query, flag, list_length
 from warmstart.training.run import Run
 from warmstart.version import __version__
+
+TASK_QUERIES = 256
 
 
 class Recommender:
@@ -81,9 +83,44 @@ class Recommender:
         controls = {"where": where, "diversity": diversity, "explain": explain}
         return next(self.recommend_many([query | controls], n=n))
 
-    def recommend_many(self, queries: Iterable[Mapping[str, Any]], *, n: int = DEFAULT_LENGTH) -> Iterator[Answer]:
-        """Yield one answer per query, in order. A query has the keys of `recommend`; its own `n` comes first."""
-        return self._answer_all(map(Query.parse, queries), list_length(n))
+    def recommend_many(
+        self, queries: Iterable[Mapping[str, Any]], *, n: int = DEFAULT_LENGTH, cluster: Any = None
+    ) -> Iterator[Answer]:
+        """Yield one answer per query, in order.
+
+        Args:
+            queries: Each has the keys of `recommend`.
+            n: For the queries that have none of their own.
+            cluster: `"local"`, or a Dask scheduler's address or client.
+        """
+        length = {"n": list_length(n)}
+        parsed = (query if query.n else query.model_copy(update=length) for query in map(Query.parse, queries))
+        return self._answer_all(parsed) if cluster is None else self._answer_on(cluster, parsed)
+
+    def recommend_all(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        n: int = DEFAULT_LENGTH,
+        exclude: Iterable[str | int] | None = None,
+        candidates: Iterable[str | int] | None = None,
+        where: Mapping[str, Any] | None = None,
+        diversity: float = 0.0,
+        threads: int | None = None,
+        cluster: Any = None,
+    ) -> None:
+        """Write every user's list to a `.csv` or `.parquet` file, in constant memory.
+
+        The columns are `user`, `rank`, `item`, `score`, `title` and `basis`. `threads` and `cluster` are as in `fit`,
+        and the other arguments as in `recommend`.
+        """
+        from warmstart.answering.export import export
+
+        query = Query.parse(
+            {"exclude": exclude, "candidates": candidates, "where": where, "diversity": diversity, "n": n}
+        )
+        with workers_at(cluster, threads) as workers:
+            export(self._answerer, query, Path(path), workers)
 
     def add_items(
         self, items: Dataset | Mapping[Any, Iterable[str | int]], *, titles: Mapping[Any, str] | None = None
@@ -128,7 +165,7 @@ class Recommender:
     def similar_items(self, item: str | int, *, n: int = DEFAULT_LENGTH) -> Answer:
         """The `n` items most like a trained or an added one. The answer's basis is `item`."""
         length, (id_,) = list_length(n), Query.parse({"history": [item]}).history
-        with self._up_to_date() as degraded:
+        with self._live.up_to_date() as degraded:
             shelf, lookup = self._live.shelf, Lookup(Query(history=(id_,)), self._live)
         catalogue = shelf.catalogue
         if not catalogue.popularity[lookup.history].any():
@@ -138,14 +175,14 @@ class Recommender:
             )
         values = shelf.likeness(lookup.history[0])
         items = ordering.best(values, lookup.eligible & (values > 0), catalogue.popularity, length)
-        return Answer(_entries(items, values[items], catalogue), ["item"], lookup.unknown, degraded)
+        return Answer(entries(items, values[items], catalogue), ["item"], lookup.unknown, degraded)
 
     def starter_items(self, n: int = DEFAULT_LENGTH, *, where: Mapping[str, Any] | None = None) -> Answer:
         """Well-known, varied items for a newcomer to pick from. Each reaches users whom those before it miss."""
-        with self._up_to_date() as degraded:
+        with self._live.up_to_date() as degraded:
             catalogue, lookup = self._live.shelf.catalogue, Lookup(Query.parse({"where": where}), self._live)
         items, reach = ordering.starters(catalogue.audiences, lookup.eligible, catalogue.popularity, list_length(n))
-        return Answer(_entries(items, reach, catalogue), [FALLBACK], lookup.unknown, degraded)
+        return Answer(entries(items, reach, catalogue), [FALLBACK], lookup.unknown, degraded)
 
     def set_privacy(
         self,
@@ -199,7 +236,7 @@ class Recommender:
         """Write one self-contained file, atomically."""
         arrays = nest("data", self._data.to_arrays()) | nest("model", self._model.to_arrays())
         arrays |= nest("added", self._live.added.to_arrays()) | nest("privacy", self._privacy.to_arrays())
-        with self._up_to_date():
+        with self._live.up_to_date():
             arrays |= nest("live", facts_to_arrays(self._live.ledger))
         modelfile.write(Path(path), {"written_by": __version__, **self.describe()}, arrays)
 
@@ -215,61 +252,24 @@ class Recommender:
             warn(f"the model does not know {some_ids(missing)}, and cannot mark them {key}. Check the IDs.")
         return set(found.values()) - {-1}
 
-    @contextmanager
-    def _up_to_date(self) -> Iterator[bool]:
-        """Holds the live state still, and tells whether its store failed to answer."""
-        degraded = not self._live.refresh()
-        with self._live.lock:
-            self._live.settle()
-            yield degraded
+    @property
+    def _answerer(self) -> Answerer:
+        return Answerer(self._choice.name, self._live, self._privacy)
 
     @property
     def _catalogue(self) -> Catalogue:
-        with self._up_to_date():
+        with self._live.up_to_date():
             return self._live.shelf.catalogue
 
-    def _answer_all(self, queries: Iterator[Query], n: int = DEFAULT_LENGTH) -> Iterator[Answer]:
-        while block := list(islice(queries, batch_rows(self._data))):
-            yield from self._answer_block(block, n)
+    def _answer_all(self, queries: Iterator[Query]) -> Iterator[Answer]:
+        for block in _blocks(queries, batch_rows(self._data)):
+            yield from self._answerer.answer(block)
 
-    def _answer_block(self, queries: list[Query], n: int) -> Iterator[Answer]:
-        data, live = self._data, self._live
-        with self._up_to_date() as degraded:
-            shelf, privacy = live.shelf, self._privacy.with_marks(live.private, live.erased)
-            lookups = [Lookup(query, live, privacy) for query in queries]
-        catalogue = shelf.catalogue
-        batch = QueryBatch.of_rows(
-            data,
-            np.array([lookup.user for lookup in lookups]),
-            [lookup.friends for lookup in lookups],
-            [shelf.as_trained(lookup.history) for lookup in lookups],
-            privacy,
-            [
-                lookup.request(ordering.pool_length(query.n or n, query.diversity))
-                for query, lookup in zip(queries, lookups, strict=True)
-            ],
-            [lookup.changes(self._model) for lookup in lookups],
-        )
-        for number, (values, basis) in enumerate(score_with_basis(shelf, batch, self._choice.name)):
-            query, lookup = queries[number], lookups[number]
-            items = ordering.best(values, lookup.eligible, catalogue.popularity, batch.requests[number].n)
-            if query.diversity:
-                items = ordering.varied(items, shelf, query.n or n, query.diversity)
-            entries = _entries(items, values[items], catalogue)
-            if query.explain:
-                evidence = Evidence.of(lookup, batch, number, basis, self._model, catalogue)
-                found = reasons(items, evidence, data, catalogue, privacy)
-                entries = [replace(entry, reason=reason) for entry, reason in zip(entries, found, strict=True)]
-            yield Answer(entries, basis, lookup.unknown, degraded)
+    def _answer_on(self, cluster: Any, queries: Iterator[Query]) -> Iterator[Answer]:
+        with workers_at(cluster, None) as workers:
+            for answers in workers.stream(Answerer.answer_all, self._answerer.frozen(), _blocks(queries, TASK_QUERIES)):
+                yield from answers
 
 
-def _entries(items: Array, scores: Array, catalogue: Catalogue) -> list[Recommendation]:
-    return [
-        Recommendation(catalogue[item], _shortest(score), catalogue.title(item))
-        for item, score in zip(items.tolist(), scores, strict=True)
-    ]
-
-
-def _shortest(score: np.number[Any]) -> float:
-    """A float32 0.83 prints as 0.83, not as 0.8299999833106995."""
-    return float(str(score))
+def _blocks(queries: Iterator[Query], size: int) -> Iterator[list[Query]]:
+    return iter(lambda: list(islice(queries, size)), [])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from warmstart.answering.person import Person
-from warmstart.arrays import from_rows, row
+from warmstart.arrays import Array, from_rows, row
 from warmstart.data.additions import Additions, Catalogue
 from warmstart.data.attributes import Attributes
 from warmstart.data.dataset import Dataset
@@ -22,7 +22,7 @@ class Arrival(NamedTuple):
 
 
 def arrival(
-    item: str, base: Catalogue, data: Dataset, ledger: Ledger, person: Callable[[str], Person]
+    item: str, base: Catalogue, data: Dataset, ledger: Ledger, person: Callable[[str], Person], erased: Array
 ) -> Arrival | None:
     """None where the dataset has all that there is to say. `base` holds the items that were added without events."""
     place, saved = base.find(item), base.added.items.find(item)
@@ -41,8 +41,8 @@ def arrival(
         low_raters.discard(holder.index)
         if holder.index >= 0 and not fact.removed:
             (users if liked else low_raters).add(holder.index)
-        if liked and not holder.is_trained and holder.stand_ins:
-            stand_ins.add(next((each for each in holder.stand_ins if each not in stand_ins), holder.stand_ins[0]))
+        if liked and not holder.is_trained and (options := [each for each in holder.stand_ins if each not in erased]):
+            stand_ins.add(next((each for each in options if each not in stand_ins), options[0]))
     met = any(not fact.removed for fact in facts.values())
     if saved < 0 and not met and (described == listed if place >= 0 else ledger.find(ITEM, item) is None):
         return None

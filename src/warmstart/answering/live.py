@@ -2,7 +2,9 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,16 +14,19 @@ from warmstart.answering.person import Person
 from warmstart.arrays import NO_INDICES, Array
 from warmstart.data.additions import Additions, Catalogue
 from warmstart.data.dataset import Dataset
-from warmstart.data.live.ledger import ERASURE, FRIENDSHIP, INTERACTION, ITEM, PERSONAL, PRIVATE, Fact, Ledger
+from warmstart.data.live.ledger import ERASURE, FRIENDSHIP, INTERACTION, ITEM, PERSONAL, PRIVATE, RETURN, Fact, Ledger
+from warmstart.errors import warn
 from warmstart.models.base import Model
 from warmstart.models.shelf import Shelf
 
 if TYPE_CHECKING:
     from warmstart.data.live.store.feed import Feed
 
+BUSIEST = 100
+
 
 class Live:
-    """Hold `lock` and call `settle` before reading. What is read then never changes, so scoring needs no lock."""
+    """Read it within `up_to_date`. What is read then never changes, so scoring needs no lock."""
 
     def __init__(self, model: Model, data: Dataset, added: Additions, facts: Iterable[Fact]) -> None:
         self.data, self.ledger, self.lock = data, Ledger(), threading.RLock()
@@ -31,20 +36,39 @@ class Live:
         self._arrivals: dict[str, Arrival] = {}
         self._stale_users, self._stale_items, self._retired = set[str](), set[str](), set[str]()
         self.touched = np.zeros(len(data.users), bool)
-        """The trained users who have interactions among the events, and have never been erased."""
+        """The trained users who have interactions among the events, and whose stored ones are not erased."""
         self.private, self.erased, self.retired = NO_INDICES, NO_INDICES, NO_INDICES
         self.restock(added)
         self._apply(facts)
+        self.settle()
 
-    def follow(self, store: str | os.PathLike[str], create: bool) -> None:
+    def follow(self, store: str | os.PathLike[str], *, create: bool, adopt: bool) -> None:
+        """With `adopt`, the store gets the events that only this model holds, or the next fit would lack them."""
         from warmstart.data.live.store.facts import Store
         from warmstart.data.live.store.feed import Feed
 
-        self._feed = Feed(Store(store, create=create), self._apply)
+        own, stored = [fact for fact in self.ledger if fact.kind != RETURN], Store(store, create=create)
+        if adopt and own and (missing := stored.lacks(own)):
+            stored.write(missing)
+        self._feed = Feed(stored, self._apply)
 
     def refresh(self) -> bool:
         """Whether this is now up to date with its store, if it has one."""
         return self._feed is None or self._feed.refresh()
+
+    @contextmanager
+    def up_to_date(self) -> Iterator[bool]:
+        """Holds the state still, and tells whether its store failed to answer."""
+        degraded = not self.refresh()
+        with self.lock:
+            self.settle()
+            yield degraded
+
+    def snapshot(self) -> "Live":
+        with self.up_to_date() as degraded:
+            if degraded:
+                warn("the store did not answer, so the latest events may be missing.")
+            return Live(self._model, self.data, self.added, self.ledger)
 
     def record(self, facts: Sequence[Fact]) -> None:
         if self._feed is not None:
@@ -64,7 +88,7 @@ class Live:
     def _apply(self, facts: Iterable[Fact]) -> None:
         with self.lock:
             for fact in (change for given in facts for change in self.ledger.apply(given)):
-                if fact.kind not in (*PERSONAL, ERASURE):
+                if fact.kind not in (*PERSONAL, ERASURE, RETURN):
                     self._stale_items.add(fact.subject)
                 elif fact.kind != FRIENDSHIP:
                     self._stale_users.add(fact.subject)
@@ -86,8 +110,9 @@ class Live:
             if (index := self.data.users.find(user)) >= 0:
                 if (mark := self.ledger.find(PRIVATE, user)) is not None:
                     marks[PRIVATE][index] = not mark.removed
-                if erased := self.ledger.find(ERASURE, user) is not None:
-                    marks[ERASURE][index] = True
+                if (erased := self.ledger.voids(user)) or self.ledger.find(ERASURE, user):
+                    marks[ERASURE][index] = erased
+                    self._stale_items.update(item for item, each in self._arrivals.items() if index in each.stand_ins)
                 self.touched[index] = not erased and bool(self.ledger.about(INTERACTION, user))
         self.private, self.erased = _marked(self.private, marks[PRIVATE]), _marked(self.erased, marks[ERASURE])
         self._stale_users.clear()
@@ -95,7 +120,7 @@ class Live:
     def _settle_items(self) -> None:
         restocked, flags = False, dict[str, bool]()
         for item in self._stale_items:
-            now = arrival(item, self._base, self.data, self.ledger, self.person)
+            now = arrival(item, self._base, self.data, self.ledger, self.person, self.erased)
             restocked |= now != self._arrivals.pop(item, None)
             if now is not None:
                 self._arrivals[item] = now
@@ -122,6 +147,13 @@ class Live:
             self._people[user] = person
         return person
 
+    @cached_property
+    def busiest(self) -> list[int]:
+        """The most active users, whose tastes are the nearest to everybody's."""
+        order = np.argsort(-self.data.activity, kind="stable")[:BUSIEST]
+        users: list[int] = order[self.data.activity[order] > 0].tolist()
+        return users
+
     def knows(self, person: Person) -> bool:
         return person.index >= 0 or any(not fact.removed for fact in self.ledger.naming(person.id))
 
@@ -134,7 +166,7 @@ class Live:
         *parts, store = state
         Live.__init__(self, *parts)
         if store is not None:
-            self.follow(store, create=False)
+            self.follow(store, create=False, adopt=False)
 
 
 def _marked(indices: Array, flags: dict[int, bool]) -> Array:

@@ -43,7 +43,7 @@ class Lookup:
     def _meet(self, named: list[Person], live: Live, privacy: Privacy) -> None:
         """Find the friends. The guests are those whose items events have changed."""
         data, asker = live.data, self.asker
-        self._stored = stored = row(data.friends, self.user) if self.user >= 0 else NO_INDICES
+        stored = row(data.friends, self.user) if self.user >= 0 else NO_INDICES
         ties = {} if asker is None else live.ledger.ties(asker.id, data.directed)
         people = {data.users[friend]: True for friend in stored[live.touched[stored]].tolist()} | ties
         friends = {id_: live.person(id_) for id_, holds in people.items() if holds}
@@ -52,14 +52,19 @@ class Lookup:
         former = [data.users.find(id_) for id_, holds in ties.items() if not holds and id_ not in friends]
         self._unfriended = any(friend in stored for friend in former)
         changed = [friend for _, friend in sorted(friends.items()) if friend.changed]
-        self.guests = [
-            each for each in changed if len(each.items) and not each.private and each.index not in privacy.private
-        ]
+        barred = set(privacy.private.tolist()) if changed else set()
+        self.guests: dict[str, Guest] = {}
+        for friend in changed:
+            usable = len(friend.items) and not friend.private and friend.index not in barred
+            if usable and (stand_ins := _open_stand_ins(friend, barred, live)):
+                self.guests[friend.id] = Guest(
+                    stand_ins, friend.items, _added_items(friend, live), friend.index not in stored
+                )
         self._lost_friends = np.array([*former, *(friend.index for friend in changed)], np.int32)
         self.friends = np.array([friend.index for friend in friends.values() if friend.index >= 0], np.int32)
 
     def changes(self, model: Model) -> Changes:
-        guests = [Guest(guest.stand_ins, guest.items, guest.index not in self._stored) for guest in self.guests]
+        guests = list(self.guests.values())
         outdated = len(self._lost_items) > 0 or (model.social and self._unfriended)
         return Changes(self._lost_items, self._lost_friends, guests, afresh=outdated and "user" in model.uses)
 
@@ -95,6 +100,20 @@ class Lookup:
             if not len(items):
                 self.unknown.setdefault("where", []).append(f"{name}={value}")
         return matching
+
+
+def _open_stand_ins(friend: Person, barred: set[int], live: Live) -> list[int]:
+    """A stand-in is treated as a friend, so a private or an erased user cannot be one."""
+    return [user for user in friend.stand_ins if user not in barred] or [
+        user for user in live.busiest if user not in barred
+    ]
+
+
+def _added_items(person: Person, live: Live) -> Array:
+    catalogue = live.shelf.catalogue
+    if person.index >= 0:
+        return catalogue.added_held_by(person.index)
+    return np.array([catalogue.find(item) for item, liked in person.new_items.items() if liked], np.int64)
 
 
 def check_attribute(name: str, catalogue: Catalogue) -> None:

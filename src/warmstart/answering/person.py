@@ -8,7 +8,7 @@ import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, row
 from warmstart.data.dataset import Dataset
-from warmstart.data.live.ledger import ERASURE, INTERACTION, PRIVATE, Ledger
+from warmstart.data.live.ledger import INTERACTION, PRIVATE, Ledger
 
 STAND_INS, STAND_IN_STEPS = 16, 30_000
 
@@ -33,7 +33,7 @@ class Person:
 
     @classmethod
     def of(cls, id_: str, data: Dataset, ledger: Ledger) -> Self:
-        index = -1 if ledger.find(ERASURE, id_) else data.users.find(id_)
+        index = -1 if ledger.voids(id_) else data.users.find(id_)
         stored, low = (
             row(matrix, index) if index >= 0 else NO_INDICES for matrix in (data.interactions, data.low_rated)
         )

@@ -1,16 +1,15 @@
 """Evidence for a list. It is read from the data, so it is true whichever model chose the items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from warmstart.answering.lookup import Lookup
-from warmstart.answering.person import Person
 from warmstart.arrays import NO_INDICES, Array, inverse, keep_entries, row, row_sizes
 from warmstart.data.additions import Catalogue
 from warmstart.data.attributes import name_and_value
-from warmstart.data.batch import QueryBatch
+from warmstart.data.batch import Guest, QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.data.privacy import Privacy
 from warmstart.models.base import Model
@@ -26,7 +25,7 @@ class Evidence(NamedTuple):
 
     user: int
     friends: Array
-    guests: Sequence[Person]
+    guests: Mapping[str, Guest]
     """The friends whose items events have changed."""
     history: Array
 
@@ -34,9 +33,9 @@ class Evidence(NamedTuple):
     def of(
         cls, lookup: Lookup, batch: QueryBatch, query: int, basis: list[str], model: Model, catalogue: Catalogue
     ) -> Self:
-        friends, guests, history = NO_INDICES, list[Person](), NO_INDICES
+        friends, guests, history = NO_INDICES, dict[str, Guest](), NO_INDICES
         if "friends" in basis or ("user" in basis and model.social):
-            guests = lookup.guests if batch.guests_of(query) else []
+            guests = lookup.guests if batch.guests_of(query) else {}
             friends = batch.friends_of(query)[: -len(guests) or None]
         if "history" in basis:
             history = lookup.history[catalogue.popularity[lookup.history] > 0]
@@ -58,18 +57,17 @@ def reasons(
     shared, sizes = (audiences @ others.T).tocsr(), row_sizes(others)
     people = np.count_nonzero(data.activity)
     own_labels = {text for item in history.tolist() for text in catalogue.labels(item)}
+    guests_with: dict[int, list[str]] = {}
+    for id_, guest in guests.items():
+        for item in (*guest.items.tolist(), *guest.added.tolist()):
+            guests_with.setdefault(item, []).append(id_)
     for place, item in enumerate(items.tolist()):
         audience, led = row(audiences, place), row(shared, place)
         counts = shared.data[shared.indptr[place] : shared.indptr[place + 1]]
         above_chance = (counts >= FEWEST_SHARED) & (counts > sizes[led] / people * len(audience))
         strongest = np.lexsort((led, -counts * inverse(sizes[led], 0.5)))
         holders = [data.users[friend] for friend in np.intersect1d(audience, friends).tolist()]
-        was_added, id_ = item >= len(data.items) or not data.popularity[item], catalogue[item]
-        holders += [
-            guest.id
-            for guest in guests
-            if (guest.new_items.get(id_, guest.index in audience) if was_added else item in guest.items)
-        ]
+        holders += guests_with.get(item, ())
         yield Reason(
             friend_count=len(holders),
             friends=sorted(holders) if privacy.name_friends else None,

@@ -6,6 +6,7 @@ from typer import Argument, Option
 from warmstart import api, modelfile
 from warmstart.cli.describe import labelled, privacy_line
 from warmstart.cli.recommend import OwnModel
+from warmstart.cli.shared import STORE_VARIABLE
 from warmstart.cli.terminal import print_table
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import MODELS
@@ -16,7 +17,9 @@ ALPHA = 0.05
 def compare(
     serving: Annotated[Path, Argument(help="The model file in use.")],
     candidate: Annotated[Path, Argument(help="The one that might replace it.")],
-    store: Annotated[str, Option(metavar="URL", help="The service's SQLite file or PostgreSQL database.")],
+    store: Annotated[
+        str, Option(metavar="URL", envvar=STORE_VARIABLE, help="The service's SQLite file or PostgreSQL database.")
+    ],
     model: OwnModel = None,
 ) -> None:
     """Test two models on the store's interactions that neither was fitted on.

@@ -4,8 +4,19 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from warmstart.cli.shared import PROTOCOL_HELP, Config, DataOptions, Device, Models, Settings, with_data_options
+from warmstart.cli.shared import (
+    PROTOCOL_HELP,
+    Cluster,
+    Config,
+    DataOptions,
+    Device,
+    Models,
+    Settings,
+    Threads,
+    with_data_options,
+)
 from warmstart.cli.terminal import raise_failures, tell
+from warmstart.compute.workers import workers_at
 from warmstart.models.registry import parse_assignments
 
 
@@ -45,6 +56,8 @@ def evaluate(
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report with plots.")] = None,
     device: Device = "cpu",
+    threads: Threads = None,
+    cluster: Cluster = None,
 ) -> None:
     """Compare models on your data. By default, on how well they serve newcomers."""
     # Imported here so that `recommend` does not wait for it.
@@ -70,7 +83,8 @@ def evaluate(
         source.protect_from(path, config)
         check_output(path, form)
 
-    evaluation = plan.run(source.load(), progress=True)
+    with workers_at(cluster, threads) as workers:
+        evaluation = plan.run(source.load(), True, workers)
     try:
         print(render(evaluation, output), end="", flush=True)
     finally:

@@ -7,9 +7,10 @@ from typer import Option
 from warmstart import api
 from warmstart.cli.describe import held_out_lines, stage_lines
 from warmstart.cli.privacy import MinFriends, NameFriends, Private
-from warmstart.cli.shared import Config, DataOptions, Device, Settings, with_data_options
+from warmstart.cli.shared import Cluster, Config, DataOptions, Device, Settings, Threads, with_data_options
 from warmstart.cli.terminal import tell
-from warmstart.errors import WarmstartError
+from warmstart.compute.workers import workers_at
+from warmstart.errors import WarmstartError, warn
 from warmstart.files import check_writable
 from warmstart.models.registry import DEFAULT_MODEL, ModelChoice, choose_model, parse_assignments
 
@@ -27,6 +28,11 @@ def fit(
     config: Config = None,
     seed: Annotated[int, Option(help="The same data, options and seed give the same lists.")] = 0,
     device: Device = "cpu",
+    threads: Threads = None,
+    cluster: Cluster = None,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep snapshots here, from which the same command resumes.")
+    ] = None,
     pretrained: Annotated[Path | None, Option(help="An SGP model whose pre-trained stage is fine-tuned.")] = None,
     min_friends: MinFriends = None,
     name_friends: NameFriends = None,
@@ -39,13 +45,17 @@ def fit(
         choice = choose_model(api.default_model(pretrained) if model is None else model, options)
     else:
         choice = _tuned_choice(config, model, options)
+    if cluster is not None and choice.name != DEFAULT_MODEL:
+        warn(f"{choice.name} trains in one process, so --cluster does not speed it up.")
     check_writable(out, "the model")
     source.protect_from(out, config)
     start = None if pretrained is None else api.load(pretrained)
-    data = source.load()
-    tell(f"Fitting {choice.name}{' (a reconstruction)' * choice.model_type.reconstruction} on {data}.")
-    fitted = api.fit_choice(data, choice, seed, device, None, start)
+    with workers_at(cluster, threads) as workers:
+        data = source.load()
+        tell(f"Fitting {choice.name}{' (a reconstruction)' * choice.model_type.reconstruction} on {data}.")
+        fitted = api.fit_choice(data, choice, seed, device, None, start, workers, checkpoint)
     fitted.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
+    api.forget_checkpoints(fitted)
     for line in (*stage_lines(description := fitted.describe()), *held_out_lines(description)):
         tell(line)
     tell(f"Wrote {out} in {time.perf_counter() - started:.0f} s.")

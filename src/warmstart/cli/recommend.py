@@ -11,7 +11,9 @@ from typer import Argument, Option
 
 from warmstart import api
 from warmstart.answering.lookup import check_attribute
+from warmstart.cli.shared import STORE_VARIABLE, Cluster, Threads
 from warmstart.cli.terminal import print_table, tell
+from warmstart.compute.threads import limited
 from warmstart.errors import WarmstartError
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, Recommendation, filters, list_length
 from warmstart.recommender import Recommender
@@ -29,7 +31,10 @@ class Format(StrEnum):
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `warmstart fit`.")]
 OwnModel = Annotated[str | None, Option("--model", help="package.module:Class, if the file holds a model of your own.")]
 Store = Annotated[
-    str | None, Option(metavar="URL", help="Also use the events in this SQLite file or PostgreSQL database.")
+    str | None,
+    Option(
+        metavar="URL", envvar=STORE_VARIABLE, help="Also use the events in this SQLite file or PostgreSQL database."
+    ),
 ]
 Where = Annotated[
     list[str] | None,
@@ -41,7 +46,7 @@ def open_model(path: Path, model: str | None, store: str | None) -> Recommender:
     recommender = api.load(path, model=model)
     if store is not None:
         # A mistyped path must not pass for an empty store, and bring erased users back.
-        recommender._live.follow(store, create=False)
+        recommender._live.follow(store, create=False, adopt=False)
     return recommender
 
 
@@ -60,18 +65,38 @@ def recommend(
     diversity: Annotated[float, Option(help="From 0 to 1: how far to prefer items unlike those above them.")] = 0.0,
     explain: Annotated[bool, Option("--explain", help="Say which friends have each item, and what led to it.")] = False,
     queries: Annotated[str | None, Option(metavar="FILE", help="One JSON query a line; - is standard input.")] = None,
+    all_users: Annotated[bool, Option("--all-users", help="Write every user's list to --out.")] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="For --all-users: a .csv or .parquet file.")] = None,
     n: Annotated[int, Option("-n", help="The length of a list, where a query does not give one.")] = DEFAULT_LENGTH,
     output: Annotated[Format, Option("--format")] = Format.table,
     store: Store = None,
+    threads: Threads = None,
+    cluster: Cluster = None,
     model: OwnModel = None,
 ) -> None:
-    """Recommend items for one person, or for a file of queries."""
+    """Recommend items for one person, for a file of queries, or for all users."""
     list_length(n)
     single = {"user": user, "friends": friends, "history": history, "exclude": exclude, "candidates": candidates}
     if queries is not None and any(single.values()):
         raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
     controls = {"where": filters(where), "diversity": diversity, "explain": explain}
     Query.parse(controls)
+    if all_users != (out is not None):
+        raise WarmstartError("--all-users and --out go together. Other lists go to standard output: use > FILE.")
+    if out is not None:
+        if user or friends or history or queries or explain:
+            raise WarmstartError("--all-users takes no --user, --friend, --history, --queries or --explain.")
+        if out.exists() and path.exists() and out.samefile(path):
+            raise WarmstartError(f"{out} is the model, and would be lost. Choose another path.")
+        limits: dict[str, Any] = {
+            "exclude": exclude,
+            "candidates": candidates,
+            "where": filters(where),
+            "diversity": diversity,
+        }
+        open_model(path, model, store).recommend_all(out, n=n, threads=threads, cluster=cluster, **limits)
+        tell(f"Wrote {out}.")
+        return
     recommender = open_model(path, model, store)
     asked = [single] if queries is None else _read_queries(queries)
     asked = [controls | {key: value for key, value in query.items() if value is not None} for query in asked]
@@ -79,7 +104,9 @@ def recommend(
     for name in {name for query in asked for name in query["where"] or ()}:
         check_attribute(name, recommender._catalogue)
     explained = any(query["explain"] for query in asked)
-    print_answers(recommender.recommend_many(asked, n=n), output, numbered=queries is not None, explained=explained)
+    with nullcontext() if queries is None and threads is None else limited(threads):
+        answers = recommender.recommend_many(asked, n=n, cluster=cluster)
+        print_answers(answers, output, numbered=queries is not None, explained=explained)
 
 
 def print_answers(answers: Iterable[Answer], output: Format, *, numbered: bool, explained: bool = False) -> None:

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from warmstart.cli.recommend import ModelPath, OwnModel
+from warmstart.cli.shared import STORE_VARIABLE
 
 _STORE_HELP = "A SQLite file or a PostgreSQL URL, for the events. By default, MODEL's path with .db added."
 
@@ -12,7 +13,7 @@ def serve(
     path: ModelPath,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[str, Option(help="The address to listen on. Beyond loopback, an API key is needed.")] = "127.0.0.1",
-    store: Annotated[str | None, Option(metavar="URL", envvar="WARMSTART_STORE", help=_STORE_HELP)] = None,
+    store: Annotated[str | None, Option(metavar="URL", envvar=STORE_VARIABLE, help=_STORE_HELP)] = None,
     workers: Annotated[int, Option(min=1, help="Processes. Each can keep one core busy.")] = 1,
     page: Annotated[bool, Option(help="Whether / is a page for trying the model.")] = True,
     user_search: Annotated[bool, Option(help="Whether users' IDs can be searched.")] = True,

@@ -15,6 +15,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import parse_assignments
 
+STORE_VARIABLE = "WARMSTART_STORE"
 _COLUMN_HELP = f"Name a column; repeatable. Roles: {', '.join(ROLES)}."
 
 Models = Annotated[
@@ -28,6 +29,14 @@ Settings = Annotated[
 ]
 Config = Annotated[Path | None, Option(metavar="FILE", help="The file of tuned options that `warmstart tune` writes.")]
 Device = Annotated[str, Option(help="Where torch trains, such as cuda.")]
+Threads = Annotated[
+    int | None,
+    Option(min=1, help="By default, all the cores that this process may use; on a cluster, one for each task."),
+]
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Share the work out on this Dask scheduler, or with `local`, among processes here."),
+]
 PROTOCOL_HELP = (
     "newcomers (the default), holdout, time, paper, activity, extreme, cold-items, extrinsic, extrinsic-items "
     "or intrinsic."
@@ -47,7 +56,9 @@ class DataOptions:
     encoding: Annotated[str, Option(help="The encoding of text files.")] = "utf-8"
     quoting: Annotated[bool | None, Option(help='Whether " quotes values in text files, if that is in doubt.')] = None
     time_format: Annotated[str | None, Option(help="How times are written, if in doubt: %d/%m/%Y, say.")] = None
-    store: Annotated[str | None, Option(metavar="URL", help="Add the events in this store to the files.")] = None
+    store: Annotated[
+        str | None, Option(metavar="URL", envvar=STORE_VARIABLE, help="Add the events in this store to the files.")
+    ] = None
     until: Annotated[str | None, Option(metavar="TIME", help="Hold back the store's later additions.")] = None
 
     def load(self) -> Dataset:

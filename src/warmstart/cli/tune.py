@@ -5,8 +5,18 @@ from typing import Annotated
 from typer import Option
 
 from warmstart.cli.describe import Format
-from warmstart.cli.shared import PROTOCOL_HELP, DataOptions, Device, Models, Settings, with_data_options
+from warmstart.cli.shared import (
+    PROTOCOL_HELP,
+    Cluster,
+    DataOptions,
+    Device,
+    Models,
+    Settings,
+    Threads,
+    with_data_options,
+)
 from warmstart.cli.terminal import raise_failures, tell
+from warmstart.compute.workers import workers_at
 from warmstart.models.registry import DEFAULT_MODEL, parse_assignments
 
 
@@ -24,6 +34,8 @@ def tune(
     seed: Annotated[int, Option(help="Draws the split, and seeds the fits and the search.")] = 0,
     output: Annotated[Format, Option("--format", help="What goes to standard output.")] = Format.table,
     device: Device = "cpu",
+    threads: Threads = None,
+    cluster: Cluster = None,
 ) -> None:
     """Search for each model's best options, on validation data. Run it again to resume."""
     # Imported here so that `recommend` does not wait for it.
@@ -43,7 +55,8 @@ def tune(
         device=device,
     )
     source.protect_from(config)
-    tuning = plan.run(source.load(), progress=True)
+    with workers_at(cluster, threads) as workers:
+        tuning = plan.run(source.load(), True, workers)
     print(json.dumps(tuning.to_dict(), indent=2) if output == Format.json else tuning, flush=True)
     tell(f"The results are in {config}. Give it to fit or evaluate as --config.")
     raise_failures(plan.failures(tuning))

@@ -192,6 +192,14 @@ class Catalogue:
     def audiences(self) -> Sparse:
         return sp.vstack([self._data.audiences, self.added.audiences], format="csr")[self.order]
 
+    def added_held_by(self, user: int) -> Array:
+        places: Array = self.places[row(self._held_by_user, user)] if self.added_at else self.places
+        return places
+
+    @cached_property
+    def _held_by_user(self) -> Sparse:
+        return self.added.audiences.T.tocsr()
+
     def added_seen_by(self, user: int) -> Array:
         """The added items that a user has, or rated low."""
         places: Array = self.places[row(self._added_by_user, user)] if self.added_at else self.places

@@ -35,7 +35,7 @@ def labels_in(name: str, cell: object) -> list[str]:
     """A cell holds one value, a list, a list written out as text, or text with values between `|` or `;`."""
     if isinstance(cell, str) and cell.lstrip().startswith("["):
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            cell = ast.literal_eval(cell.strip())
+            cell = [None if value is None else str(value) for value in ast.literal_eval(cell.strip())]
     if isinstance(cell, list | tuple):
         values = list(cell)
     elif isinstance(cell, str):

@@ -1,7 +1,7 @@
 """Queries resolved to indices: all that a model sees of them."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -31,6 +31,8 @@ class Guest(NamedTuple):
     stand_ins: Sequence[int]
     """Trained users who can speak for them, the best first."""
     items: Array
+    added: Array
+    """The catalogue's places of their items that came after the fit."""
     is_new: bool
     """Whether the friendship is not stored."""
 
@@ -73,8 +75,8 @@ class QueryBatch:
     requests: Sequence[Request]
     """One per query, or none where every item's score is wanted."""
     _interactions: Sparse
-    _guest_items: Sequence[Array]
-    """Of the last of the batch's friends. Each belongs to one query."""
+    _guests: Sequence[Guest]
+    """The last of the batch's friends. Each belongs to one query."""
 
     @classmethod
     def resolve(cls, data: Dataset, users: Array, friends: Sparse, history: Sparse) -> Self:
@@ -107,7 +109,7 @@ class QueryBatch:
             new_friends.append(people[usable & enough & is_new])
             guests.append([guest.is_new or change.afresh for guest in change.guests if enough])
             if guests[-1]:
-                stand_ins += _seated(change.guests, {user, *people[usable].tolist()}, privacy.erased)
+                stand_ins += _seated(change.guests, {user, *people[usable].tolist()})
         trained = np.unique(np.concatenate([NO_INDICES, *all_friends]))
         firsts = np.cumsum([len(trained), *map(len, guests)])
 
@@ -131,22 +133,24 @@ class QueryBatch:
             erased=privacy.erased,
             requests=requests,
             _interactions=data.interactions,
-            _guest_items=[
-                guest.items for each, used in zip(changes, guests, strict=True) if used for guest in each.guests
-            ],
+            _guests=[guest for each, used in zip(changes, guests, strict=True) if used for guest in each.guests],
         )
 
     @cached_property
     def friend_history(self) -> Sparse:
         """The batch's friends by items, as they are now."""
-        stored = self._interactions[self.friend_users[: self._first_guest]]
-        if not self._guest_items:
+        return self.friend_rows(self._interactions, lambda guest: guest.items)
+
+    def friend_rows(self, by_user: Sparse, of_guest: Callable[[Guest], Array]) -> Sparse:
+        """A row for each of the batch's friends: theirs in `by_user`, or for a guest, sorted columns."""
+        stored = by_user[self.friend_users[: self._first_guest]]
+        if not self._guests:
             return stored
-        return sp.vstack([stored, from_sorted_rows(self._guest_items, stored.shape[1])], format="csr")
+        return sp.vstack([stored, from_sorted_rows([*map(of_guest, self._guests)], stored.shape[1])], format="csr")
 
     @property
     def _first_guest(self) -> int:
-        return len(self.friend_users) - len(self._guest_items)
+        return len(self.friend_users) - len(self._guests)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -160,7 +164,7 @@ class QueryBatch:
         """The index and the items of each friend whose items are not those that are stored under that index."""
         columns = row(self.friends, query)
         return [
-            (int(self.friend_users[column]), self._guest_items[column - self._first_guest])
+            (int(self.friend_users[column]), self._guests[column - self._first_guest].items)
             for column in columns[columns >= self._first_guest].tolist()
         ]
 
@@ -185,12 +189,12 @@ def _joined(named: Array, stored: Sparse, user: int, lost: Array, afresh: bool) 
     return joined[kept], is_new[kept]
 
 
-def _seated(guests: Sequence[Guest], taken: set[int], erased: Array) -> list[int]:
+def _seated(guests: Sequence[Guest], taken: set[int]) -> list[int]:
     """A stand-in for each guest, and where there is a choice, one who is nobody else in the query."""
     taken |= {guest.stand_ins[0] for guest in guests if len(guest.stand_ins) == 1}
     seats = []
     for guest in guests:
-        free = (user for user in guest.stand_ins if user not in taken and user not in erased)
+        free = (user for user in guest.stand_ins if user not in taken)
         seats.append(next(free, guest.stand_ins[0]))
         taken.add(seats[-1])
     return seats

@@ -47,7 +47,7 @@ class Dataset:
     min_rating: float | None = None
     """The threshold, which applies to the weights of later events too."""
     standing: tuple[Fact, ...] = ()
-    """From a store: the retired items and the private users, which a model fitted on this keeps."""
+    """From a store: retired items, private users and those back from erasure, which a model fitted on this keeps."""
 
     def __post_init__(self) -> None:
         # A dataset made by hiding some of another's interactions must not carry the hidden ones' values.
@@ -136,10 +136,11 @@ class Dataset:
             raise WarmstartError(f"--until {until!r} {error}.") from None
         source = Store(store, create=False)
         _, facts = source.since(0)
-        early = (
-            fact for fact in facts if fact.time <= last or fact.removed or fact.kind not in (INTERACTION, FRIENDSHIP)
-        )
-        return merged(self, Ledger(early), source.name)
+        held = {
+            fact for fact in facts if fact.time > last and not fact.removed and fact.kind in (INTERACTION, FRIENDSHIP)
+        }
+        name = source.name if until is None else f"{source.name}, less {len(held):,} later events"
+        return merged(self, Ledger(fact for fact in facts if fact not in held), name)
 
     @cached_property
     def popularity(self) -> Array:

@@ -5,6 +5,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
+from itertools import pairwise
 from typing import Self
 from uuid import UUID
 
@@ -55,11 +56,12 @@ class Strings:
         return len(self._offsets) - 1
 
     def __getitem__(self, index: int) -> str:
-        index = range(len(self))[index]
-        return self._utf8[self._offsets[index] : self._offsets[index + 1]].tobytes().decode()
+        index, offsets = range(len(self))[index], self._offsets.data
+        return str(self._utf8.data[offsets[index] : offsets[index + 1]], "utf-8")
 
     def __iter__(self) -> Iterator[str]:
-        return (self[index] for index in range(len(self)))
+        utf8 = self._utf8.tobytes()
+        return (utf8[start:end].decode() for start, end in pairwise(self._offsets.tolist()))
 
     def to_arrays(self) -> Arrays:
         return {"utf8": self._utf8, "offsets": self._offsets}

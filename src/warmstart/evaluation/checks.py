@@ -3,17 +3,9 @@
 import sys
 from collections.abc import Callable, Iterable
 
-import numpy as np
-
 from warmstart.api import shows_progress
 from warmstart.errors import WarmstartError
 from warmstart.text import printable
-
-
-def whole_number(value: object, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 1 <= value < 2**63:
-        raise WarmstartError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)
 
 
 def distinct(values: Iterable[int], name: str, check: Callable[[object], int]) -> tuple[int, ...]:

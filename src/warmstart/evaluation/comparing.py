@@ -1,7 +1,8 @@
 """`evaluate`: every model sits the same exams."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,19 +11,20 @@ from typing import Any, Self
 import numpy as np
 
 from warmstart.api import check_dataset, checked_seed
+from warmstart.compute.workers import Workers, workers_at
 from warmstart.data.dataset import Dataset
-from warmstart.errors import WarmstartError, unknown_name, warn
+from warmstart.errors import WarmstartError, unknown_name, warn, whole_number
 from warmstart.evaluation.cells import Cell, Comparison, Record, count_left_out, tabulate
-from warmstart.evaluation.checks import announce, check_device, distinct, whole_number
+from warmstart.evaluation.checks import announce, check_device, distinct
 from warmstart.evaluation.configfile import ConfigFile, fingerprint
 from warmstart.evaluation.entrants import Entrant, Models, enter, tuned_for
 from warmstart.evaluation.exam import Exam
 from warmstart.evaluation.formats.wording import left_out
+from warmstart.evaluation.hall import Hall, Paper
 from warmstart.evaluation.intrinsic import rules as intrinsic
 from warmstart.evaluation.negatives import NEGATIVES
 from warmstart.evaluation.protocols import DEFAULT_PROTOCOL, find_protocol
 from warmstart.evaluation.results import Evaluation
-from warmstart.evaluation.sitting import explain, sit
 from warmstart.evaluation.summary import Summary
 from warmstart.evaluation.tuned import Tuning
 from warmstart.models.registry import DEFAULT_MODEL
@@ -45,6 +47,8 @@ def evaluate(
     config: Tuning | str | os.PathLike[str] | None = None,
     device: str = "cpu",
     progress: bool | None = None,
+    threads: int | None = None,
+    cluster: Any = None,
 ) -> Evaluation:
     """Fit each model on part of the data, and measure it on the rest. One that fails is listed in `failures`.
 
@@ -66,11 +70,14 @@ def evaluate(
         config: Tuned options: what `tune` returned, or the file that it wrote.
         device: Where torch trains, such as `"cuda"`.
         progress: Report on standard error; by default, when that is a terminal.
+        threads: For each fit. By default all the cores that this process may use, or on a cluster, one.
+        cluster: `"local"`, or a Dask scheduler's address or client. Each model and seed is then a task.
     """
     plan = Plan.check(
         models, protocol, seeds, split_seed, cutoffs, groups, shuffle_control, against, alpha, options, config, device
     )
-    evaluation = plan.run(data, progress)
+    with workers_at(cluster, threads) as workers:
+        evaluation = plan.run(data, progress, workers)
     for label, reason in evaluation.failures.items():
         warn(f"{label} failed, and has no results: {reason}")
     return evaluation
@@ -157,7 +164,7 @@ class Plan:
             device,
         )
 
-    def run(self, data: Dataset, progress: bool | None) -> Evaluation:
+    def run(self, data: Dataset, progress: bool | None, workers: Workers) -> Evaluation:
         check_dataset(data, "evaluate")
         if self.shuffle_control and not data.friends.nnz:
             raise WarmstartError("there are no friendships to shuffle. Give --friends, or leave the control out.")
@@ -166,9 +173,11 @@ class Plan:
         if protocol.split is None:
             from warmstart.evaluation.intrinsic.sitting import sit_all
 
-            records, failures, about = sit_all(data, self.entrants, self.seeds, split_seed, self.device, progress)
+            records, failures, about = sit_all(
+                data, self.entrants, self.seeds, split_seed, self.device, progress, workers
+            )
         else:
-            records, failures, about = self._sit_all(data, split_seed, progress)
+            records, failures, about = self._sit_all(data, split_seed, progress, workers)
 
         # A mean over fewer seeds would be of another test than the other models sat.
         complete = [record for record in records if len(record.sittings) == len(self.seeds)]
@@ -192,7 +201,7 @@ class Plan:
         return Evaluation(summary)
 
     def _sit_all(
-        self, data: Dataset, split_seed: int | None, progress: bool | None
+        self, data: Dataset, split_seed: int | None, progress: bool | None, workers: Workers
     ) -> tuple[list[Record], dict[str, str], list[str]]:
         """The records, the failures and the notes."""
         records = [
@@ -200,30 +209,34 @@ class Plan:
             for entrant, shuffled in product(self.entrants, (False, True))
             if not shuffled or (self.shuffle_control and _can_use_friends(entrant))
         ]
-        failures: dict[str, str] = {}
-        notes: list[str] = []
-        for seed in self.seeds:
-            exam = (
-                find_protocol(self.protocol)
-                .exam(data, seed if split_seed is None else split_seed)
-                .grouped(data.activity, self.groups)
-            )
-            if seed == self.seeds[0]:
-                notes = [*exam.notes, *_caveats(exam)]
-            exams = {False: exam, True: exam.shuffled() if self.shuffle_control else exam}
-            for record in records:
+        bar = False if progress is False or workers.remote else None
+        hall = Hall(data, self.protocol, self.groups, self.cutoffs, self.device, bar)
+        exam = hall.exam(self.seeds[0] if split_seed is None else split_seed, shuffled=False)
+        failures, called = dict[str, str](), deque[tuple[Record, str, int]]()
+
+        def papers() -> Iterator[Paper]:
+            for seed, record in product(self.seeds, records):
                 label = record.entrant.label + " (shuffled graph)" * record.shuffled
-                if label in failures or record.entrant.label in failures:
-                    continue
-                announce(progress, f"Fitting {label}, seed {seed}...")
-                try:
-                    bar = False if progress is False else None
-                    choice = record.entrant.choice
-                    record.sittings.append(sit(exams[record.shuffled], choice, seed, self.cutoffs, self.device, bar))
-                except Exception as error:
-                    failures[label] = explain(error)
-                    announce(progress, f"{label} failed; the others go on.")
-        return records, failures, notes
+                if label not in failures and record.entrant.label not in failures:
+                    called.append((record, label, seed))
+                    if not workers.remote:
+                        announce(progress, f"Fitting {label}, seed {seed}...")
+                    yield Paper(
+                        record.entrant.choice, seed, seed if split_seed is None else split_seed, record.shuffled
+                    )
+
+        for outcome in workers.map(Hall.sit, hall, papers(), if_fatal=lambda _, reason: reason):
+            record, label, seed = called.popleft()
+            if label in failures or record.entrant.label in failures:
+                continue
+            if isinstance(outcome, str):
+                failures[label] = outcome
+                announce(progress, f"{label} failed; the others go on.")
+            else:
+                record.sittings.append(outcome)
+                if workers.remote:
+                    announce(progress, f"Fitted {label}, seed {seed}.")
+        return records, failures, [*exam.notes, *_caveats(exam)]
 
     def _relation_to_tuning(self, data: Dataset) -> tuple[int | None, list[str]]:
         """The split to keep to, and what a reader must know about the tuned options."""

@@ -14,7 +14,8 @@ from warmstart.evaluation.configfile import Trial
 from warmstart.evaluation.entrants import Entrant
 from warmstart.training.run import Run
 
-RANDOM_TRIALS = 5
+# The trials of a round are chosen without each other's scores, so they can run at once. The first round's are random.
+ROUND = 4
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,14 @@ class Space:
         """The defaults first, then points not yet tried; None when there are no more."""
         if not trials:
             return {}
-        tried = {point: trial.score for trial in trials if (point := self._point_of(trial.options)) is not None}
+        tried = {self._point_of(trial.options) for trial in trials} - {None}
+        earlier = trials[: len(trials) // ROUND * ROUND]
+        scores = {point: trial.score for trial in earlier if (point := self._point_of(trial.options)) is not None}
         sizes = [len(values) for values in self.axes.values()]
         if len(tried) >= math.prod(sizes):
             return None
         rng = Run(seed).rng(f"trial {len(trials)}")
-        point = self._ask_optuna(tried, int(rng.integers(2**31)))
+        point = self._ask_optuna(scores, int(rng.integers(2**31)))
         # The same options would give the same score.
         while point in tried:
             point = tuple(rng.integers(sizes).tolist())
@@ -63,7 +66,7 @@ class Space:
             name: IntDistribution(0, len(axis) - 1) if _are_numbers(axis) else CategoricalDistribution(range(len(axis)))
             for name, axis in self.axes.items()
         }
-        sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=ROUND, seed=seed)
         with _quiet_optuna():
             study = optuna.create_study(direction="maximize", sampler=sampler)
             for point, score in tried.items():

@@ -4,17 +4,19 @@ import math
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from warmstart.api import check_dataset, checked_seed
+from warmstart.compute.workers import Workers, workers_at
 from warmstart.data.dataset import Dataset
-from warmstart.errors import WarmstartError, require_extra, warn
-from warmstart.evaluation.checks import announce, check_device, whole_number
+from warmstart.errors import WarmstartError, require_extra, warn, whole_number
+from warmstart.evaluation.checks import announce, check_device
 from warmstart.evaluation.configfile import ConfigFile, Search, Trial, fingerprint
 from warmstart.evaluation.entrants import Entrant, Models, enter
 from warmstart.evaluation.exam import Exam
@@ -44,6 +46,8 @@ def tune(
     config: str | os.PathLike[str] | None = None,
     device: str = "cpu",
     progress: bool | None = None,
+    threads: int | None = None,
+    cluster: Any = None,
 ) -> Tuning:
     """Search for each model's best options. One that fails is listed in `failures`. Needs the `studies` extra.
 
@@ -60,9 +64,12 @@ def tune(
         config: The file to write after every trial, and to resume from if it exists.
         device: Where torch trains, such as `"cuda"`.
         progress: Report on standard error; by default, when that is a terminal.
+        threads: For each trial. By default all the cores that this process may use, or on a cluster, one.
+        cluster: `"local"`, or a Dask scheduler's address or client. Four trials of each model then run at once.
     """
     plan = TuningPlan.check(models, protocol, metric, trials, seconds, grid, seed, options, config, device)
-    tuning = plan.run(data, progress)
+    with workers_at(cluster, threads) as workers:
+        tuning = plan.run(data, progress, workers)
     for label, reason in plan.failures(tuning).items():
         warn(f"{label} failed, and has no tuned options: {reason}")
     return tuning
@@ -117,28 +124,54 @@ class TuningPlan:
         check_device(device)
         return cls(entrants, protocol, metric, most, seconds or math.inf, grid, checked_seed(seed), path, device)
 
-    def run(self, data: Dataset, progress: bool | None) -> Tuning:
-        from warmstart.evaluation.search import Space
-
+    def run(self, data: Dataset, progress: bool | None, workers: Workers) -> Tuning:
         check_dataset(data, "tune")
         file = self._resume(data)
         exam = find_protocol(self.protocol).exam(data, self.seed, validation=True)
-        for entrant in self.entrants:
-            search, space = file.models.get(entrant.label), Space.of(entrant, self.grid)
-            if search is None or search.error is not None:
-                search = Search(fixed=_fixed(entrant), reconstruction=entrant.choice.model_type.reconstruction)
-            elif search.trials:
-                announce(progress, f"{entrant.label}: resuming after trial {len(search.trials)}.")
-            while self._goes_on(search) and (options := space.propose(search.trials, self.seed)) is not None:
-                trial = self._try(exam, entrant, options, progress)
-                search.add(trial)
-                file.models[entrant.label] = search
-                if self.path is not None:
-                    file.write(self.path)
-                tried = " ".join(f"{name}={value}" for name, value in options.items()) or "defaults"
-                outcome = f"failed: {trial.error}" if trial.score is None else f"{self.metric} {trial.score:.4f}"
-                announce(progress, f"{entrant.label}, trial {len(search.trials)} ({tried}): {outcome}")
+        bench = _Bench(
+            exam, self.metric, self.seed, self.device, False if progress is False or workers.remote else None
+        )
+        searches = [(entrant, _search_of(entrant, file, progress)) for entrant in self.entrants]
+        for together in [searches] if workers.remote else [[each] for each in searches]:
+            while self._run_round(together, bench, file, progress, workers):
+                pass
         return Tuning(file)
+
+    def _run_round(
+        self,
+        searches: list[tuple[Entrant, Search]],
+        bench: "_Bench",
+        file: ConfigFile,
+        progress: bool | None,
+        workers: Workers,
+    ) -> bool:
+        """Whether there was anything left to try."""
+        from warmstart.evaluation.search import ROUND, Space
+
+        called, any_run = deque[Search](), False
+
+        def jobs() -> Iterator[tuple[Entrant, dict[str, Any]]]:
+            for entrant, search in searches:
+                planned, space = list(search.trials), Space.of(entrant, self.grid)
+                for _ in range(len(planned), int(min(self.trials, (len(planned) // ROUND + 1) * ROUND))):
+                    if self._goes_on(search) and (options := space.propose(planned, self.seed)) is not None:
+                        planned.append(Trial(options=options))
+                        called.append(search)
+                        yield entrant, options
+
+        labels = {id(search): entrant.label for entrant, search in searches}
+        for trial in workers.map(_Bench.run, bench, jobs(), if_fatal=lambda job, why: Trial(options=job[1], error=why)):
+            # A cluster runs a whole round, and so may run past the point where one process would have stopped.
+            if not self._goes_on(search := called.popleft()):
+                continue
+            search.add(trial)
+            file.models[label := labels[id(search)]], any_run = search, True
+            if self.path is not None:
+                file.write(self.path)
+            tried = " ".join(f"{name}={value}" for name, value in trial.options.items()) or "defaults"
+            outcome = f"failed: {trial.error}" if trial.score is None else f"{self.metric} {trial.score:.4f}"
+            announce(progress, f"{label}, trial {len(search.trials)} ({tried}): {outcome}")
+        return any_run
 
     def failures(self, tuning: Tuning) -> dict[str, str]:
         """Those of this run, since the file may hold other models."""
@@ -170,15 +203,34 @@ class TuningPlan:
                 raise WarmstartError(f"{self.path} holds a search of {entrant.label} with {fixed} fixed. {remedy}")
         return file
 
-    def _try(self, exam: Exam, entrant: Entrant, options: dict[str, Any], progress: bool | None) -> Trial:
-        started, cutoff = time.perf_counter(), int(self.metric.partition("@")[2])
+
+class _Bench(NamedTuple):
+    """All that the trials have in common."""
+
+    exam: Exam
+    metric: str
+    seed: int
+    device: str
+    progress: bool | None
+
+    def run(self, job: tuple[Entrant, dict[str, Any]]) -> Trial:
+        (entrant, options), started = job, time.perf_counter()
         try:
             choice = choose_model(entrant.choice.model_type, entrant.options | options)
-            sitting = sit(exam, choice, self.seed, (cutoff,), self.device, False if progress is False else None)
+            cutoff = int(self.metric.partition("@")[2])
+            sitting = sit(self.exam, choice, self.seed, (cutoff,), self.device, self.progress)
         except Exception as error:
             return Trial(options=options, seconds=time.perf_counter() - started, error=explain(error))
         score = float(np.concatenate([marks.values[self.metric] for marks in sitting.marks.values()]).mean())
         return Trial(options=options, score=score, seconds=time.perf_counter() - started, hit_cap=sitting.hit_cap)
+
+
+def _search_of(entrant: Entrant, file: ConfigFile, progress: bool | None) -> Search:
+    search = file.models.get(entrant.label)
+    if search is None or search.error is not None:
+        return Search(fixed=_fixed(entrant), reconstruction=entrant.choice.model_type.reconstruction)
+    announce(progress, f"{entrant.label}: resuming after trial {len(search.trials)}.")
+    return search
 
 
 def _fixed(entrant: Entrant) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """How kernels are compiled."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+
+from warmstart.compute.threads import thread_count
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,4 +25,15 @@ def serial(function: Function) -> Function:
 
 def parallel(function: Function) -> Function:
     """For fitting only: Numba's thread pool can abort under a threaded server or after a fork."""
-    return cast("Function", numba.njit(cache=True, parallel=True, fastmath=_FAST_MATH)(function))
+    kernel = numba.njit(cache=True, nogil=True, parallel=True, fastmath=_FAST_MATH)(function)
+
+    @functools.wraps(function)
+    def within_limit(*arguments: Any) -> Any:
+        before = numba.get_num_threads()
+        numba.set_num_threads(min(thread_count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        try:
+            return kernel(*arguments)
+        finally:
+            numba.set_num_threads(before)
+
+    return cast("Function", within_limit)

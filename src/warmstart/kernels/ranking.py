@@ -1,9 +1,12 @@
-"""The best columns of many rows, for validation."""
+"""The best columns of many rows."""
 
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import parallel, prange
+from warmstart.kernels.compile import parallel, prange, serial
+
+# Most runs of this many scores hold no contender, which a loop without branches finds out quickly.
+RUN = 64
 
 
 @parallel
@@ -24,3 +27,40 @@ def top_columns(scores: Array, count: int) -> Array:
                 best[place], chosen[place] = value, column
                 worst = best[-1]
     return result
+
+
+@serial
+def merge_top(
+    scores: Array, rows: Array, columns: Array, ranks: Array, barred: tuple[Array, Array], best: Array, chosen: Array
+) -> None:
+    """Work a tile of scores into the lists `best` and `chosen`; ties go to the lower rank.
+
+    The tile's `rows` index the lists, and the sorted CSR rows of the columns that are `barred` from each.
+    """
+    indptr, indices = barred
+    last = best.shape[1] - 1
+    for line in range(len(rows)):
+        values, kept = best[rows[line]], chosen[rows[line]]
+        own = indices[indptr[rows[line]] : indptr[rows[line] + 1]]
+        for start in range(0, len(columns), RUN):
+            run, worst, contenders = scores[line, start : start + RUN], values[last], False
+            for place in range(len(run)):
+                contenders |= run[place] >= worst
+            if not contenders:
+                continue
+            for place in range(len(run)):
+                value, column = run[place], columns[start + place]
+                if not _beats(value, column, values[last], kept[last], ranks):
+                    continue
+                found, slot = np.searchsorted(own, column), last
+                if found < len(own) and own[found] == column:
+                    continue
+                while slot > 0 and _beats(value, column, values[slot - 1], kept[slot - 1], ranks):
+                    values[slot], kept[slot] = values[slot - 1], kept[slot - 1]
+                    slot -= 1
+                values[slot], kept[slot] = value, column
+
+
+@serial
+def _beats(value: float, column: int, other_value: float, other: int, ranks: Array) -> bool:
+    return value > other_value or (value == other_value and ranks[column] < ranks[other])

@@ -16,7 +16,7 @@ from warmstart.models.levelling import levelled
 from warmstart.models.new_items import Description, NewItems, NewItemScorer
 from warmstart.training.run import Run
 
-_NOT_OPTIONS = ("seed", "device", "pretrained")
+_NOT_OPTIONS = ("seed", "device", "pretrained", "threads", "cluster", "checkpoint")
 _PRIVACY = ("min_friends", "name_friends", "private")
 
 
@@ -71,6 +71,10 @@ class Model(ABC):
     @abstractmethod
     def score(self, queries: QueryBatch) -> Array:
         """Finite scores, queries by items, higher for better. A row must not depend on the other queries."""
+
+    def _factors(self) -> tuple[Array, Array] | None:
+        """The user and item vectors, where a known user's scores are just their products."""
+        return None
 
     def _with_additions(self, new: NewItems, unheld: Sequence[Description]) -> NewItemScorer:
         """The new items are those of `new`, then those that have no users to go by, which by default rank last."""

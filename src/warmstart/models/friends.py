@@ -19,6 +19,6 @@ class Friends(CountingModel):
         return scores
 
     def _with_new_items(self, new: NewItems) -> NewItemScorer:
-        by_user, sizes = new.audiences.T.tocsr(), row_sizes(new.audiences)
+        sizes = row_sizes(new.audiences)
         ties = np.minimum(sizes / (2 * self._data.popularity.max()), 0.5)
-        return lambda queries: (self.score(queries), (queries.friends @ by_user[queries.friend_users]).toarray() + ties)
+        return lambda queries: (self.score(queries), (queries.friends @ new.of_friends(queries)).toarray() + ties)

@@ -19,13 +19,15 @@ from warmstart.models.options import Width
 from warmstart.models.rows.profile import RowConfig, friend_shares, ranked_last
 from warmstart.training.run import Run
 
+STEPS = 2
+
 
 class IALSConfig(RowConfig):
     search_space: ClassVar = {"dim": (32, 64, 128), "confidence": (1, 3, 10, 30), "l2": (1, 10, 30, 100, 300)}
 
     dim: Width = 64
     epochs: int = Field(15, ge=1)
-    """Sweeps, each of which solves for all items and then for all users."""
+    """Sweeps, each of which improves all items and then all users."""
     confidence: float = Field(10.0, ge=0)
     """How much more an observed cell weighs than an empty one."""
     l2: float = Field(30.0, gt=0)
@@ -46,9 +48,17 @@ class IALS(Model):
         audiences = data.interactions.T.tocsr()
         users = 0.1 * run.rng("start").standard_normal((len(data.users), config.dim), np.float32)
         users[data.activity == 0] = 0
-        for _ in range(config.epochs):
-            items = half_sweep(audiences, users, config)
-            users = half_sweep(data.interactions, items, config)
+        checkpoints, items, done = run._checkpoints, np.zeros((len(data.items), config.dim), np.float32), 0
+        if checkpoints and (saved := checkpoints.load("sweeps")):
+            done, users, items = saved[0]["done"], saved[1]["users"], saved[1]["items"]
+        for sweep in range(done + 1, config.epochs + 1):
+            items = half_sweep(audiences, users, items, config, STEPS)
+            # The last is exact, as the fold-in of a history is.
+            users = half_sweep(
+                data.interactions, items, users, config, STEPS if sweep < config.epochs else 2 * config.dim
+            )
+            if checkpoints and checkpoints.is_due:
+                checkpoints.save("sweeps", {"done": sweep}, {"users": users, "items": items})
         return cls(users, items, data, config)
 
     def score(self, queries: QueryBatch) -> Array:
@@ -57,6 +67,9 @@ class IALS(Model):
             vectors[query] = self._solve(self.items[row(queries.history, query)].astype(np.float64))
         vectors += friend_shares(queries, self._config.friend_weight) @ self.users[queries.friend_users]
         return ranked_last(np.matvec(self.items, vectors), self._untrained)
+
+    def _factors(self) -> tuple[Array, Array]:
+        return self.users, self.items
 
     def _solve(self, history: Array) -> Array:
         confidence = self._config.confidence
@@ -70,13 +83,23 @@ class IALS(Model):
         return cls(arrays["users"], arrays["items"], data, config)
 
 
-def half_sweep(rows: Sparse, fixed: Array, config: IALSConfig) -> Array:
-    """The best vector for each row, given the other side's."""
-    from warmstart.kernels.regression import weighted_ridges
+def half_sweep(rows: Sparse, fixed: Array, start: Array, config: IALSConfig, steps: int) -> Array:
+    """A better vector for each row, given the other side's, after so many steps of conjugate gradients."""
+    from warmstart.kernels.regression import improve_ridges
 
-    solved = weighted_ridges(rows.indptr, rows.indices, fixed, _gram(fixed, config), config.confidence)
+    diverged = WarmstartError("training diverged: iALS's equations have no finite solution. Raise l2 with --set.")
+    # In axes where the part that all rows share is the identity, a step costs only what the row's own entries do.
+    try:
+        root = np.linalg.cholesky(_gram(fixed, config))
+    except np.linalg.LinAlgError:
+        raise diverged from None
+    with np.errstate(all="ignore"):
+        forth, back = root.astype(np.float32), np.linalg.inv(root).astype(np.float32)
+        solutions = start @ forth
+        improve_ridges(rows.indptr, rows.indices, fixed @ back.T, config.confidence, steps, solutions)
+        solved: Array = solutions @ back
     if not np.isfinite(solved).all():
-        raise WarmstartError("training diverged: iALS's equations have no finite solution. Raise l2 with --set.")
+        raise diverged
     return solved
 
 

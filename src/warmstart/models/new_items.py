@@ -1,7 +1,7 @@
 """What a model is given to place items that it was not fitted on."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import TypeAlias
@@ -27,8 +27,24 @@ NewItemScorer: TypeAlias = Callable[[QueryBatch], tuple[Array, Array]]
 class NewItems:
     data: Dataset
     audiences: Sparse
-    """New items by users."""
+    """New items by users, with stand-ins for those who joined after the fit."""
     descriptions: Sequence[Description] = ()
+    holders: Sparse | None = None
+    """The audiences without the stand-ins, where they have any."""
+    numbers: Mapping[int, int] = field(default_factory=dict)
+    """By an item's place in the catalogue, its row here."""
+
+    def of_friends(self, queries: QueryBatch) -> Sparse:
+        """The batch's friends by the new items that they really have."""
+        numbers = self.numbers
+        return queries.friend_rows(
+            self._by_user,
+            lambda guest: np.array(sorted(numbers[p] for p in guest.added.tolist() if p in numbers), np.int32),
+        )
+
+    @cached_property
+    def _by_user(self) -> Sparse:
+        return (self.audiences if self.holders is None else self.holders).T.tocsr()
 
     @cached_property
     def evidence(self) -> Sparse:

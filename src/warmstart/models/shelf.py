@@ -26,7 +26,8 @@ class Shelf:
         unheld = catalogue.places[~placed & (catalogue.places >= len(data.items))]
         self._placed = {place: index for index, place in enumerate(catalogue.places[placed].tolist())}
         self._unheld, self._scored = unheld.tolist(), np.append(catalogue.places[placed], unheld)
-        self._new = NewItems(data, added.speakers[np.flatnonzero(placed)], self._described(self._placed))
+        speakers, holders = (matrix[np.flatnonzero(placed)] for matrix in (added.speakers, added.audiences))
+        self._new = NewItems(data, speakers, self._described(self._placed), holders, self._placed)
 
     def score(self, queries: QueryBatch) -> Array:
         """Queries by the whole catalogue."""

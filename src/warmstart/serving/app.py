@@ -4,13 +4,13 @@ import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from uvicorn.config import STARTUP_FAILURE
 
@@ -25,7 +25,10 @@ from warmstart.version import __version__
 
 TICK_SECONDS = 0.2
 PAGE = Path(__file__).parent / "page"
-PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"}
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-cache",
+}
 
 
 def create_app() -> FastAPI:
@@ -63,11 +66,17 @@ def create_app() -> FastAPI:
         app.include_router(router, dependencies=keyed, responses=routes.faults(401 if keyed else 403, 422))
     app.include_router(routes.operation_routes(worker))
     if settings.page:
-        app.add_route("/", lambda _: FileResponse(PAGE / "index.html", headers=PAGE_HEADERS), include_in_schema=False)
-        app.mount("/page", StaticFiles(directory=PAGE))
+        for file in PAGE.iterdir():
+            app.add_route(
+                "/" if file.suffix == ".html" else f"/page/{file.name}", partial(_send, file), include_in_schema=False
+            )
     app.add_middleware(Guard, settings)
     app.add_middleware(Timing)
     return app
+
+
+async def _send(file: Path, _: Request) -> Response:
+    return FileResponse(file, headers=PAGE_HEADERS)
 
 
 async def _explain(_: Request, error: Exception) -> Response:

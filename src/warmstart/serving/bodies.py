@@ -12,23 +12,30 @@ from pydantic import (
 )
 
 from warmstart.data.ids import id_text
-from warmstart.data.live.events import ID_SCHEMA, Events, Message
+from warmstart.data.live.events import ID_SCHEMA, Events, Message, short
 from warmstart.query import DEFAULT_LENGTH, Query, Reason, list_length
 
 LARGEST_BODY = 8 * 2**20
 MOST_NAMED, MOST_CANDIDATES, MOST_FILTER_VALUES = 10_000, 100_000, 1000
 LONGEST_LIST, LONGEST_SIDE_LIST = 5000, 500
-MOST_QUERIES, MOST_LISTED, MOST_EVENTS = 1000, 100_000, 10_000
+MOST_QUERIES, MOST_LISTED, MOST_EVENTS, MOST_ATTRIBUTES = 1000, 100_000, 10_000, 50_000
+
+
+def _values_in(attributes: object) -> list[object]:
+    """Of a filter or an item, before its form is checked. A name counts as a value too, if it has none."""
+    given = attributes.values() if isinstance(attributes, dict) else ()
+    return [value for values in given for value in (values if isinstance(values, list) and values else [values])]
 
 
 def _few_values(where: object) -> object:
-    given = where.values() if isinstance(where, dict) else ()
-    if sum(max(1, len(values)) if isinstance(values, list) else 1 for values in given) > MOST_FILTER_VALUES:
+    if len(values := _values_in(where)) > MOST_FILTER_VALUES:
         raise ValueError(f"should have at most {MOST_FILTER_VALUES} values")
+    for text in (*values, *(where if isinstance(where, dict) else ())):
+        short(text)
     return where
 
 
-_Id = Annotated[str, BeforeValidator(id_text), WithJsonSchema(ID_SCHEMA, "validation")]
+_Id = Annotated[str, BeforeValidator(id_text), BeforeValidator(short), WithJsonSchema(ID_SCHEMA, "validation")]
 _Named = Annotated[list[_Id], Field(fail_fast=True, max_length=MOST_NAMED)]
 _Value = str | bool | int | float
 
@@ -74,8 +81,11 @@ class EventsBody(Events):
     @classmethod
     def _check_count(cls, given: object) -> object:
         lists = given.values() if isinstance(given, dict) else ()
-        if sum(len(each) for each in lists if isinstance(each, list)) > MOST_EVENTS:
+        events = [event for each in lists if isinstance(each, list) for event in each]
+        if len(events) > MOST_EVENTS:
             raise ValueError(f"has over {MOST_EVENTS:,} events: send several requests")
+        if sum(len(_values_in(each.get("attributes"))) for each in events if isinstance(each, dict)) > MOST_ATTRIBUTES:
+            raise ValueError(f"has over {MOST_ATTRIBUTES:,} values of attributes: send several requests")
         return given
 
 

@@ -1,10 +1,13 @@
 """The routes. Those that are not `async` may wait for the store, and so run in threads."""
 
 import json
+from functools import partial
 from typing import Annotated, Any
 
+import anyio
 from fastapi import APIRouter, HTTPException, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from warmstart.data.live.events import LONGEST_TEXT, Events
 from warmstart.errors import WarmstartError
@@ -13,11 +16,22 @@ from warmstart.serving import bodies, metrics
 from warmstart.serving.batching import Batcher
 from warmstart.serving.worker import Served, Worker
 
+WAITING_WRITES = 256
+
 _Length = Annotated[int, Query(ge=1, le=bodies.LONGEST_SIDE_LIST)]
 _Text = Annotated[str, Query(max_length=LONGEST_TEXT, description="A part of the name. Case and accents are ignored.")]
 _Where = Annotated[
     list[str], Query(default_factory=list, max_length=bodies.MOST_FILTER_VALUES, description="NAME=VALUE")
 ]
+
+
+class _AnyText(PathConvertor):
+    """An ID may hold slashes and line ends."""
+
+    regex = "(?s:.*)"
+
+
+register_url_convertor("text", _AnyText())
 
 
 def faults(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -59,7 +73,7 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
     routes = APIRouter(tags=["catalogue"])
 
     @routes.get("/similar", response_model=bodies.Answer, responses=faults(404))
-    def similar_items(item: str, n: _Length = DEFAULT_LENGTH) -> Response:
+    def similar_items(item: Annotated[str, Query(max_length=LONGEST_TEXT)], n: _Length = DEFAULT_LENGTH) -> Response:
         """The items that are most like one."""
         served = worker.served
         try:
@@ -100,21 +114,24 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
 def event_routes(worker: Worker) -> APIRouter:
     routes = APIRouter(tags=["events"], responses=faults(503))
 
-    def commit(events: Events) -> Response:
+    # Writes that wait for the store must not use up the threads of the other routes.
+    threads = anyio.CapacityLimiter(WAITING_WRITES)
+
+    async def commit(events: Events) -> Response:
         served = worker.served
-        served.model.update(**dict(events))
+        await anyio.to_thread.run_sync(partial(served.model.update, **dict(events)), limiter=threads)
         metrics.EVENTS.inc(len(events))
         return reply({"accepted": len(events), "model_id": served.model_id})
 
     @routes.post("/events", response_model=bodies.Accepted, responses=faults(400, 413, 415))
-    def take_events(events: bodies.EventsBody) -> Response:
+    async def take_events(events: bodies.EventsBody) -> Response:
         """Commit all of these events or none. Every later answer reflects them."""
-        return commit(events)
+        return await commit(events)
 
-    @routes.delete("/users/{id:path}", response_model=bodies.Accepted, responses=faults(404))
-    def erase_user(id: str) -> Response:
+    @routes.delete("/users/{id:text}", response_model=bodies.Accepted, responses=faults(404))
+    async def erase_user(id: str) -> Response:
         """Delete a user's events, use them as nobody's friend, and keep them out of later fits."""
-        return commit(Events.parse({"erase": [id]}))
+        return await commit(Events.parse({"erase": [id]}))
 
     return routes
 

@@ -24,7 +24,7 @@ class Search:
 
     def items(self, text: str, n: int) -> Answer:
         """A score is the item's number of users."""
-        with self._model._up_to_date() as degraded:
+        with self._live.up_to_date() as degraded:
             catalogue, retired = self._live.shelf.catalogue, set(self._live.retired.tolist())
         added = [(_item_key(catalogue[place], catalogue.title(place)), place) for place in catalogue.added_at]
         listed = (each for each in self._item_keys if each[1] not in catalogue.added_at)
@@ -38,7 +38,7 @@ class Search:
     def users(self, text: str, n: int) -> tuple[list[str], bool]:
         """Erased and private users are left out. Also tells whether the store failed to answer."""
         live, wanted = self._live, _folded(text)
-        with self._model._up_to_date() as degraded:
+        with self._live.up_to_date() as degraded:
             joined = {*live.ledger.subjects(INTERACTION), *live.ledger.ends(FRIENDSHIP)}
             hidden = set(self._model._privacy.private.tolist())
         keys = chain(self._user_keys, ((_folded(user), user) for user in sorted(joined)))

@@ -18,7 +18,7 @@ class Served:
 
     def __init__(self, settings: Settings, model_id: str) -> None:
         self.model_id, self.model = model_id, open_copy(settings, model_id)
-        self.model._live.follow(settings.store, create=False)
+        self.model._live.follow(settings.store, create=False, adopt=True)
         # Working the events in takes a moment, which no request should wait for.
         self.model.recommend()
 

@@ -6,7 +6,7 @@ from warmstart.arrays import Sparse
 from warmstart.data.dataset import Dataset
 from warmstart.errors import warn
 from warmstart.training.run import Run
-from warmstart.training.trainer import Trainer, check_device
+from warmstart.training.trainer import Trainer, check_device, limit_torch
 from warmstart.training.validation import FEWEST_USERS, Validation
 
 UNVALIDATED_EPOCHS = 50
@@ -20,6 +20,7 @@ def passes(
     Pairs in `keep` have shaped the starting vectors, and so cannot validate them.
     """
     check_device(run.device)
+    limit_torch()
     validation = Validation.carve(data, run.rng("validation"), keep, validation_size) if patience else None
     if validation is not None:
         trainer = Trainer(run, epochs, patience, validation)

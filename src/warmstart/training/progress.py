@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(title: str, total: int, unit: str, enabled: bool) -> Iterator[Callable[[str], None]]:
+def progress_bar(title: str, total: int, unit: str, enabled: bool, done: int = 0) -> Iterator[Callable[[str], None]]:
     """Yield a function that takes one step, and shows a status."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -17,5 +17,5 @@ def progress_bar(title: str, total: int, unit: str, enabled: bool) -> Iterator[C
         TimeElapsedColumn(),
     )
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not enabled) as bar:
-        task = bar.add_task(title, total=total, status="")
+        task = bar.add_task(title, total=total, completed=done, status="")
         yield lambda status: bar.update(task, advance=1, status=status)

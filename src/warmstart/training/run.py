@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from warmstart.compute.workers import HERE, Workers
+from warmstart.training.checkpoints import Checkpoints
+
 
 @dataclass(frozen=True)
 class StageReport:
@@ -50,7 +53,14 @@ class Run:
     progress: bool = False
     reports: list[StageReport] = field(default_factory=list)
     held_out: list[HeldOut] = field(default_factory=list)
+    _workers: Workers = HERE
+    _checkpoints: Checkpoints | None = None
+    _streams: list[np.random.Generator] = field(default_factory=list)
+    """All that `rng` has given out, since a checkpoint must hold their states."""
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A random stream of its own for each purpose, so that no global state is read or changed."""
-        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+        stream = np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+        if self._checkpoints is not None:
+            self._streams.append(stream)
+        return stream

@@ -1,16 +1,16 @@
 """The one training loop."""
 
-import copy
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numba
-import numpy as np
 import torch
 
+from warmstart.arrays import Arrays, nest, unnest
+from warmstart.compute.threads import thread_count
 from warmstart.errors import WarmstartError
+from warmstart.training.learners import AdamLearner, Learner, Sampler
 from warmstart.training.progress import progress_bar
 from warmstart.training.run import Run, StageReport
 from warmstart.training.validation import Scorer, Validation
@@ -18,10 +18,6 @@ from warmstart.training.validation import Scorer, Validation
 # A model first learns popularity, and can rest there, or below, for a long time before it learns tastes.
 # Until it is clearly past that level it gets more patience.
 CLEARLY_PAST_POPULARITY, EARLY_PATIENCE = 1.05, 3
-
-
-class Sampler(Protocol):
-    def epoch(self, rng: np.random.Generator, device: torch.device) -> Iterable[Any]: ...
 
 
 @dataclass(frozen=True)
@@ -45,9 +41,20 @@ class Gauge:
         return replace(report, validation_ndcg=best, popularity_ndcg=self.popularity)
 
 
+@dataclass
+class Standing:
+    """How far a stage has come."""
+
+    epoch: int = 0
+    best_epoch: int = 0
+    best: float | None = None
+    stopped: bool = False
+    best_weights: Arrays = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Trainer:
-    """Trains the stages of one model with Adam: against `validation` if there is one, else for a set time."""
+    """Trains the stages of one model: against `validation` if there is one, else for a set time."""
 
     run: Run
     epochs: int
@@ -74,47 +81,77 @@ class Trainer:
         scorer: Callable[[], Scorer],
         validate_every: int = 1,
     ) -> None:
-        """Train `network`, which maps a batch to its loss, and leave it in eval mode at its best epoch.
+        """Train `network`, which maps a batch to its loss, with Adam, and leave it in eval mode at its best epoch."""
+        self.train_by(self.gauge(scorer, validate_every), stage, network, sampler, learning_rate)
 
-        `scorer` is called at each validation for a function that scores queries with the network as it then is.
-        """
-        gauge, validation = None, self.validation
-        if validation is not None:
-            gauge = Gauge(lambda: validation.ndcg(scorer()), validate_every, validation.popularity_ndcg)
-        self.train_by(gauge, stage, network, sampler, learning_rate)
+    def gauge(self, scorer: Callable[[], Scorer], every: int = 1) -> Gauge | None:
+        """`scorer` is called at each validation, for a function that scores queries with the weights of that time."""
+        if (validation := self.validation) is None:
+            return None
+        return Gauge(lambda: validation.ndcg(scorer()), every, validation.popularity_ndcg)
 
     def train_by(
         self, gauge: Gauge | None, stage: str, network: torch.nn.Module, sampler: Sampler, learning_rate: float
     ) -> None:
         """As `train`, for a stage with a measure of its own."""
-        _start_kernel_threads()
+        self.teach(gauge, stage, AdamLearner(network, sampler, learning_rate, self.device))
+
+    def teach(self, gauge: Gauge | None, stage: str, learner: Learner) -> None:
+        limit_torch()
         stage = self.prefix + stage
-        network.to(self.device)
-        optimiser = torch.optim.Adam(network.parameters(), lr=learning_rate, fused=True)
         rng = self.run.rng(f"{stage} batches")
         replaying = gauge is None and stage in self.best_epochs
         cap = self.best_epochs[stage] if replaying else self.epochs
-        best, best_epoch, best_state, stopped, status = -math.inf, 0, None, False, ""
+        snapshots, status = _Snapshots(self.run, learner), ""
+        now, title = snapshots.resume(), f"{stage} on all data" if replaying else stage
 
-        with progress_bar(f"{stage} on all data" if replaying else stage, cap, "epoch", self.run.progress) as show:
-            for epoch in range(1, cap + 1):
-                _run_epoch(network, optimiser, sampler.epoch(rng, self.device), f"epoch {epoch} of {stage}")
-                if gauge is None or (epoch % gauge.every and epoch < cap):
-                    show(status)
-                    continue
-                score = gauge.read()
-                if score > best:
-                    best, best_epoch, best_state = score, epoch, copy.deepcopy(network.state_dict())
-                show(status := f"{gauge.name} {score:.4f}, best {best:.4f}")
-                if stopped := epoch - best_epoch >= self.patience * gauge.leniency(best):
-                    break
+        with progress_bar(title, cap, "epoch", self.run.progress, now.epoch) as show:
+            while now.epoch < cap and not now.stopped:
+                now.epoch += 1
+                learner.run_epoch(rng, f"epoch {now.epoch} of {stage}")
+                if gauge is not None and (now.epoch % gauge.every == 0 or now.epoch == cap):
+                    score = gauge.read()
+                    if now.best is None or score > now.best:
+                        now.best, now.best_epoch, now.best_weights = score, now.epoch, learner.weights()
+                    status = f"{gauge.name} {score:.4f}, best {now.best:.4f}"
+                    now.stopped = now.epoch - now.best_epoch >= self.patience * gauge.leniency(now.best)
+                show(status)
+                snapshots.keep(now, final=now.stopped or now.epoch == cap)
 
-        if gauge is not None and best_state is not None:
-            network.load_state_dict(best_state)
-            self.best_epochs[stage] = best_epoch
-            self.run.reports.append(gauge.note(StageReport(stage, epoch, best_epoch, not stopped), best))
+        if gauge is not None and now.best is not None:
+            learner.set_weights(now.best_weights)
+            self.best_epochs[stage] = now.best_epoch
+            self.run.reports.append(
+                gauge.note(StageReport(stage, now.epoch, now.best_epoch, not now.stopped), now.best)
+            )
         elif not replaying:
             self.run.reports.append(StageReport(stage, cap, cap))
+
+
+class _Snapshots:
+    """One stage's checkpoint, where the fit keeps them."""
+
+    def __init__(self, run: Run, learner: Learner) -> None:
+        self._checkpoints, self._streams, self._learner = run._checkpoints, list(run._streams), learner
+        self._step = run._checkpoints.next_stage() if run._checkpoints else ""
+
+    def resume(self) -> Standing:
+        if self._checkpoints is None or (saved := self._checkpoints.load(self._step)) is None:
+            return Standing()
+        notes, arrays = saved
+        for stream, state in zip(self._streams, notes.pop("streams"), strict=True):
+            stream.bit_generator.state = state
+        self._learner.set_weights(unnest("weights", arrays))
+        if momentum := unnest("momentum", arrays):
+            self._learner.set_momentum(momentum)
+        return Standing(**notes, best_weights=unnest("best", arrays))
+
+    def keep(self, now: Standing, final: bool) -> None:
+        if self._checkpoints is None or not (final or self._checkpoints.is_due):
+            return
+        notes: dict[str, Any] = vars(now) | {"streams": [stream.bit_generator.state for stream in self._streams]}
+        arrays = nest("best", notes.pop("best_weights")) | nest("weights", self._learner.weights())
+        self._checkpoints.save(self._step, notes, arrays | nest("momentum", {} if final else self._learner.momentum()))
 
 
 def check_device(name: str) -> None:
@@ -126,30 +163,7 @@ def check_device(name: str) -> None:
         raise WarmstartError(f"device {name!r} cannot be used here ({cause}). Use --device cpu.") from None
 
 
-def _run_epoch(network: torch.nn.Module, optimiser: torch.optim.Optimizer, batches: Iterable[Any], when: str) -> None:
-    network.train()
-    with torch.enable_grad():
-        for batch in batches:
-            optimiser.zero_grad()
-            loss = network(batch)
-            if not math.isfinite(loss.item()):
-                raise _diverged(f"the loss became {loss.item()} in {when}")
-            # A batch of trees without branches reaches no weights.
-            if loss.requires_grad:
-                loss.backward()
-                optimiser.step()
-    network.eval()
-    # No loss follows the last step, and weights this large overflow the first product that they enter.
-    if not all(weights.detach().abs().max() < 1e12 for weights in network.parameters()):
-        raise _diverged(f"the weights grew without bound in {when}")
-
-
-def _diverged(symptom: str) -> WarmstartError:
-    return WarmstartError(f"training diverged: {symptom}. Lower that stage's learning rate or L2 with --set.")
-
-
-def _start_kernel_threads() -> None:
-    """Numba's first parallel call resets torch's thread count, so start it here and put the count back."""
-    threads = torch.get_num_threads()
+def limit_torch() -> None:
+    """Numba's first parallel call resets torch's thread count, so its pool is started first."""
     numba.get_num_threads()
-    torch.set_num_threads(threads)
+    torch.set_num_threads(thread_count())

@@ -1,6 +1,7 @@
 """Events as callers send them, and the facts that they state."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self
@@ -25,7 +26,7 @@ from warmstart.data.live.ledger import UNTIMED, Fact
 from warmstart.errors import WarmstartError, first_fault, unknown_name
 
 # Two IDs must fit in one entry of a PostgreSQL index.
-LONGEST_ID, LONGEST_TEXT, MOST_VALUES = 256, 10_000, 1000
+LONGEST_ID, LONGEST_TEXT, MOST_VALUES = 256, 1000, 1000
 TIME_FORM = "seconds since 1970, or an ISO 8601 time such as 2025-03-01T12:00:00Z"
 ID_SCHEMA = {"type": ["string", "integer"]}
 _EPOCH, _TIMES = datetime(1970, 1, 1, tzinfo=UTC), TypeAdapter(datetime)
@@ -33,6 +34,8 @@ _EPOCH, _TIMES = datetime(1970, 1, 1, tzinfo=UTC), TypeAdapter(datetime)
 
 def microseconds(value: Any) -> int:
     """Since 1970. A time without a zone is in UTC."""
+    if isinstance(value, str):
+        value = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", value)
     try:
         moment = _TIMES.validate_python(value)
     except ValidationError:
@@ -40,23 +43,29 @@ def microseconds(value: Any) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
-def _text(text: str) -> str:
-    if len(text) > LONGEST_TEXT:
+def short(value: object) -> object:
+    """Checked before Unicode's normalisation, whose time can grow with the square of the length."""
+    if isinstance(value, str) and len(value) > LONGEST_TEXT:
         raise ValueError(f"has over {LONGEST_TEXT:,} characters: shorten it")
+    return value
+
+
+def _text(text: str) -> str:
+    short(text)
     if "\0" in text or text.encode(errors="replace").decode() != text:
         raise ValueError("holds a NUL or half of a surrogate pair: send valid text")
     return text
 
 
 def _id(value: object) -> str:
-    text = id_text(value)
+    text = id_text(short(value))
     if not 0 < len(text) <= LONGEST_ID:
         raise ValueError(f"must have from 1 to {LONGEST_ID} characters")
     return _text(text)
 
 
 def _attribute_name(name: str) -> str:
-    return _id(name_and_value(label(name, ""))[0])
+    return _id(name_and_value(label(_text(name), ""))[0])
 
 
 _Id = Annotated[

@@ -11,7 +11,7 @@ from warmstart.arrays import Array, Arrays
 from warmstart.data.attributes import name_and_value
 
 # These names are stored, so they must never change.
-KINDS = INTERACTION, FRIENDSHIP, PRIVATE, ERASURE, ITEM, TITLE, ATTRIBUTE = (
+KINDS = INTERACTION, FRIENDSHIP, PRIVATE, ERASURE, ITEM, TITLE, ATTRIBUTE, RETURN = (
     "interaction",
     "friendship",
     "private",
@@ -19,6 +19,8 @@ KINDS = INTERACTION, FRIENDSHIP, PRIVATE, ERASURE, ITEM, TITLE, ATTRIBUTE = (
     "item",
     "title",
     "attribute",
+    # Only in a model: it was fitted after the erasure of this time, on what the user has done since.
+    "return",
 )
 PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE
 UNTIMED = -(2**63)
@@ -81,6 +83,11 @@ class Ledger:
     def find(self, kind: str, subject: str, object_: str = "") -> Fact | None:
         return self.about(kind, subject).get(object_)
 
+    def voids(self, user: str) -> bool:
+        """Whether the model's data about this user is from before their erasure."""
+        erasure, back = self.find(ERASURE, user), self.find(RETURN, user)
+        return erasure is not None and (back is None or back.time < erasure.time)
+
     def naming(self, user: str) -> Iterator[Fact]:
         for kind in PERSONAL:
             yield from self.about(kind, user).values()
@@ -114,14 +121,14 @@ class Ledger:
         return (self._stamped(fact, now) if fact.time == UNTIMED else fact for fact in facts)
 
     def _stamped(self, fact: Fact, now: int) -> Fact:
-        """It comes after all that is known, whatever the clocks say, unless it only repeats that."""
+        """It comes after all that is known, whatever the clocks say, unless it only repeats an addition."""
         known = self.find(*fact[:3])
         rivals = [*self._erasures(fact), *(self.naming(fact.subject) if fact.kind == ERASURE else ())]
         reverse = self.find(FRIENDSHIP, fact.object, fact.subject) if fact.kind == FRIENDSHIP else None
         if reverse is not None and reverse.removed != fact.removed:
             rivals.append(reverse)
         if known is not None:
-            repeats = fact.kind != ERASURE and known.removed == fact.removed and fact.value in ("", known.value)
+            repeats = not (known.removed or fact.removed) and fact.value in ("", known.value)
             if repeats and all(rival.time < known.time for rival in rivals):
                 return known
             rivals.append(known)
@@ -143,7 +150,7 @@ class Ledger:
 
     def title(self, item: str, listed: str) -> str:
         fact = self.find(TITLE, item)
-        return listed if fact is None else str(fact.parsed())
+        return ("" if fact is None else fact.parsed()) or listed
 
 
 def facts_to_arrays(facts: Iterable[Fact]) -> Arrays:

@@ -10,7 +10,7 @@ from warmstart.arrays import Array, Sparse, binary, from_pairs, row_numbers
 from warmstart.data.attributes import Attributes
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap, Strings
-from warmstart.data.live.ledger import ERASURE, FRIENDSHIP, INTERACTION, ITEM, PRIVATE, Fact, Ledger
+from warmstart.data.live.ledger import ERASURE, FRIENDSHIP, INTERACTION, ITEM, PRIVATE, RETURN, Fact, Ledger
 from warmstart.data.pair_values import PairValues
 from warmstart.errors import WarmstartError
 
@@ -65,6 +65,7 @@ def merged(data: Dataset, ledger: Ledger, source: str) -> Dataset:
     ]
     retired = [fact for fact in ledger.of_kind(ITEM) if fact.removed]
     private = [fact for fact in ledger.of_kind(PRIVATE) if not fact.removed]
+    back = [fact._replace(kind=RETURN) for fact in ledger.of_kind(ERASURE) if users.ids.find(fact.subject) >= 0]
     return replace(
         data,
         users=users.ids,
@@ -77,7 +78,7 @@ def merged(data: Dataset, ledger: Ledger, source: str) -> Dataset:
         times=times,
         weights=None if np.isnan(weights).all() else PairValues(interactions, weights),
         attributes=Attributes.of(labels) if any(labels) else None,
-        standing=(*retired, *private),
+        standing=(*retired, *private, *back),
     )
 
 

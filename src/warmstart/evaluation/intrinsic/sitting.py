@@ -7,6 +7,7 @@ import numpy as np
 
 from warmstart.api import shows_progress
 from warmstart.arrays import Array
+from warmstart.compute.workers import Workers
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.cells import Record
@@ -32,6 +33,7 @@ def sit_all(
     split_seed: int | None,
     device: str,
     progress: bool | None,
+    workers: Workers,
 ) -> tuple[list[Record], dict[str, str], list[str]]:
     """The records, the failures and the notes."""
     configs = {each.label: each.choice.config for each in entrants if isinstance(each.choice.config, PTGNNConfig)}
@@ -42,20 +44,25 @@ def sit_all(
     untrained = dict(zip(reference_labels(entrants), REFERENCES, strict=True))
     everyone = [*entrants, *(Entrant(label, ModelChoice(label, Popularity, Config()), {}) for label in untrained)]
     records, failures = [Record(entrant, False, []) for entrant in everyone], dict[str, str]()
+
+    def job(label: str, run: Run) -> tuple[PTGNNConfig, Run]:
+        announce(progress, f"Fitting {label}, seed {run.seed}...")
+        return configs[label], run
+
     for seed in seeds:
         announce(progress, f"Fitting the ground truth, seed {seed}...")
         bar = progress is not False and shows_progress(None)
         asked = list(questions(data, shared, seed if split_seed is None else split_seed, Run(seed, device, bar)))
-        for record in records:
-            if (label := record.entrant.label) in untrained:
-                marks = {each.name: _mark(each, untrained[label](each.puzzle)) for each in asked}
-                record.sittings.append(Sitting(marks, 0.0, hit_cap=False))
-            elif label not in failures:
-                announce(progress, f"Fitting {label}, seed {seed}...")
-                try:
-                    record.sittings.append(_sit(asked, configs[label], Run(seed, device, bar)))
-                except Exception as error:
-                    failures[label] = explain(error)
+        sitters = [record for record in records if record.entrant.label in configs.keys() - failures]
+        jobs = (job(record.entrant.label, Run(seed, device, bar and not workers.remote)) for record in sitters)
+        for record, outcome in zip(sitters, workers.map(_sit, asked, jobs, if_fatal=lambda _, why: why), strict=True):
+            if isinstance(outcome, str):
+                failures[record.entrant.label] = outcome
+            else:
+                record.sittings.append(outcome)
+        for record in records[len(entrants) :]:
+            marks = {each.name: _mark(each, untrained[record.entrant.label](each.puzzle)) for each in asked}
+            record.sittings.append(Sitting(marks, 0.0, hit_cap=False))
     note = (
         f"Targets have at least {shared.user_threshold} items or {shared.item_threshold} users. The ground truth is "
         f"{shared.teacher.upper()}'s, from all the data. A fit time is for all scenarios, without the teacher."
@@ -63,12 +70,16 @@ def sit_all(
     return records, failures, [note, *(complaint[0].upper() + complaint[1:] for complaint in complaints)]
 
 
-def _sit(asked: Sequence[Question], config: PTGNNConfig, run: Run) -> Sitting:
-    marks, started = {}, time.perf_counter()
-    for question in asked:
-        solver = Solver(question.puzzle, config, run)
-        solver.train()
-        marks[question.name] = _mark(question, solver.predict(question.puzzle.test))
+def _sit(asked: Sequence[Question], job: tuple[PTGNNConfig, Run]) -> Sitting | str:
+    """The result, or why the model failed."""
+    (config, run), marks, started = job, {}, time.perf_counter()
+    try:
+        for question in asked:
+            solver = Solver(question.puzzle, config, run)
+            solver.train()
+            marks[question.name] = _mark(question, solver.predict(question.puzzle.test))
+    except Exception as error:
+        return explain(error)
     return Sitting(marks, time.perf_counter() - started, any(report.hit_cap for report in run.reports))
 
 

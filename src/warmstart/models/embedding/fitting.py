@@ -14,9 +14,10 @@ from warmstart.models.embedding.fold_in import FoldIn, Vectors, Weights
 from warmstart.models.networks.towers import TowerFactors
 from warmstart.training.course import passes
 from warmstart.training.factors import Factors
+from warmstart.training.learners import AdamLearner, Learner, Sampler
 from warmstart.training.run import Run
 from warmstart.training.sampling import PairSampler
-from warmstart.training.trainer import Sampler, Trainer
+from warmstart.training.trainer import Trainer
 from warmstart.training.validation import Scorer
 
 # Scoring through a tower takes longer than an epoch of training.
@@ -54,11 +55,16 @@ class Pass:
             tower = network.tower() if isinstance(network, TowerFactors) else None
             return FoldIn(self.data, Vectors(*network.vectors()), tower)
 
+        every = TOWER_VALIDATES_EVERY if isinstance(network, TowerFactors) else 1
+        return self.teach(
+            stage, AdamLearner(network, sampler or self.pairs(), learning_rate, self.device), learned, every
+        )
+
+    def teach(self, stage: str, learner: Learner, learned: Callable[[], FoldIn], validate_every: int = 1) -> FoldIn:
         def scorer() -> Scorer:
             return learned().space(_initial_weights(self.config)).score_quickly
 
-        every = TOWER_VALIDATES_EVERY if isinstance(network, TowerFactors) else 1
-        self.trainer.train(stage, network, sampler or self.pairs(), learning_rate, scorer, every)
+        self.trainer.teach(self.trainer.gauge(scorer, validate_every), stage, learner)
         return learned()
 
 

@@ -48,6 +48,9 @@ class EmbeddingModel(Model):
     def score(self, queries: QueryBatch) -> Array:
         return self.space.score(queries)
 
+    def _factors(self) -> tuple[Array, Array] | None:
+        return self.space.factors
+
     def _item_profiles(self, new: NewItems) -> Array:
         return new.audience_profiles(self.space.users)
 

@@ -30,6 +30,10 @@ class Space:
     tower: Tower | None = None
     """Adds to the dot product, for a model whose score is a network's output."""
 
+    @property
+    def factors(self) -> tuple[Array, Array] | None:
+        return None if self.tower else (self.users, self.items)
+
     def score(self, queries: QueryBatch) -> Array:
         return self.score_vectors(self.encode(queries))
 

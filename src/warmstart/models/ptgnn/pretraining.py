@@ -16,7 +16,8 @@ from warmstart.models.ptgnn.masking import Masking, batches
 from warmstart.models.ptgnn.network import Network
 from warmstart.models.ptgnn.objective import Episodes, Objective, objective
 from warmstart.models.ptgnn.parts import beside
-from warmstart.training.trainer import Gauge, Sampler, Trainer
+from warmstart.training.learners import Sampler
+from warmstart.training.trainer import Gauge, Trainer
 
 VALIDATION_SHARE, VALIDATION_EPISODES = 0.1, 512
 # The pretext task has far fewer targets than fine-tuning has pairs, and shows sooner that it has stopped improving.

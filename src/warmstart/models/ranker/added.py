@@ -1,6 +1,6 @@
 """Items that were added after the fit, described as trained ones are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,9 @@ class Added(NamedTuple):
     stock: Stock
     ease_places: Array
     ease_shares: Array
+    new: NewItems
+    friends: Sequence[tuple[int, Array]] = ()
+    """One query's friends with their own added items, since `stock` credits stand-ins with other people's."""
 
 
 def describe_added(new: NewItems, signals: Signals, vocabulary: Mapping[str, int]) -> Added:
@@ -29,5 +32,5 @@ def describe_added(new: NewItems, signals: Signals, vocabulary: Mapping[str, int
     covered = users >= trained.popularity[signals.popular[len(signals.ease) - 2]]
     shares = (covered * np.minimum(1, users / trained.popularity[proxies])).astype(np.float32)
     return Added(
-        Stock.of(new.evidence.T.tocsr(), signals.people, words, None, None), signals.ease_places[proxies], shares
+        Stock.of(new.evidence.T.tocsr(), signals.people, words, None, None), signals.ease_places[proxies], shares, new
     )

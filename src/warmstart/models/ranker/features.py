@@ -25,7 +25,7 @@ def describe_items(poll: Poll, items: Array, added: Added | None = None) -> Feat
     """Of trained items, or of the `added` ones."""
     stock = poll.signals.stock if added is None else added.stock
     share = (stock.popularity[items] + 1) / poll.signals.people.count
-    votes = (poll.votes if added is None else poll.count(stock)).at(items)
+    votes = (poll.votes if added is None else poll.count(stock, added.friends)).at(items)
     features = _query(poll) | _votes(poll, votes, share) | _audiences(poll, stock, items)
     features |= _latent(poll, stock, items, share) | _traits(poll, stock, items)
     places, shares = (added or poll.signals).ease_places[items], 1 if added is None else added.ease_shares[items]

@@ -1,31 +1,33 @@
 """Episodes as training data: for each, some candidates, their features, and which of them the user really chose."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from warmstart import metrics
-from warmstart.arrays import Array
+from warmstart.arrays import NO_INDICES, Array
 from warmstart.data.batch import Request
+from warmstart.data.ids import Strings
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.features import describe_items, query_shape, untrained_score
 from warmstart.models.ranker.likeness import Likeness
 from warmstart.models.ranker.network import Scaling, table
-from warmstart.models.ranker.replay import Episode
+from warmstart.models.ranker.replay import KINDS, Episode
 from warmstart.models.ranker.signals import Signals
+from warmstart.models.ranker.stored import Stored
 
 MOST_CHOSEN, PASSED_OVER = 40, 56
 # From beyond the shortlist, so that any candidate that a caller supplies gets a sound score.
 FAR_CHOSEN, FAR_PASSED_OVER = 1, 6
-SCALING_LISTS = 1000
+SCALING_LISTS, SCALING_BLOCK = 1000, 1024
 CUTOFF = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Lists:
+class Lists(Stored):
     inputs: Array
     """Rows by scaled features, in half precision. The rows of one episode are together."""
     untrained: Array
@@ -68,47 +70,71 @@ class Lists:
         return metrics.accuracy(hits, self.answers, CUTOFF)["ndcg"]
 
 
+@dataclass(frozen=True, eq=False)
+class Draft(Stored):
+    """One group's lists before their features are scaled, which needs no other group."""
+
+    names: Strings
+    lists: Lists
+    """Its `inputs` are features by rows, as they were computed."""
+    kinds: Array
+    """By episode: its place in `KINDS`."""
+    popular_ndcg: Array
+    """By episode, where the lists are whole: the popular list's NDCG."""
+
+    def scaling(self) -> Scaling:
+        step = len(self.kinds) // SCALING_LISTS + 1
+        return Scaling.of(list(self.names), np.ascontiguousarray(self.lists.inputs[:, self.lists.episodes % step == 0]))
+
+    def scaled(self, scaling: Scaling) -> Lists:
+        values = self.lists.inputs
+        inputs = np.empty(values.shape[::-1], np.float16)
+        for start in range(0, len(inputs), SCALING_BLOCK):
+            inputs[start : start + SCALING_BLOCK] = scaling.scale(values[:, start : start + SCALING_BLOCK]).T
+        return replace(self.lists, inputs=inputs)
+
+
+@dataclass(frozen=True, eq=False)
 class Lister:
-    """Turns episodes into lists. The first that it is given settle how the features are scaled."""
+    likeness: Likeness
+    config: RankerConfig
+    absent: set[str]
+    """The parts for which the data has nothing."""
 
-    def __init__(self, likeness: Likeness, config: RankerConfig, absent: set[str]) -> None:
-        """`absent` names the parts for which the data has nothing."""
-        self._likeness, self._config, self._absent = likeness, config, absent
-        self._names: list[str] = []
-        self.scaling: Scaling | None = None
-
-    def lists(self, signals: Signals, episodes: Iterable[Episode], rng: np.random.Generator | None) -> Lists | None:
+    def draft(self, signals: Signals, episodes: Iterable[Episode], rng: np.random.Generator | None) -> Draft:
         """With `rng`, a sample of each shortlist that holds an answer. Without, every shortlist whole."""
         odds = np.sqrt(signals.stock.popularity, dtype=np.float64)
-        ends, tables, columns = np.cumsum(odds), [], []
-        for _, asker, answers in episodes:
-            poll = self._likeness.poll(signals, asker, self._config.neighbours)
+        ends, names, tables, columns, kinds, popular = np.cumsum(odds), list[str](), [], [], [], []
+        for kind, asker, answers in episodes:
+            poll = self.likeness.poll(signals, asker, self.config.neighbours)
             is_answer, eligible = np.zeros(len(odds), bool), np.ones(len(odds), bool)
             is_answer[answers], eligible[asker.history] = True, False
-            items = poll.shortlist(Request(eligible, 10), self._config.candidates)
+            items = poll.shortlist(Request(eligible, 10), self.config.candidates)
             near, counts = len(items), np.ones(len(items), np.float32)
-            if rng is not None:
-                if not is_answer[items].any():
-                    continue
+            if rng is None:
+                listed = signals.popular[: CUTOFF + len(asker.history)]
+                hits = is_answer[listed[eligible[listed]][:CUTOFF]]
+                popular.append(np.pad(hits, (0, CUTOFF - len(hits))))
+            elif is_answer[items].any():
                 eligible[items] = False
                 items, near, counts = _sample(items, answers, is_answer, eligible, odds, ends, rng)
+            else:
+                continue
             features = describe_items(poll, items)
-            self._names = self._names or [name for name in features if self._uses(name.partition(".")[0])]
-            tables.append(table(features, self._names, len(items)))
+            names = names or [name for name in features if self._uses(name.partition(".")[0])]
+            tables.append(table(features, names, len(items)))
             shortlisted = np.arange(len(items)) < near
             of_episode = [len(items)], [len(answers)], [query_shape(features)]
             columns.append((untrained_score(features), is_answer[items], shortlisted, counts, *of_episode))
+            kinds.append(KINDS.index(kind))
         if not tables:
-            return None
-        self.scaling = self.scaling or Scaling.of(self._names, np.hstack(tables[:: len(tables) // SCALING_LISTS + 1]))
-        inputs, end = np.empty((sum(values.shape[1] for values in tables), len(self._names)), np.float16), 0
-        for values in tables:
-            start, end = end, end + values.shape[1]
-            inputs[start:end] = self.scaling.scale(values).T
-        return Lists(inputs, *map(np.concatenate, zip(*columns, strict=True)))
+            return Draft(Strings.of([]), Lists(*[NO_INDICES] * len(fields(Lists))), NO_INDICES, NO_INDICES)
+        lists = Lists(np.hstack(tables), *map(np.concatenate, zip(*columns, strict=True)))
+        ndcg = metrics.accuracy(np.array(popular), lists.answers, CUTOFF)["ndcg"] if popular else NO_INDICES
+        return Draft(Strings.of(names), lists, np.array(kinds), ndcg)
 
     def _uses(self, part: str) -> bool:
-        return self._config.has(part) and part not in self._absent
+        return self.config.has(part) and part not in self.absent
 
 
 def _sample(

@@ -78,6 +78,7 @@ class Ranker(Model):
         """`unheld` has the words of the added items that nobody has."""
         learned, config, items = self._learned, self._config, queries.history.shape[1]
         extra = np.arange(0 if added is None else len(added.ease_places), dtype=np.int32)
+        of_friends = None if added is None else added.new.of_friends(queries)
         sizes = NO_INDICES if unheld is None else unheld.sizes()
         worded, widths = np.flatnonzero(sizes), (items, len(extra) + len(sizes))
         trained, new = (np.full((len(queries), width), UNSCORED, np.float32) for width in widths)
@@ -99,7 +100,8 @@ class Ranker(Model):
                 fit = word_fit(poll, learned.signals.stock.words, learned.unheld)
                 trained[query, learned.unheld] = level + fit + learned.jitter
             if added is not None:
-                new[query, extra] = self._rank(poll, extra, added)
+                own = [(int(queries.friend_users[each]), row(of_friends, each)) for each in row(queries.friends, query)]
+                new[query, extra] = self._rank(poll, extra, added._replace(friends=own))
             if unheld is not None and len(worded):
                 new[query, len(extra) + worded] = level + word_fit(poll, unheld, worded)
         return trained, new

@@ -105,9 +105,11 @@ def untrained_likeness(features: Features) -> Array:
     return logs
 
 
-def count_votes(stock: Stock, asker: Asker, users: Array, weights: Array, valued: int = 0) -> Tally:
-    """Spread the weights of `users` over the trained items that they have now."""
-    if not asker.guests or not (guests := [guest for guest in asker.guests if guest[0] in users]):
+def count_votes(
+    stock: Stock, guests: Sequence[tuple[int, Array]], users: Array, weights: Array, valued: int = 0
+) -> Tally:
+    """Spread the weights of `users` over their items, which for `guests` are not those in stock."""
+    if not (guests := [guest for guest in guests if guest[0] in users]):
         return stock.holdings.spread(users, weights, MOST_HOLDINGS, valued)
     order = np.argsort(users)
     seats = order[np.searchsorted(users[order], [user for user, _ in guests])]
@@ -124,7 +126,7 @@ def _damped(weights: Array) -> Array:
 
 def _share_favourites(stock: Stock, asker: Asker, friends: Array, weights: Array) -> Tally:
     """The users who have the items that are most typical of these friends."""
-    held = count_votes(stock, asker, friends, weights[:, None])
+    held = count_votes(stock, asker.guests, friends, weights[:, None])
     typical = held.channel(0) * stock.by_popularity[held.reached]
     best = top(typical, FAVOURITES)
     shares = typical[best] / (typical[best].sum() + TINY)

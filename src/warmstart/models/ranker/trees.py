@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from warmstart.arrays import Array
+from warmstart.compute.threads import thread_count
 from warmstart.errors import WarmstartError
 from warmstart.kernels.scoring import ALL_LEAVES, forest_sums
 from warmstart.models.ranker import lambdamart
@@ -83,7 +84,12 @@ def grow(training: Mapping[str, Array], validation: Mapping[str, Array], trees: 
     """Each part has LightGBM's `label`, `group` and `init_score`, and `inputs`, which is rows by features."""
     with TemporaryDirectory(prefix="warmstart-") as scratch:
         folder = Path(scratch)
-        settings = SETTINGS | {"num_iterations": trees, "learning_rate": rate, "seed": seed}
+        settings = SETTINGS | {
+            "num_iterations": trees,
+            "learning_rate": rate,
+            "seed": seed,
+            "num_threads": thread_count(),
+        }
         (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
         for name, part in (("training", training), ("validation", validation)):
             np.savez(folder / name, allow_pickle=False, **part)

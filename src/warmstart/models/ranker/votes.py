@@ -1,5 +1,6 @@
 """The neighbours vote for their items, under several ways of weighing them, and the votes make a shortlist."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.data.batch import Request
 from warmstart.kernels.scoring import project
-from warmstart.models.ranker.neighbours import MOST_HOLDINGS, Neighbourhood, count_votes
+from warmstart.models.ranker.neighbours import Neighbourhood, count_votes
 from warmstart.models.ranker.rows import TINY, Tally, channels, distinct, relative, top, unit
 from warmstart.models.ranker.signals import Signals
 from warmstart.models.ranker.stock import Stock
@@ -48,15 +49,15 @@ class Poll:
         self.ballots = {name: number for number, name in enumerate(ballots)}
         self._weights = channels(len(users), *ballots.values())
         self.turnout = self._weights.sum(axis=0) + TINY
-        self.votes = count_votes(signals.stock, found.asker, users, self._weights, FOND_BALLOTS)
+        self.votes = count_votes(signals.stock, found.asker.guests, users, self._weights, FOND_BALLOTS)
         self.votes.forget(found.asker.history)
         self.peaks = np.ascontiguousarray(self.votes.sums.T).max(axis=1) + TINY
         centre = unit(alike**2 @ found.units)
         self.joints = np.vstack([found.joints, centre])
 
-    def count(self, stock: Stock) -> Tally:
+    def count(self, stock: Stock, guests: Sequence[tuple[int, Array]]) -> Tally:
         """The votes for added items."""
-        return stock.holdings.spread(self.found.users, self._weights, MOST_HOLDINGS, FOND_BALLOTS)
+        return count_votes(stock, guests, self.found.users, self._weights, FOND_BALLOTS)
 
     def shortlist(self, request: Request, size: int) -> Array:
         """Trained items to score. Each generator proposes only eligible ones, so a filter never starves the list."""

@@ -102,6 +102,9 @@ class SGP(Model):
         vector: Array = self.pretrained.users[donors, np.arange(width)]
         return vector
 
+    def _factors(self) -> tuple[Array, Array] | None:
+        return self.space.factors
+
     def _item_profiles(self, new: NewItems) -> Array:
         return new.audience_profiles(self.space.users)
 

@@ -32,7 +32,7 @@ async function searchUsers(text) {
   try {
     return usersAreSearchable ? (await get("users", { q: text, n: OFFERED })).users : [];
   } catch (error) {
-    if (![404, 405].includes(error.status)) throw error;
+    if (error.status !== 404) throw error;
     usersAreSearchable = false;
     return [];
   }

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ class Database:
             require_extra("serve", "a PostgreSQL store", "psycopg")
             url = url.update_query_dict(_POSTGRES_WAITS | dict(url.query))
             self.engine = sql.create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED")
+        self._file: int | None = None
         with self.connection() as connection:
             version = MigrationContext.configure(
                 connection, opts={"version_table": VERSION_TABLE}
@@ -46,10 +47,16 @@ class Database:
         if version is None and not create:
             raise absent
         self._migrate(version)
+        self._file = self._inode() if self.is_sqlite else None
 
     @contextmanager
     def connection(self) -> Iterator[sql.Connection]:
         """In a transaction, which is committed at the end."""
+        # SQLite would go on writing to a file that has been deleted.
+        if self._file is not None and self._file != self._inode():
+            raise StoreError(
+                f"the store {self.name} was deleted or replaced while it was open. Restore it, and restart."
+            )
         try:
             with self.engine.begin() as connection:
                 yield connection
@@ -57,6 +64,11 @@ class Database:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             remedy = "that it is a SQLite file in a writable folder" if self.is_sqlite else "the server and the URL"
             raise StoreError(f"cannot use the store {self.name} ({cause}). Check {remedy}.") from None
+
+    def _inode(self) -> int | None:
+        with suppress(OSError):
+            return Path(str(self.engine.url.database)).stat().st_ino
+        return None
 
     def _migrate(self, version: str | None) -> None:
         config = Config()
@@ -93,6 +105,8 @@ def _parse(location: str | os.PathLike[str]) -> sql.URL:
         raise WarmstartError(f"a store cannot be kept in {backend}. {_FORMS}")
     if url.database in (None, "", ":memory:"):
         raise WarmstartError(f"a store without a file would lose its events. {_FORMS}")
+    if url.host or url.username or url.query:
+        raise WarmstartError(f"a SQLite store's URL is sqlite:/// and a path, with nothing else. {_FORMS}")
     return url.set(drivername="sqlite")
 
 

@@ -56,6 +56,10 @@ class Store:
             # A store that was restored from a backup has gone back in time.
             return latest, list(_facts(connection, FACTS.c.revision > (seen if seen < latest else 0)))
 
+    def lacks(self, facts: Sequence[Fact]) -> list[Fact]:
+        with self._database.connection() as connection:
+            return list(filter(Ledger(_bearing_on(connection, facts)).apply, facts))
+
     def write(self, facts: Sequence[Fact]) -> list[Fact]:
         """Commit all of them or none. Returns those that changed anything, with their times."""
         with self._database.connection() as connection:
@@ -67,9 +71,9 @@ class Store:
             revision = connection.execute(_REVISION).scalar_one()
             if rows := {fact[:3]: {**fact._asdict(), "revision": revision} for fact in changes}:
                 connection.execute(self._upsert, list(rows.values()))
-            erased = [fact.subject for fact in changes if fact.kind == ERASURE]
-            for start in range(0, len(erased), _CHUNK):
-                connection.execute(FACTS.delete().where(_naming(erased[start : start + _CHUNK])))
+            erased = [fact for fact in changes if fact.kind == ERASURE]
+            for fact in erased:
+                connection.execute(FACTS.delete().where(_naming([fact.subject]), FACTS.c.time <= fact.time))
         if erased and self._database.is_sqlite:
             # The log holds old pages. The erasure stands even if it cannot be emptied now.
             with suppress(StoreError), self._database.connection() as connection:

@@ -1,0 +1,174 @@
+"""Every user's list, written to a file block by block."""
+
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+from warmstart.answering.answerer import Answerer
+from warmstart.answering.lookup import Lookup
+from warmstart.arrays import Array, binary
+from warmstart.compute.threads import limited, thread_count
+from warmstart.compute.workers import Workers, ahead
+from warmstart.data.live.ledger import FRIENDSHIP, INTERACTION
+from warmstart.errors import WarmstartError
+from warmstart.files import replacing
+from warmstart.query import DEFAULT_LENGTH, Query
+from warmstart.text import inert
+
+if TYPE_CHECKING:
+    from warmstart.answering.products import Products
+
+_TEXT = pa.large_string()
+COLUMNS = {"user": _TEXT, "rank": pa.int32(), "item": _TEXT, "score": pa.float32(), "title": _TEXT, "basis": _TEXT}
+SCHEMA = pa.schema(COLUMNS)
+WRITERS = {".csv": csv.CSVWriter, ".parquet": parquet.ParquetWriter}
+# In rows: a task where scores are products, a task where each user is a query, and a Parquet row group.
+QUICK_BLOCK, SLOW_BLOCK, WRITTEN_BLOCK = 20_000, 5000, 200_000
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in WRITERS:
+        raise WarmstartError(f"cannot tell what to write to {path}. End its name in .csv or .parquet.")
+
+
+def export(answerer: Answerer, query: Query, path: Path, workers: Workers) -> None:
+    """`query` is what each user asks, but for their ID."""
+    check_format(path)
+    suffix = path.suffix.lower()
+    tables = _tables(_Lists(answerer.frozen(), query, for_spreadsheet=suffix == ".csv"), workers)
+    with (
+        replacing(path, "the lists") as draft,
+        draft.open("wb") as file,
+        WRITERS[suffix](file, SCHEMA) as writer,
+        closing(tables),
+    ):
+        for table in _joined(tables):
+            writer.write_table(table)
+
+
+def _tables(lists: "_Lists", workers: Workers) -> Generator[pa.Table, None, None]:
+    if workers.remote:
+        yield from workers.stream(_Lists.table, replace(lists), lists.blocks())
+    elif lists.products is None or (threads := thread_count()) == 1:
+        # Single queries hold the interpreter, so threads would only slow them.
+        yield from map(lists.table, lists.blocks())
+    else:
+        with ThreadPoolExecutor(threads) as pool, limited(1):
+            coming = (pool.submit(lists.table, block) for block in lists.blocks())
+            yield from (future.result() for future in ahead(coming, 2 * threads))
+
+
+@dataclass(frozen=True, eq=False)
+class _Lists:
+    answerer: Answerer
+    query: Query
+    for_spreadsheet: bool
+
+    def blocks(self) -> Iterator[range | list[str]]:
+        """The model's users by index, then those whom only events know, by ID."""
+        live = self.answerer.live
+        step = max(1, (QUICK_BLOCK if self.products else SLOW_BLOCK) // (self.query.n or DEFAULT_LENGTH))
+        people = map(live.person, sorted({*live.ledger.subjects(INTERACTION), *live.ledger.ends(FRIENDSHIP)}))
+        joined = [person.id for person in people if person.index < 0 and live.knows(person)]
+        for users in (range(len(live.data.users)), joined):
+            yield from (users[start : start + step] for start in range(0, len(users), step))
+
+    def table(self, block: range | list[str]) -> pa.Table:
+        live = self.answerer.live
+        if isinstance(block, list):
+            return self._asked(block)[0]
+        users = np.setdiff1d(np.arange(block.start, block.stop), live.erased)
+        quick, table = self._multiplied(users[self._as_fitted[users]]) if self.products else (users[:0], None)
+        if len(quick) == len(users) and table is not None:
+            return table
+        slow = np.setdiff1d(users, quick)
+        asked, sizes = self._asked([live.data.users[user] for user in slow.tolist()])
+        if table is None:
+            return asked
+        owners = np.concatenate([np.repeat(quick, len(table) // max(1, len(quick))), np.repeat(slow, sizes)])
+        return pa.concat_tables([table, asked]).take(np.argsort(owners, kind="stable"))
+
+    @cached_property
+    def products(self) -> "Products | None":
+        """Where the scores of known users are nothing but products."""
+        live = self.answerer.live
+        factors = live.shelf.model._factors()
+        lookup = Lookup(self.query, live)
+        if factors is None or self.query.diversity or live.shelf.catalogue.untrained.any():
+            return None
+        from warmstart.answering.products import Products
+
+        return Products(factors[1], lookup.eligible & (live.data.popularity > 0), live.data.popularity)
+
+    @cached_property
+    def _as_fitted(self) -> Array:
+        """A mask of the users whose trained vector is all that there is to go by."""
+        live = self.answerer.live
+        plain: Array = (live.data.activity > 0) & ~live.touched
+        changed = (live.data.users.find(user) for user in live.ledger.ends(FRIENDSHIP))
+        plain[[user for user in changed if user >= 0]] = False
+        return plain
+
+    def _multiplied(self, users: Array) -> tuple[Array, pa.Table]:
+        """The users who get a full list this way, and their rows."""
+        live, n = self.answerer.live, min(self.query.n or DEFAULT_LENGTH, len(self.answerer.live.data.items))
+        factors, data = live.shelf.model._factors(), live.data
+        assert factors is not None and self.products is not None
+        vectors = factors[0][users]
+        items, scores = self.products.best(vectors, binary(data.interactions[users] + data.low_rated[users]), n)
+        full = (items[:, -1] >= 0) & vectors.any(axis=1)
+        users, items, (ids, titles) = users[full], items[full].ravel(), self._item_texts
+        names = self._texts(data.users[user] for user in users.tolist()).take(np.repeat(np.arange(len(users)), n))
+        ranks = np.tile(np.arange(1, n + 1, dtype=np.int32), len(users))
+        basis = pa.repeat(pa.scalar("user", _TEXT), len(items))
+        return users, pa.table(
+            [names, ranks, ids.take(items), scores[full].ravel(), titles.take(items), basis], schema=SCHEMA
+        )
+
+    def _asked(self, users: list[str]) -> tuple[pa.Table, Array]:
+        """The rows, and how many each user has."""
+        answers = self.answerer.answer_all([self.query.model_copy(update={"user": user}) for user in users])
+        rows = [
+            (user, rank, entry, "+".join(answer.basis))
+            for user, answer in zip(users, answers, strict=True)
+            for rank, entry in enumerate(answer.items, start=1)
+        ]
+        columns = [
+            self._texts(user for user, *_ in rows),
+            [rank for _, rank, _, _ in rows],
+            self._texts(entry.item for _, _, entry, _ in rows),
+            [entry.score for _, _, entry, _ in rows],
+            self._texts(entry.title for _, _, entry, _ in rows),
+            [basis for *_, basis in rows],
+        ]
+        return pa.table(columns, schema=SCHEMA), np.array([len(answer.items) for answer in answers], np.int64)
+
+    @cached_property
+    def _item_texts(self) -> tuple[pa.Array, pa.Array]:
+        live = self.answerer.live
+        titles = [title or None for title in live.data.titles]
+        for place in live.shelf.catalogue.added_at:
+            titles[place] = live.shelf.catalogue.title(place)
+        return self._texts(live.data.items), self._texts(titles)
+
+    def _texts(self, texts: Iterable[str | None]) -> pa.Array:
+        return pa.array([text and inert(text) for text in texts] if self.for_spreadsheet else list(texts), _TEXT)
+
+
+def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    held: list[pa.Table] = []
+    for table in tables:
+        held.append(table)
+        if sum(map(len, held)) >= WRITTEN_BLOCK:
+            yield pa.concat_tables(held)
+            held = []
+    if held:
+        yield pa.concat_tables(held)

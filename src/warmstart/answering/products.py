@@ -1,0 +1,33 @@
+"""The best items of many users at once, where a score is a dot product."""
+
+import numpy as np
+
+from warmstart.arrays import Array, Sparse
+from warmstart.kernels.ranking import merge_top
+
+# A tile of scores stays in the processor's cache between the product and the search.
+USERS, ITEMS = 256, 512
+# Covers the rounding of the products and the lengths.
+SLACK = 1.001
+
+
+class Products:
+    def __init__(self, items: Array, eligible: Array, popularity: Array) -> None:
+        """The longest items come first. No score exceeds the product of two lengths, so a search can end early."""
+        lengths = np.linalg.norm(items, axis=1)
+        self._columns = np.flatnonzero(eligible)[np.argsort(-lengths[eligible])].astype(np.int32)
+        self._items, self._lengths = items[self._columns], SLACK * lengths[self._columns]
+        self._ranks = np.argsort(np.argsort(-popularity, kind="stable"))
+
+    def best(self, users: Array, barred: Sparse, n: int) -> tuple[Array, Array]:
+        """Each user's items and their scores. A list that is short ends in -1."""
+        scores, chosen = np.full((len(users), n), -np.inf, np.float32), np.full((len(users), n), -1, np.int32)
+        lengths, rows = np.linalg.norm(users, axis=1), np.arange(len(users))
+        for first in range(0, len(self._columns), ITEMS):
+            rows = rows[lengths[rows] * self._lengths[first] >= scores[rows, -1]]
+            items, columns = self._items[first : first + ITEMS].T, self._columns[first : first + ITEMS]
+            for start in range(0, len(rows), USERS):
+                some = rows[start : start + USERS]
+                tile = users[some] @ items
+                merge_top(tile, some, columns, self._ranks, (barred.indptr, barred.indices), scores, chosen)
+        return chosen, scores

@@ -1,0 +1,70 @@
+"""Snapshots from which a killed fit goes on to the very model that it would have made."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from warmstart import modelfile
+from warmstart.arrays import Array, Arrays
+from warmstart.errors import WarmstartError
+from warmstart.version import __version__
+
+SUFFIX = ".checkpoint"
+SAVE_SECONDS = 30.0
+# So that saving takes a small share of the time, however large the model.
+WORK_PER_SAVE = 20
+
+
+class Checkpoints:
+    """A fit is run again from its start, and each of its long steps finds here how far it had come."""
+
+    def __init__(self, folder: Path, fit: Mapping[str, Any]) -> None:
+        """`fit` is all that the result depends on."""
+        self._folder, self._fit, self._stages = folder, {**fit, "warmstart version": __version__}, 0
+        self._next_save = time.monotonic() + SAVE_SECONDS
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise WarmstartError(f"cannot keep checkpoints in {folder}: {error.strerror}. Name a folder.") from None
+        for path in sorted(folder.glob(f"*{SUFFIX}"))[:1]:
+            self._read(path)
+
+    def next_stage(self) -> str:
+        """A name for the next stage's snapshot."""
+        self._stages += 1
+        return f"stage {self._stages}"
+
+    def has(self, step: str) -> bool:
+        return self._path(step).exists()
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next_save
+
+    def load(self, step: str) -> tuple[dict[str, Any], Arrays] | None:
+        return self._read(self._path(step)) if self.has(step) else None
+
+    def save(self, step: str, notes: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+        started = time.monotonic()
+        modelfile.write(self._path(step), {"fit": self._fit, "notes": notes}, arrays)
+        self._next_save = (now := time.monotonic()) + max(SAVE_SECONDS, WORK_PER_SAVE * (now - started))
+
+    def clear(self) -> None:
+        for path in self._folder.glob(f"*{SUFFIX}"):
+            path.unlink()
+
+    def _path(self, step: str) -> Path:
+        return self._folder / f"{step.replace(' ', '-')}{SUFFIX}"
+
+    def _read(self, path: Path) -> tuple[dict[str, Any], Arrays]:
+        try:
+            manifest, arrays = modelfile.read(path)
+        except WarmstartError:
+            raise WarmstartError(f"the checkpoint {path} cannot be read. Delete it, and that step is redone.") from None
+        if differing := [name for name, value in self._fit.items() if manifest.get("fit", {}).get(name) != value]:
+            raise WarmstartError(
+                f"{self._folder} holds checkpoints of another fit, which differs in its {differing[0]}. Repeat that "
+                "fit to resume it, or name another folder."
+            )
+        return manifest["notes"], arrays

@@ -1,0 +1,81 @@
+"""What the trainer trains: something that runs an epoch, and whose state is plain arrays."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from warmstart.arrays import Array, Arrays
+from warmstart.errors import WarmstartError
+from warmstart.training.operators import to_numpy
+
+# Weights this large overflow the first product that they enter.
+LARGEST_WEIGHT = 1e12
+
+
+class Sampler(Protocol):
+    def epoch(self, rng: np.random.Generator, device: torch.device) -> Iterable[Any]: ...
+
+
+class Learner(Protocol):
+    def run_epoch(self, rng: np.random.Generator, when: str) -> None: ...
+
+    def weights(self) -> Arrays:
+        """A copy."""
+
+    def set_weights(self, weights: Mapping[str, Array]) -> None: ...
+
+    def momentum(self) -> Arrays:
+        """All else that the next epoch depends on."""
+
+    def set_momentum(self, momentum: Mapping[str, Array]) -> None: ...
+
+
+class AdamLearner:
+    """For a network that maps a batch to its loss. Between epochs the network is in eval mode."""
+
+    def __init__(self, network: torch.nn.Module, sampler: Sampler, learning_rate: float, device: torch.device) -> None:
+        self._network, self._sampler, self._device = network.to(device).eval(), sampler, device
+        self._optimiser = torch.optim.Adam(network.parameters(), lr=learning_rate, fused=True)
+
+    def run_epoch(self, rng: np.random.Generator, when: str) -> None:
+        self._network.train()
+        with torch.enable_grad():
+            for batch in self._sampler.epoch(rng, self._device):
+                self._optimiser.zero_grad()
+                loss = self._network(batch)
+                if not math.isfinite(loss.item()):
+                    raise diverged(f"the loss became {loss.item()} in {when}")
+                # A batch of trees without branches reaches no weights.
+                if loss.requires_grad:
+                    loss.backward()
+                    self._optimiser.step()
+        self._network.eval()
+        # No loss follows the last step.
+        if not all(weights.detach().abs().max() < LARGEST_WEIGHT for weights in self._network.parameters()):
+            raise diverged(f"the weights grew without bound in {when}")
+
+    def weights(self) -> Arrays:
+        return {name: np.array(to_numpy(tensor)) for name, tensor in self._network.state_dict().items()}
+
+    def set_weights(self, weights: Mapping[str, Array]) -> None:
+        self._network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+
+    def momentum(self) -> Arrays:
+        states = self._optimiser.state_dict()["state"]
+        return {
+            f"{number}.{name}": to_numpy(value) for number, state in states.items() for name, value in state.items()
+        }
+
+    def set_momentum(self, momentum: Mapping[str, Array]) -> None:
+        states: dict[int, dict[str, torch.Tensor]] = {}
+        for key, array in momentum.items():
+            number, _, name = key.partition(".")
+            states.setdefault(int(number), {})[name] = torch.from_numpy(array)
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": states})
+
+
+def diverged(symptom: str) -> WarmstartError:
+    return WarmstartError(f"training diverged: {symptom}. Lower that stage's learning rate or L2 with --set.")

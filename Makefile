@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test postgres
+.PHONY: demo test bench postgres
 
 demo: .venv/installed
 	.venv/bin/warmstart demo
@@ -12,12 +12,16 @@ test: .venv-test/installed
 	.venv-test/bin/lint-imports
 	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 .venv-test/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
+bench: .venv-bench/installed
+	.venv-bench/bin/python benchmarks/speed $(or $(DATA),$(error give DATA=FOLDER, with interactions.tsv and friends.tsv))
+
 postgres:
 	$(PYTHON) tests/postgres.py
 
 .venv/installed: PACKAGE = .[serve]
 .venv-test/installed: PACKAGE = .[dev]
-.venv/installed .venv-test/installed: pyproject.toml constraints.txt
+.venv-bench/installed: PACKAGE = .[benchmarks]
+.venv/installed .venv-test/installed .venv-bench/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '$(PACKAGE)'
 	touch $@

@@ -102,7 +102,7 @@ def test_friends_enter_as_a_share_of_their_mean_row(data, rows):
     assert np.allclose(scores(model, data, [3], [5, 6]), profile @ model.weights, atol=1e-6)
 
 
-def test_each_half_sweep_of_ials_reaches_the_minimum_of_the_loss_over_all_cells(data, rows):
+def test_each_half_sweep_of_ials_lowers_the_loss_over_all_cells_and_enough_steps_reach_its_minimum(data, rows):
     config = IALSConfig(dim=4, confidence=3, l2=2)
     users, items = (np.random.default_rng(0).normal(size=(count, 4)).astype(np.float32) for count in rows.shape)
 
@@ -111,9 +111,9 @@ def test_each_half_sweep_of_ials_reaches_the_minimum_of_the_loss_over_all_cells(
 
     losses = [loss()]
     for _ in range(4):
-        items = half_sweep(data.interactions.T.tocsr(), users, config)
+        items = half_sweep(data.interactions.T.tocsr(), users, items, config, 1)
         losses.append(loss())
-        users = half_sweep(data.interactions, items, config)
+        users = half_sweep(data.interactions, items, users, config, 8)
         losses.append(loss())
     assert losses == sorted(losses, reverse=True)
     assert np.allclose(((1 + 3 * rows) * (rows - users @ items.T)) @ items, 2 * users, atol=1e-4)

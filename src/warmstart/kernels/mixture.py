@@ -10,25 +10,43 @@ _EMPTY = 1e-14
 
 
 @serial
-def _expect(values: Array, weights: Array, means: Array, variances: Array, shares: Array) -> float:
-    """Fill `shares[value, component]` with the responsibilities, and return the mean log-likelihood."""
-    offsets = np.log(weights) - 0.5 * np.log(2 * np.pi * variances)
-    sharpness = 0.5 / variances
-    likelihood = 0.0
-    for i in range(len(values)):
-        share = shares[i]
-        peak = -np.inf
-        for k in range(len(means)):
-            share[k] = offsets[k] - sharpness[k] * (values[i] - means[k]) ** 2
-            peak = max(peak, share[k])
-        total = 0.0
-        for k in range(len(means)):
-            share[k] = np.exp(share[k] - peak)
-            total += share[k]
-        for k in range(len(means)):
-            share[k] /= total
-        likelihood += peak + np.log(total)
-    return likelihood / len(values)
+def _exp(x: float) -> float:
+    """For x up to zero, to about twelve digits, and e^-50 below that. Unlike the library's, it vectorises."""
+    y = max(x, -50.0) / 512
+    z = 1 + y * (
+        1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040 + y / 40320))))))
+    )
+    for _ in range(9):
+        z *= z
+    return z
+
+
+@serial
+def _expect(values: Array, weights: Array, means: Array, variances: Array, shares: Array, scratch: Array) -> float:
+    """Fill `shares[component, value]` with the responsibilities, and return the mean log-likelihood."""
+    components, width = shares.shape
+    peaks, totals = scratch[0], scratch[1]
+    peaks[:], totals[:] = -np.inf, 0
+    for k in range(components):
+        offset, sharpness, mean = np.log(weights[k] / np.sqrt(2 * np.pi * variances[k])), 0.5 / variances[k], means[k]
+        for i in range(width):
+            shares[k, i] = offset - sharpness * (values[i] - mean) ** 2
+            peaks[i] = max(peaks[i], shares[k, i])
+    for k in range(components):
+        for i in range(width):
+            shares[k, i] = _exp(shares[k, i] - peaks[i])
+            totals[i] += shares[k, i]
+    likelihood, product = 0.0, 1.0
+    for i in range(width):
+        likelihood += peaks[i]
+        product *= totals[i]
+        if product > 1e200:
+            likelihood, product = likelihood + np.log(product), 1.0
+        totals[i] = 1 / totals[i]
+    for k in range(components):
+        for i in range(width):
+            shares[k, i] *= totals[i]
+    return float((likelihood + np.log(product)) / width)
 
 
 @serial
@@ -36,11 +54,11 @@ def _maximise(values: Array, shares: Array, floor: float, weights: Array, means:
     for k in range(len(means)):
         mass, moment, spread = _EMPTY, 0.0, 0.0
         for i in range(len(values)):
-            mass += shares[i, k]
-            moment += shares[i, k] * values[i]
+            mass += shares[k, i]
+            moment += shares[k, i] * values[i]
         mean = moment / mass
         for i in range(len(values)):
-            spread += shares[i, k] * (values[i] - mean) ** 2
+            spread += shares[k, i] * (values[i] - mean) ** 2
         weights[k], means[k], variances[k] = mass / len(values), mean, spread / mass + floor
 
 
@@ -62,18 +80,18 @@ def fit_row_mixtures(
     labels = np.empty((count, width), np.int32)
     for row in prange(count):
         values = rows[row].astype(np.float64)
-        shares = np.zeros((width, components))
+        shares, scratch = np.zeros((components, width)), np.empty((2, width))
         for rank, i in enumerate(np.argsort(values)):
-            shares[i, rank * components // width] = 1
+            shares[rank * components // width, i] = 1
         _maximise(values, shares, floors[row], weights[row], means[row], variances[row])
         previous = -np.inf
         for _ in range(iterations):
-            likelihood = _expect(values, weights[row], means[row], variances[row], shares)
+            likelihood = _expect(values, weights[row], means[row], variances[row], shares, scratch)
             _maximise(values, shares, floors[row], weights[row], means[row], variances[row])
             if abs(likelihood - previous) < tolerance:
                 break
             previous = likelihood
-        _expect(values, weights[row], means[row], variances[row], shares)
+        _expect(values, weights[row], means[row], variances[row], shares, scratch)
         for i in range(width):
-            labels[row, i] = np.argmax(shares[i])
+            labels[row, i] = np.argmax(shares[:, i])
     return weights, means, variances, labels

@@ -5,24 +5,49 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.kernels.compile import LANES, parallel, prange, serial
 
+LEADING_BITS = 12
+# Numba checks a signed index for being negative.
+index = np.uint64
+
 
 @serial
 def count_overlaps(columns: Array, owner_indptr: Array, owners: Array, counts: Array, touched: Array) -> Array:
     """Add to `counts` how many of `columns` each row has, and return the rows that have any, as a part of `touched`."""
     size = 0
+    # Without branches, since whether a row was met cannot be predicted. `touched` needs one slot to spare.
     for column in columns:
-        for other in owners[owner_indptr[column] : owner_indptr[column + 1]]:
-            if not counts[other]:
-                touched[size] = other
-                size += 1
+        for entry in range(owner_indptr[column], owner_indptr[column + 1]):
+            other = index(owners[index(entry)])
+            touched[index(size)] = other
+            size += counts[other] == 0
             counts[other] += 1
     return touched[:size]
 
 
 @serial
 def keep_largest(candidates: Array, values: Array, columns: Array, kept: Array) -> None:
-    """Fill the slots `columns` and `kept` with the candidates of the largest values; ties go to the earlier."""
-    for slot, best in enumerate(np.argsort(-values, kind="mergesort")[: len(kept)]):
+    """Fill the slots `columns` and `kept` with the candidates of the largest values; ties go to the earlier.
+
+    The values are single floats and not negative, so their leading bits order them, and a count of those finds the few
+    that are worth sorting.
+    """
+    bits, counts = values.view(np.uint32), np.zeros(2**LEADING_BITS, np.int32)
+    shift, top = np.uint32(31 - LEADING_BITS), np.uint32(0)
+    for each in bits:
+        counts[each >> shift] += 1
+        top = max(top, each)
+    level, above = np.int64(top >> shift), counts[top >> shift]
+    while above < min(len(kept), len(values)):
+        level -= 1
+        above += counts[level]
+    # The value's bits, then the place counted down, so that one sort of integers settles the ties too.
+    keys, size = np.empty(above + 1, np.int64), 0
+    for place in range(len(bits)):
+        keys[index(size)] = (np.int64(bits[place]) << 32) + (len(bits) - place)
+        size += bits[place] >> shift >= level
+    keys[:size].sort()
+    for slot in range(min(len(kept), size)):
+        best = len(bits) - (keys[size - 1 - slot] & 0xFFFFFFFF)
         columns[slot], kept[slot] = candidates[best], values[best]
 
 
@@ -45,13 +70,14 @@ def strongest_overlaps(
     rows = len(indptr) - 1
     columns, values = np.zeros((rows, count), np.int32), np.zeros((rows, count), np.float32)
     for lane in prange(LANES):
-        counts, touched = np.zeros(rows, np.float32), np.empty(rows, np.int64)
+        counts, touched = np.zeros(rows, np.float32), np.empty(rows + 1, np.uint32)
         for row in range(lane, rows, LANES):
             others = count_overlaps(indices[indptr[row] : indptr[row + 1]], owner_indptr, owners, counts, touched)
             if not with_self:
                 counts[row] = 0
             strengths = np.empty(len(others), np.float32)
-            for place, other in enumerate(others):
+            for place in range(len(others)):
+                other = others[place]
                 strengths[place] = counts[other] / (own_scale[row] * other_scale[other] + shrink)
                 counts[other] = 0
             keep_largest(others, strengths, columns[row], values[row])

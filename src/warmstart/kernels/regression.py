@@ -7,6 +7,8 @@ from warmstart.kernels.compile import LANES, parallel, prange, serial
 from warmstart.kernels.overlaps import count_overlaps, keep_largest
 
 TOLERANCE = 1e-3
+# Of a squared residual: beside its first value, and alone.
+_SETTLED, _NEGLIGIBLE = np.float32(1e-11), np.float32(1e-30)
 
 
 @parallel
@@ -20,7 +22,7 @@ def elastic_nets(
     rows = len(indptr) - 1
     columns, values = np.zeros((rows, count), np.int32), np.zeros((rows, count), np.float32)
     for lane in prange(LANES):
-        counts, touched = np.zeros(rows, np.float32), np.empty(rows, np.int64)
+        counts, touched = np.zeros(rows, np.float32), np.empty(rows + 1, np.uint32)
         residual = np.zeros(len(owner_indptr) - 1, np.float32)
         for row in range(lane, rows, LANES):
             target = indices[indptr[row] : indptr[row + 1]]
@@ -69,43 +71,66 @@ def _descend(
 
 
 @parallel
-def weighted_ridges(indptr: Array, indices: Array, factors: Array, gram: Array, confidence: float) -> Array:
-    """Solve (gram + confidence F'F) x = (1 + confidence) F'1 for each row, where F is the factors that it selects."""
-    rows, width = len(indptr) - 1, factors.shape[1]
-    result = np.zeros((rows, width), np.float32)
+def improve_ridges(
+    indptr: Array, indices: Array, factors: Array, confidence: float, steps: int, solutions: Array
+) -> None:
+    """Move each row's solution towards that of (I + confidence F'F) x = (1 + confidence) F'1, by conjugate gradients.
+
+    F is the factors that the row selects. With as many steps as there are columns, the solution is exact.
+    """
+    weight, width = np.float32(confidence), factors.shape[1]
     for lane in prange(LANES):
-        system, solution = np.empty((width, width)), np.empty(width)
-        for row in range(lane, rows, LANES):
-            if indptr[row] == indptr[row + 1]:
+        residual, direction, product = np.empty((3, width), np.float32)
+        for row in range(lane, len(indptr) - 1, LANES):
+            chosen, solution = indices[indptr[row] : indptr[row + 1]], solutions[row]
+            if not len(chosen):
+                solution[:] = 0
                 continue
-            system[:], solution[:] = gram, 0
-            for column in indices[indptr[row] : indptr[row + 1]]:
-                factor = factors[column]
-                for a in range(width):
-                    solution[a] += (1 + confidence) * factor[a]
-                    scaled, line = confidence * factor[a], system[a]
-                    for b in range(width):
-                        line[b] += scaled * factor[b]
-            _solve_in_place(system, solution)
-            result[row] = solution
-    return result
+            _times_system(factors, chosen, weight, np.float32(-1) - weight, solution, product)
+            size = np.float32(0)
+            for k in range(width):
+                residual[k] = direction[k] = -product[k]
+                size += product[k] * product[k]
+            settled = size * _SETTLED + _NEGLIGIBLE
+            for _ in range(steps):
+                if size <= settled:
+                    break
+                _times_system(factors, chosen, weight, np.float32(0), direction, product)
+                curvature, before, size = np.float32(0), size, np.float32(0)
+                for k in range(width):
+                    curvature += direction[k] * product[k]
+                step = before / curvature
+                for k in range(width):
+                    solution[k] += step * direction[k]
+                    residual[k] -= step * product[k]
+                    size += residual[k] * residual[k]
+                turn = size / before
+                for k in range(width):
+                    direction[k] = residual[k] + turn * direction[k]
 
 
 @serial
-def _solve_in_place(system: Array, vector: Array) -> None:
-    """Cholesky's method. LAPACK would start threads of its own inside each of ours."""
-    for a in range(len(vector)):
-        line = system[a]
-        for b in range(a + 1):
-            other, total = system[b], line[b]
-            for k in range(b):
-                total -= line[k] * other[k]
-            line[b] = np.sqrt(total) if a == b else total / other[b]
-        total = vector[a]
-        for k in range(a):
-            total -= line[k] * vector[k]
-        vector[a] = total / line[a]
-    for a in range(len(vector) - 1, -1, -1):
-        vector[a] /= system[a, a]
-        for k in range(a):
-            vector[k] -= system[a, k] * vector[a]
+def _times_system(
+    factors: Array, chosen: Array, weight: np.float32, offset: np.float32, vector: Array, product: Array
+) -> None:
+    """`product` = (I + weight F'F) vector + offset F'1."""
+    width = len(vector)
+    for k in range(width):
+        product[k] = vector[k]
+    # Four rows a pass, so that one's sum need not wait for another's.
+    last, zero = len(chosen) - 1, np.float32(0)
+    for start in range(0, len(chosen), 4):
+        p, q = np.uint64(chosen[start]), np.uint64(chosen[min(start + 1, last)])
+        r, s = np.uint64(chosen[min(start + 2, last)]), np.uint64(chosen[min(start + 3, last)])
+        a = b = c = d = zero
+        for k in range(width):
+            a += factors[p, k] * vector[k]
+            b += factors[q, k] * vector[k]
+            c += factors[r, k] * vector[k]
+            d += factors[s, k] * vector[k]
+        a = np.float32(weight * a + offset)
+        b = np.float32(weight * b + offset) if start + 1 <= last else zero
+        c = np.float32(weight * c + offset) if start + 2 <= last else zero
+        d = np.float32(weight * d + offset) if start + 3 <= last else zero
+        for k in range(width):
+            product[k] += a * factors[p, k] + b * factors[q, k] + c * factors[r, k] + d * factors[s, k]

@@ -3,12 +3,12 @@
 It never trains on friendships; friends reach it only through fold-in.
 """
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import model_validator
 
 from warmstart.models.embedding.config import EmbeddingConfig
-from warmstart.models.embedding.fold_in import FoldIn
+from warmstart.models.embedding.fold_in import FoldIn, Vectors
 from warmstart.models.embedding.model import EmbeddingModel
 
 if TYPE_CHECKING:
@@ -16,16 +16,30 @@ if TYPE_CHECKING:
 
 # BPR averages over the negatives where BCE sums, so the same penalty would swamp it.
 BPR_L2 = 0.01
+# Its epochs are short, and each gains little.
+ADAGRAD_DEFAULTS = {"loss": "bpr", "optimiser": "adagrad", "l2": 0.007, "epochs": 800, "patience": 80}
+ADAGRAD_VALIDATES_EVERY = 5
 
 
 class MFConfig(EmbeddingConfig):
     loss: Literal["bce", "bpr"] = "bce"
-    """Binary cross-entropy, or Bayesian personalised ranking (whose l2 defaults to 0.01)."""
+    """Binary cross-entropy, or Bayesian personalised ranking, which has defaults of its own."""
+    optimiser: Literal["adam", "adagrad"] = "adam"
+    """`adagrad` is compiled, runs on the CPU and takes only BPR, whose default it is."""
 
     @model_validator(mode="before")
     @classmethod
-    def _match_l2_to_loss(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return {"l2": BPR_L2, **options} if options.get("loss") == "bpr" else options
+    def _match_defaults_to_loss(cls, options: dict[str, Any]) -> dict[str, Any]:
+        is_bpr = options.get("loss") == "bpr"
+        if options.get("optimiser", "adagrad" if is_bpr else "adam") == "adagrad":
+            return ADAGRAD_DEFAULTS | options
+        return {"l2": BPR_L2, **options} if is_bpr else options
+
+    @model_validator(mode="after")
+    def _check_optimiser(self) -> Self:
+        if self.optimiser == "adagrad" and self.loss != "bpr":
+            raise ValueError("optimiser=adagrad needs loss=bpr")
+        return self
 
 
 class MatrixFactorisation(EmbeddingModel):
@@ -35,7 +49,14 @@ class MatrixFactorisation(EmbeddingModel):
 
     @staticmethod
     def learn(current: "Pass", config: MFConfig) -> FoldIn:
+        from warmstart.training.adagrad import BPRLearner
         from warmstart.training.factors import BiasedFactors
 
+        if config.optimiser == "adagrad":
+            start = current.random_vectors(config.dim, 0.01)
+            learner = BPRLearner(current.data.interactions, *start, config.learning_rate, config.l2, config.negatives)
+            return current.teach(
+                "training", learner, lambda: FoldIn(current.data, Vectors(*learner.vectors())), ADAGRAD_VALIDATES_EVERY
+            )
         network = BiasedFactors(*current.random_vectors(config.dim, 0.01), config.loss, config.l2)
         return current.train("training", network, config.learning_rate)

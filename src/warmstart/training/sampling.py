@@ -12,7 +12,7 @@ from warmstart.kernels.sampling import absent_columns
 
 # A steady number of steps keeps one learning rate right for data of any size, and whole-graph propagation linear.
 STEPS_PER_EPOCH = 16
-SMALLEST_BATCH, LARGEST_BATCH = 32, 2**18
+SMALLEST_BATCH, LARGEST_BATCH = 32, 2**20
 
 
 class PairBatch(NamedTuple):

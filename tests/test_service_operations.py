@@ -124,6 +124,21 @@ def test_workers_see_each_others_writes_map_one_copy_and_end_with_their_parent(p
         eventually(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
 
 
+def test_connections_that_began_on_one_worker_spread_out(path):
+    with Service(path, "--workers", 2) as service:
+        first, second = workers_of(service)
+        client_of(service, second).close()
+        second.suspend()
+        with traffic(
+            service, lambda client, _: client.post("/recommend/batch", json={"queries": [{}] * 50}), 6
+        ) as results:
+            eventually(lambda: len(results) > 30)
+            before = len(second.net_connections())
+            second.resume()
+            eventually(lambda: len(second.net_connections()) > before + 1)
+        assert first.is_running() and {response.status_code for response in results} == {200}
+
+
 def test_the_rankers_arrays_stay_mapped(tmp_path):
     shutil.copy(Path(__file__).parent / "fixtures" / "v1" / "ranker.model", tmp_path / "model")
     settings = Settings(

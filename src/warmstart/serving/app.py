@@ -1,5 +1,6 @@
 """One worker's application."""
 
+import multiprocessing
 import os
 import sys
 from collections.abc import AsyncIterator
@@ -59,7 +60,7 @@ def create_app() -> FastAPI:
     # The guard checks the key. This tells the docs about it.
     keyed = [] if settings.key is None else [Depends(HTTPBearer(auto_error=False))]
     for router in (
-        routes.query_routes(worker),
+        routes.query_routes(worker, shared=multiprocessing.parent_process() is not None),
         routes.event_routes(worker),
         routes.catalogue_routes(worker, settings.user_search),
     ):

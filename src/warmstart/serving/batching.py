@@ -27,6 +27,10 @@ class Batcher:
         self._waiting, self._arrived = deque[_Job](), threading.Condition()
         threading.Thread(target=self._work, daemon=True).start()
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._waiting)
+
     async def answer(self, model: Recommender, queries: Sequence[Query]) -> list[Answer]:
         """A long batch queues again for each part, so that it holds nobody up."""
         answers: list[Answer] = []

@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from itertools import count
 from typing import Annotated, Any
 
 import anyio
@@ -16,7 +17,7 @@ from warmstart.serving import bodies, metrics
 from warmstart.serving.batching import Batcher
 from warmstart.serving.worker import Served, Worker
 
-WAITING_WRITES = 256
+WAITING_WRITES, RECONNECT_EVERY = 256, 25
 
 _Length = Annotated[int, Query(ge=1, le=bodies.LONGEST_SIDE_LIST)]
 _Text = Annotated[str, Query(max_length=LONGEST_TEXT, description="A part of the name. Case and accents are ignored.")]
@@ -47,8 +48,16 @@ def _shown(answer: Answer, served: Served) -> dict[str, Any]:
     return answer.to_dict() | {"degraded": answer.degraded, "model_id": served.model_id}
 
 
-def query_routes(worker: Worker) -> APIRouter:
+def query_routes(worker: Worker, shared: bool) -> APIRouter:
     routes, batcher = APIRouter(tags=["queries"], responses=faults(400, 413, 415)), Batcher()
+
+    turns = count()
+
+    def balanced(response: Response) -> Response:
+        """One worker can accept all of a burst of connections. A client that reconnects finds the idler one."""
+        if shared and batcher.is_behind and next(turns) % RECONNECT_EVERY == 0:
+            response.headers["Connection"] = "close"
+        return response
 
     async def answer_all(served: Served, queries: list[bodies.QueryBody]) -> list[dict[str, Any]]:
         answers = await batcher.answer(served.model, [each.query() for each in queries])
@@ -58,13 +67,13 @@ def query_routes(worker: Worker) -> APIRouter:
     @routes.post("/recommend", response_model=bodies.Answer)
     async def recommend(query: bodies.QueryBody) -> Response:
         """A list for one person. IDs that are not known are ignored, and named in the answer."""
-        return reply((await answer_all(worker.served, [query]))[0])
+        return balanced(reply((await answer_all(worker.served, [query]))[0]))
 
     @routes.post("/recommend/batch", response_model=bodies.Answers)
     async def recommend_many(batch: bodies.BatchBody) -> Response:
         """One answer for each query, in order, all from one model."""
         served = worker.served
-        return reply({"answers": await answer_all(served, batch.queries), "model_id": served.model_id})
+        return balanced(reply({"answers": await answer_all(served, batch.queries), "model_id": served.model_id}))
 
     return routes
 

@@ -142,7 +142,7 @@ def _every_backbone(rows: Rows) -> Iterator[Claim]:
     for asked in rows[label("gat", "basic")]:
         gains = {name: rows[label(name, "basic")][asked].over(rows[label(name, "plain")][asked]) for name in BACKBONES}
         name, least = min(gains.items(), key=lambda pair: pair[1].values.sum())
-        text = f"Pre-training helps every backbone, here {name} the least ({asked})"
+        text = f"Pre-training helps even the backbone that gains least ({asked}), here {name}"
         yield Claim(text, "+1.8% at the least", least.estimate(), least.marks)
 
 

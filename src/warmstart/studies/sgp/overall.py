@@ -44,7 +44,7 @@ def main_table(lab: Lab) -> Findings:
     if baselines := [name for name in BASELINES if name in rows]:
         for title in METRICS:
             rival = max(baselines, key=lambda name: rows[name][title].values.mean())
-            text = f"SGP beats the best baseline in {title} (here {rival})"
+            text = f"SGP beats the best baseline in {title}, here {rival}"
             claims.append(Claim.above(text, _OVER_THE_BEST[title], rows[PAPER][title], rows[rival][title]))
     ndcg = {name: result.of(NDCG) for name, result in results.items()}
     for text, paper, winner, rivals in _LESSER_CLAIMS:

@@ -228,6 +228,19 @@ def test_every_stage_is_stopped_on_validation_data(community):
     assert all(each["validation_cosine"] or each["validation_ndcg"] for each in stages)
 
 
+@pytest.mark.parametrize(
+    ("item_vectors", "score", "epochs"), [("encoded", 0.0, 12), ("encoded", 1.0, 6), ("learned", 0.0, 6)]
+)
+@pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
+def test_fine_tuning_of_encoded_items_is_not_given_up_below_popularity(
+    community, monkeypatch, item_vectors, score, epochs
+):
+    monkeypatch.setattr(Validation, "popularity_ndcg", 0.1)
+    monkeypatch.setattr(Validation, "ndcg", lambda *_: score)
+    model = ws.fit(community, "ptgnn", item_vectors=item_vectors, layers=1, dim=DIM, epochs=12, patience=1)
+    assert model.describe()["training"][-1]["epochs"] == epochs
+
+
 @pytest.mark.parametrize("kind", ["user", "item"])
 def test_too_few_well_observed_nodes_are_named_with_the_option_that_helps(community, kind):
     brief = {"dim": DIM, "epochs": 1, "patience": 0}

@@ -32,13 +32,15 @@ class Gauge:
     popularity: float | None = None
     least_gain: float = 0.0
     """A smaller rise does not count as better."""
+    early_patience: float = EARLY_PATIENCE
 
     @property
     def name(self) -> str:
         return "cosine" if self.popularity is None else "NDCG@10"
 
-    def leniency(self, best: float) -> int:
-        return 1 if self.popularity is None or best > CLEARLY_PAST_POPULARITY * self.popularity else EARLY_PATIENCE
+    def leniency(self, best: float) -> float:
+        is_past = self.popularity is None or best > CLEARLY_PAST_POPULARITY * self.popularity
+        return 1 if is_past else self.early_patience
 
     def note(self, report: StageReport, best: float) -> StageReport:
         if self.popularity is None:

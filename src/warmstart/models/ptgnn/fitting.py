@@ -1,5 +1,7 @@
 """The whole course: the teacher, pre-training and fine-tuning."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from warmstart.arrays import Array
@@ -68,5 +70,9 @@ def _fine_tune(
     if config.stages == "all":
         loss = objective(network, trainer.run.rng("fine-tuning rollouts"), *filter(None, [catalogue]))
         task = Ranking(data, masking, network, catalogue, config)
-        trainer.train("fine-tuning", loss, task, config.learning_rate, scorer, VALIDATES_EVERY)
+        gauge = trainer.gauge(scorer, VALIDATES_EVERY)
+        if gauge is not None and catalogue is None:
+            # Rare items start with the longest encodings and fill every list, so NDCG is flat while the loss falls.
+            gauge = replace(gauge, early_patience=np.inf)
+        trainer.train_by(gauge, "fine-tuning", loss, task, config.learning_rate)
     return items()

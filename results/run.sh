@@ -19,10 +19,24 @@ for name in sgp-{variants,main,stages,tsne,widths,friendships,components} ptgnn-
 done
 
 as_tuned=(--seed 0 --config "$here/lastfm/tuned-paper.json")
-for name in sgp-{groups,extreme,main}; do
+for name in sgp-{groups,extreme}; do
   study epinions "$name" "${as_tuned[@]}"
 done
-study yelp sgp-main "${as_tuned[@]}"
+
+# The two slowest baselines are far behind on Last.fm, and would take nearly half of the time on the larger sets.
+capped=$(mktemp)
+trap 'rm "$capped"' EXIT
+python - "$here/lastfm/tuned-paper.json" >"$capped" <<'END'
+import json, sys
+config = json.load(open(sys.argv[1]))
+for name in ("ncf", "graphrec"):
+    config["models"][name]["options"]["epochs"] = 20
+print(json.dumps(config))
+END
+for dataset in epinions yelp; do
+  study "$dataset" sgp-main --seed 0 --config "$capped"
+done
+
 study ciao sgp-trust --directed "${as_tuned[@]}"
 for protocol in intrinsic extrinsic; do
   study moocs "ptgnn-$protocol" --seed 0 --config "$here/lastfm/tuned-$protocol.json"

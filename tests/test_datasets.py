@@ -129,6 +129,17 @@ def test_librarything(write, older):
     assert "reviews." in data.notes[0] and "rows lacking an ID skipped: 1" in data.notes[0]
 
 
+@pytest.mark.parametrize("time", [0, -86400])
+def test_a_review_from_1970_or_before_has_no_time(write, time):
+    books = LIBRARYTHING["reviews.txt"].replace("'unixtime': None", f"'unixtime': {time}")
+    data = datasets.load("librarything", write(LIBRARYTHING | {"reviews.txt": books}))
+    assert by_pair(data, data.times) == {("a=b", "70"): 1200000000}
+    goods = f"Lamp bob 9.5 {time} 1.0 dim\nLamp ann \n 8.0 1200000000 5.0\n"
+    data = datasets.load("epinions", write(TRUST | {"epinions.txt": goods}, "other"))
+    assert by_pair(data, data.weights) == {("bob", "Lamp"): 1, ("ann", "Lamp"): 5}
+    assert by_pair(data, data.times) == {("ann", "Lamp"): 1200000000}
+
+
 def test_a_review_is_never_run(write, tmp_path):
     line = f"{{'work': '1', 'user': 'a', 'comment': open({str(tmp_path / 'ran')!r}, 'w')}}\n"
     with pytest.raises(WarmstartError, match=r"reviews\.txt, line 5: this is not a review"):

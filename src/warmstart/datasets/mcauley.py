@@ -56,7 +56,7 @@ def _read_dictionaries(path: Path, lines: Iterable[Line], item_key: str, time_ke
         fields = ast.literal_eval(_ASSIGNMENT.sub("", text.strip()))
         user, item = id_text(fields["user"]), id_text(fields[item_key])
         stars, time = fields.get("stars"), fields.get(time_key)
-        return user, item, None if stars is None else finite(stars), None if time is None else finite(time)
+        return user, item, None if stars is None else finite(stars), None if time is None else _known_time(time)
 
     form = f"a review: a Python dictionary with 'user' and {item_key!r}, and numbers for 'stars' and {time_key!r}"
     reviews, notes = parse_lines(path, lines, parse, form)
@@ -68,7 +68,7 @@ def _read_spaced(path: Path) -> Part:
         row = _EPINIONS_ROW.match(text)
         if row is None:
             raise ValueError(text)
-        return row["user"], row["item"], float(row["stars"]), finite(row["time"])
+        return row["user"], row["item"], float(row["stars"]), _known_time(row["time"])
 
     # No encoding is documented, and a stray byte in a review's words, which are not read, must not stop the rest.
     lines = numbered_lines(path, errors="backslashreplace")
@@ -79,12 +79,17 @@ def _read_spaced(path: Path) -> Part:
     return Part(path, table_of(reviews, REVIEWS), notes)
 
 
+def _known_time(value: str | float) -> float | None:
+    """Neither site is as old as 1970, so such a time stands for none."""
+    return time if (time := finite(value)) > 0 else None
+
+
 def _rejoined(lines: Iterable[Line]) -> Iterator[Line]:
     """Some rows of epinions.txt break before their stars, and go on in the next line after a space."""
     start, row = 0, ""
     for number, text in lines:
         if row and text.startswith(" ") and not _EPINIONS_ROW.match(row):
-            row += text
+            row = row.rstrip() + text
             continue
         if row:
             yield start, row

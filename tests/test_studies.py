@@ -209,8 +209,21 @@ def test_a_verdict_follows_the_paired_interval(users, shift, verdict):
     # Those who are in only one of the two samples do not count.
     claim = Claim.above("", "", sample([9, *better]), sample([*base, 9], first=1))
     assert claim.verdict == verdict
-    expected = stats.ttest_rel(better, base).confidence_interval()
-    assert claim.gain.interval == pytest.approx(np.array(expected) / base.mean())
+    assert claim.gain.mean == pytest.approx(better.mean() / base.mean() - 1)
+
+
+@pytest.mark.parametrize(("offset", "shift"), [(0, 0.02), (0, 3.0), (-2, 1.0)])
+def test_the_interval_of_a_gain_agrees_with_a_paired_bootstrap(offset, shift):
+    rng = np.random.default_rng(0)
+    base = offset + rng.exponential(0.5, 2000)
+    better = base + rng.normal(shift, 0.3, 2000)
+
+    def gain(one, other, axis):
+        return (one - other).mean(axis) / abs(other.mean(axis))
+
+    low, high = stats.bootstrap((better, base), gain, paired=True, n_resamples=2000, rng=rng).confidence_interval
+    interval = Claim.above("", "", sample(better), sample(base)).gain.interval
+    assert interval == pytest.approx((low, high), abs=0.05 * (high - low))
 
 
 def test_a_gain_that_rests_on_one_lucky_seed_is_unclear():
@@ -219,7 +232,7 @@ def test_a_gain_that_rests_on_one_lucky_seed_is_unclear():
     claims = [Claim.above("", "", sample(seeds), sample([base] * 3)) for seeds in (steady, lucky)]
     assert [claim.verdict for claim in claims] == ["holds", "unclear"]
     expected = stats.ttest_1samp([0, 0, 0.3], 0).confidence_interval()
-    assert claims[1].gain.interval == pytest.approx(np.array(expected) / base.mean())
+    assert claims[1].gain.interval == pytest.approx(np.array(expected) / base.mean(), abs=0.01)
 
 
 def test_marks_are_corrected_for_the_number_of_rivals_and_seeds_add_no_users():

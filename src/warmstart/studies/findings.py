@@ -56,8 +56,8 @@ class Table:
         base = samples.get(self.against or "")
         rivals = {} if base is None else {row: each for row, each in samples.items() if row != self.against}
         gains = {row: sample.over(samples[self.against or ""]) for row, sample in rivals.items()}
-        adjusted = holm(np.array([gain.p_value() for gain in gains.values()])[:, None])[:, 0].tolist()
-        p_values = dict(zip(gains, adjusted, strict=True))
+        unadjusted = np.array([(sample - samples[self.against or ""]).p_value() for sample in rivals.values()])
+        p_values = dict(zip(rivals, holm(unadjusted[:, None])[:, 0].tolist(), strict=True))
         for row, sample in samples.items():
             yield Cell(row, column, sample, gains[row].estimate() if row in gains else None, p_values.get(row))
 

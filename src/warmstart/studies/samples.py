@@ -89,9 +89,16 @@ class Sample:
         return Sample(self.metric, one.people, one.by_seed - base, self.marks | other.marks)
 
     def over(self, other: "Sample") -> "Sample":
-        """Each person's gain, as a share of the other's mean. Over a mean of zero there is no such thing."""
-        gains, base = self - other, np.abs(other.among(self.people).values.sum())
-        return replace(gains, by_seed=gains.by_seed * len(gains.people) / base) if base else gains.among(np.empty(0))
+        """The gain as a share of the other's mean. Over a mean of zero there is no such thing.
+
+        That mean is uncertain too, so each value is the person's part in the linearised ratio (the delta method).
+        """
+        gains = self - other
+        rival = self.among(gains.people).by_seed - gains.by_seed
+        if not other.among(gains.people).values.sum():
+            return gains.among(np.empty(0))
+        shares = gains.by_seed - gains.by_seed.mean() * (rival / rival.mean() - 1)
+        return replace(gains, by_seed=shares / abs(rival.mean()))
 
 
 def pooled(samples: Iterable[Sample]) -> Sample:

@@ -43,7 +43,7 @@ def footnotes(record: Record) -> Iterator[str]:
     )
     yield (
         "A percentage is the gain over the row that a table is tested against. ▲ ▼: significantly above or below it "
-        f"(paired t-test, Holm-Bonferroni within a column, p < {record['alpha']:g})."
+        f"(paired t-test over users and seeds, Holm-Bonferroni within a column, p < {record['alpha']:g})."
     )
     yield f"A claim is unclear where its interval includes zero. Under {FEWEST_USERS} users get no verdict and no mark."
     marks = {mark for table in record["tables"] for cell in table["cells"] for mark in cell["marks"]}

@@ -160,8 +160,10 @@ def _fewer(rows: Rows) -> Iterator[Claim]:
 def _depths(depths: Mapping[str, Rows]) -> Iterator[Claim]:
     for asked, rows in depths.items():
         one, two, three, four = rows["full"].values()
-        yield Claim.above(f"Depth 3 is the best ({asked})", "shown in a plot", three, best([one, two, four]))
+        yield Claim.above(
+            f"Depth 3 is the full model's best ({asked})", "shown in a plot", three, best([one, two, four])
+        )
+        worst = min(two, three, four, key=lambda sample: sample.values.sum())
+        yield Claim.above(f"Depth 1 is its worst ({asked})", "shown in a plot", worst, one)
         text = f"At the paper's depth of 3, both additions add to pre-training ({asked})"
         yield Claim.above(text, "+1.1% to +18.2%", three, rows["basic"]["depth 3"])
-        worst = min(two, three, four, key=lambda sample: sample.values.sum())
-        yield Claim.above(f"Depth 1 is the worst ({asked})", "shown in a plot", worst, one)

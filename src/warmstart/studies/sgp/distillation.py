@@ -15,6 +15,7 @@ from warmstart.studies.sgp.cast import INHERITED, NDCG, PAPER, PRESETS, entries,
 
 RECONSTRUCTIONS, READOUTS = ("literal", "aligned", "population", "reload"), ("last", "mean")
 COMPONENTS = (2, 4, 6, 8, 10)
+AS_DEEP = "lightgcn, 3 layers"
 
 
 def variants(lab: Lab) -> Findings:
@@ -40,13 +41,16 @@ def components(lab: Lab) -> Findings:
     models = {(preset, k): Entry(preset).but(components=k) for preset, k in product(PRESETS, COMPONENTS)}
     ndcg = {key: result.of(NDCG) for key, result in lab.measure(room, models, seeds=lab.budget.spread_seeds).items()}
     rows = {preset: {f"k = {k}": ndcg[preset, k] for k in COMPONENTS} for preset in PRESETS}
-    rivals = {name: result.of(NDCG) for name, result in lab.measure(room, entries(DEFAULT_MODEL, "lightgcn")).items()}
+    # Tuning may give LightGCN another depth, but the paper gives it SGP's.
+    others = entries(DEFAULT_MODEL, "lightgcn") | {AS_DEEP: Entry("lightgcn").but(layers=3)}
+    rivals = {name: result.of(NDCG) for name, result in lab.measure(room, others).items()}
     rows |= {name: dict.fromkeys(rows[PAPER], sample) for name, sample in rivals.items()}
     few, enough, many = ([ndcg[PAPER, k] for k in some] for some in ((2, 4), (6, 8), (8, 10)))
     claims = [
         Claim.above("6 or 8 Gaussians beat 2 or 4", "shown in a plot", pooled(enough), pooled(few)),
         Claim.above("6 or 8 beat 10", "shown in a plot", pooled(enough), ndcg[PAPER, 10]),
         Claim.above("With 2 or 4, SGP is below LightGCN", "below several baselines", rivals["lightgcn"], pooled(few)),
+        Claim.above("With 6 or 8, it beats LightGCN of 3 layers", "+5.5% to +8.7%", pooled(enough), rivals[AS_DEEP]),
         Claim("The seeds differ more with 2 or 4 than with 8 or 10", "shown in a plot", _more_spread(few, many)),
     ]
     note = f"A box spans the middle half of the seeds, and its whiskers all of them. {INHERITED}"

@@ -43,6 +43,25 @@ def test_columns_can_be_named_or_numbered(write):
 
 
 @pytest.mark.parametrize(
+    "items",
+    [
+        "2,Dune\n1,Emma\n",
+        "1,Emma,2\n2,Dune,1\n",
+        "1,Emma,Book\n2,Dune,Movie\n",
+        "title,book\nEmma,1\nDune,2\n",
+    ],
+)
+def test_under_no_header_an_item_is_not_taken_for_a_header(write, items):
+    data = ws.Dataset.load(write("a,1\nb,2\n"), items=write(items, "items.csv"), header=False)
+    assert dict(zip(data.items, data.titles, strict=True)) == {"1": "Emma", "2": "Dune"}
+
+
+def test_under_no_header_items_keep_a_header_that_starts_with_their_id(write):
+    data = ws.Dataset.load(write("a,1\nb,2\n"), items=write("id,genre\n1,jazz\n", "items.csv"), header=False)
+    assert [each.item for each in ws.fit(data, "popularity").recommend(where={"genre": "jazz"}).items] == ["1"]
+
+
+@pytest.mark.parametrize(
     ("interactions", "items"),
     [
         ("user,item", "id,title,artist"),

@@ -79,7 +79,11 @@ class Layout:
         return sum(bool(role.candidates(names)) for role in self.roles)
 
     def is_header(self, names: Sequence[str]) -> bool:
-        return all(role.candidates(names) for role in self.roles if role.required)
+        """Whether a line plainly names the columns. A number does not, nor one word, such as Book, after the ID."""
+        words = ["" if name.isdigit() else name for name in names]
+        whole = all(role.candidates(words) for role in self.roles if role.required)
+        key = self.roles[0]
+        return whole and (self.count_found(words) > 1 or key.chosen is not None or 0 in key.candidates(words))
 
     def match(self, names: Sequence[str], source: str, hint: str = "") -> dict[str, int]:
         """Return each role's column, or refuse and list the columns."""

@@ -92,8 +92,7 @@ def _find_columns(
     header = find_header(database, copy, source, layout, options.separator, titled=options.header)
     dialect = _Dialect(header.names, header.separator, header.line, "" if options.quoting is False else '"')
     # One --no-header covers all the files, so a file that plainly has a header keeps it.
-    numbered = any(role.chosen and role.chosen.isdigit() for role in layout.roles)
-    if options.header or (layout.is_header(header.names) and not numbered):
+    if options.header or layout.is_header(header.names):
         notes = [f"lines above the header, skipped: {header.titles}"] if header.titles else []
         return dialect, layout.match(header.names, source, _NO_HEADER_HINT), notes
     names = [str(place + 1) for place in range(len(header.names))]

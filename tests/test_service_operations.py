@@ -326,6 +326,10 @@ def test_the_manuals_recipe_fits_compares_swaps_and_rolls_back(community, tmp_pa
         service.http.delete("/users/ben1")
         worse = command("compare", path, tmp_path / "poor.model", "--store", f"{path}.db", succeeds=False)
         assert "significantly worse" in worse.stderr
+        # A file that was saved with the events in it must not be blind to the hidden ones.
+        ws.load(path, store=f"{path}.db").save(saved := tmp_path / "saved.model")
+        same = command("compare", saved, tmp_path / "poor.model", "--store", f"{path}.db", succeeds=False)
+        assert same.stdout.splitlines()[-2:] == worse.stdout.splitlines()[-2:]
         result = run(swap)
         assert result.returncode == 0 and "users: +0." in result.stdout, result.stderr
         eventually(lambda: service.get("/model")["model"] == "itemknn")

@@ -70,6 +70,11 @@ class Live:
                 warn("the store did not answer, so the latest events may be missing.")
             return Live(self._model, self.data, self.added, self.ledger)
 
+    def without(self, facts: Iterable[Fact]) -> "Live":
+        """A copy with no store, and no event about the things that these facts speak of."""
+        things = {fact[:3] for fact in facts}
+        return Live(self._model, self.data, self.added, (fact for fact in self.ledger if fact[:3] not in things))
+
     def record(self, facts: Sequence[Fact]) -> None:
         if self._feed is not None:
             self._feed.write(facts)

@@ -43,6 +43,8 @@ def backtest(models: Sequence[Recommender], facts: Sequence[Fact]) -> Backtest:
     answers = {fact for each in hidden.values() for fact in each}
     values, fallback = [], []
     for model in models:
+        # A model that was saved after some of the events holds them, and would not list what a user already has.
+        model._live = model._live.without(answers)
         model._live.record([fact for fact in facts if fact not in answers])
         hits, fell_back = np.zeros((len(hidden), CUTOFF), bool), 0
         lists = model.recommend_many(({"user": user} for user in hidden), n=CUTOFF)
@@ -61,9 +63,10 @@ def _is_fair(fact: Fact, models: Sequence[Recommender], ledger: Ledger) -> bool:
     """Whether both models could list the item, and ought to."""
     if (item := ledger.find(ITEM, fact.object)) is not None and item.removed:
         return False
-    for data in (model._data for model in models):
-        user, place = data.users.find(fact.subject), data.items.find(fact.object)
+    for data, added in ((model._data, model._live.added) for model in models):
+        user, place, new = data.users.find(fact.subject), data.items.find(fact.object), added.items.find(fact.object)
         met = min(user, place) >= 0 and (data.interactions[user, place] or data.low_rated[user, place])
-        if met or not fact.is_liking(data.min_rating):
+        met_new = min(user, new) >= 0 and (added.audiences[new, user] or added.low_rated[new, user])
+        if met or met_new or not fact.is_liking(data.min_rating):
             return False
     return True

@@ -85,7 +85,7 @@ def test_ratings_that_cannot_be_read_stop_only_a_fit_that_asked_for_them(tmp_pat
         ('["a",7]', {"a", "7"}),
         ("[]", set()),
         ("[live] a", {"[live] a"}),
-        ("N/A; #DIV/0!; NA", {"na"}),
+        ("N/A; #DIV/0!; #NAME?; #NULL!; NA", {"na"}),
         (pd.Timestamp("2020-01-31"), {"2020-01-31"}),
         ("\uff2aazz", {"jazz"}),
     ],

@@ -132,14 +132,16 @@ def test_a_format_settles_an_ambiguous_column(tmp_path):
     day_first, month_first = (load(tmp_path, times, time_format=form).times for form in ("%d/%m/%Y", "%m/%d/%Y"))
     assert np.argsort(day_first.values).tolist() == [1, 0]
     assert np.argsort(month_first.values).tolist() == [0, 1]
-    assert "line 2" in load(tmp_path, times, time_format="%Y-%m-%d")._time_fault
-    assert "not a time format" in load(tmp_path, times, time_format="%Q")._time_fault
+    for form, cause in (("%Y-%m-%d", "line 2"), ("%Q", "not a time format")):
+        with pytest.warns(UserWarning, match=f"times are not used: .*{cause}"):
+            assert cause in load(tmp_path, times, time_format=form).notes[0]
 
 
 def test_the_time_column_can_be_in_doubt_named_or_declined():
     frame = pd.DataFrame({"user": "u", "item": ["a", "b"], "date": [2, 1], "time": [[1], [2]]})
     assert "could be 'date' or 'time'" in ws.Dataset.load(frame)._time_fault
-    assert "is not a date" in ws.Dataset.load(frame, columns={"time": "time"})._time_fault
+    with pytest.warns(UserWarning, match="times are not used"):
+        assert "is not a date" in ws.Dataset.load(frame, columns={"time": "time"})._time_fault
     assert ws.Dataset.load(frame, columns={"time": "date"}).times.values.tolist() == [2, 1]
     declined = ws.Dataset.load(frame, columns={"time": ""})
     assert (declined.times, declined._time_fault) == (None, None)

@@ -21,7 +21,7 @@ _COMMA_LISTS = ("tags", "genres", "categories", "keywords", "labels")
 # A whole number that was stored as a float, or a date that was stored as its midnight.
 _PADDED = re.compile(r"(-?\d+)\.0+|(\d{4}-\d\d-\d\d)[t ]00:00:00(\.0+)?")
 # Not NA, which is also a region.
-_MISSING = re.compile(r"|nan|null|#?n/a|#(div/0|value|ref|num)!", re.IGNORECASE)
+_MISSING = re.compile(r"|nan|null|#?n/a|#name\?|#(div/0|value|ref|num|null|spill|calc)!", re.IGNORECASE)
 
 
 def label(name: str, value: object) -> str:

@@ -70,6 +70,8 @@ def load_dataset(
         if ratings is not None and min_rating is not None:
             liked = _rated_enough(pairs, ratings, min_rating)
         moments, time_fault = _read_times(pairs, time_format, layout.doubts.get("time"))
+        if time_fault is not None and (time_format is not None or "time" in chosen):
+            warn(f"times are not used: {time_fault}")
     user_ids, item_ids = pairs.distinct(0), pairs.distinct(1)
 
     ties = catalogue = None
@@ -174,7 +176,7 @@ def _read_times(pairs: _Rows, time_format: str | None, fault: str | None) -> tup
             pairs.counts["rows without a time"] = int(np.isnan(moments).sum())
             return (None if np.isnan(moments).all() else moments), None
     if fault is not None:
-        pairs.table.notes.append("the times could not be read (fitting does not need them)")
+        pairs.table.notes.append(f"times are not used ({fault})")
     elif time_format is not None:
         warn("--time-format is not used, since no time column was found. Name it with --column time=NAME.")
     return None, fault

@@ -231,6 +231,17 @@ def test_privacy_holds_for_new_friends(model):
     assert (holders(model, friends=["M"]), holders(model, friends=list("Mb"))["w"]) == ({}, "M")
 
 
+def test_naming_a_private_former_friend_changes_nothing():
+    model = ws.fit(world(), "sbpr", dim=2, epochs=1, patience=0).set_privacy(private=["c"])
+    model.update(friendships=ties("a", "c", removed=True))
+    assert model.recommend(user="a", friends=["c"]) == model.recommend(user="a")
+
+
+def test_an_erased_user_does_not_place_an_added_item(model):
+    with pytest.raises(ws.WarmstartError, match="does not know are ignored: 'c'"):
+        model.update(erase=["c"]).add_items({"P": ["c"]})
+
+
 def test_saving_keeps_the_events(model, tmp_path):
     model.update(interactions=plays("N", "wP"), items=[{"item": "z", "retired": True}], erase=["b"]).save(
         tmp_path / "model"
@@ -263,6 +274,7 @@ def test_threads_each_see_their_own_events(model):
         ({"items": [{"item": "a\0"}]}, "item holds a NUL"),
         ({"items": [{"item": "a", "title": "\ud800"}]}, "title holds .* surrogate"),
         ({"items": [{"item": "a", "attributes": {"genre": {}}}]}, "attributes.genre should be text"),
+        ({"items": [{"item": "a", "attributes": {"tags": ["b"] * 1001}}]}, "attributes.tags has over 1,000 values"),
         ({"erase": ["a" + "\u0315\u0300" * 600]}, "has over 1,000 characters"),
         ({"erase": "ada"}, "erase should be a valid list"),
     ],

@@ -161,6 +161,7 @@ def test_metrics_count_fallbacks_and_name_nobody(service):
         ("/events", {"erase": ["x"] * (bodies.MOST_EVENTS + 1)}, "over 10,000 events"),
         ("/events", {"interactions": plays("a", ["x", "\0"])}, "interactions[1].item holds a NUL"),
         ("/events", {"interactions": plays("a", "x", time=1e300)}, "time is not a time"),
+        ("/events", {"items": [{"item": "a", "attributes": {"genre": {}}}]}, "genre should be text, a number or"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -132,7 +132,8 @@ class Recommender:
             items: Each item's users, such as `{"new-album": ["2", "275"]}`, or a `Dataset` of such interactions.
             titles: By item.
         """
-        self._live.restock(self._live.added.joined(self._data, items, titles))
+        with self._live.up_to_date():
+            self._live.restock(self._live.added.joined(self._data, items, titles, self._live.erased))
         return self
 
     def update(

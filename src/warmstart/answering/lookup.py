@@ -1,6 +1,7 @@
 """One query's IDs as indices, joined with what events say of its people, and the items that it may be offered."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -49,7 +50,9 @@ class Lookup:
         ties = {} if asker is None else live.ledger.ties(asker.id, data.directed)
         people = {data.users[friend]: True for friend in stored[live.touched[stored]].tolist()} | ties
         friends = {id_: live.person(id_) for id_, holds in people.items() if holds}
-        friends |= {friend.id: friend for friend in named}
+        # Naming a private user must not undo the end of a friendship with them.
+        public = privacy.unmarked(np.array([friend.index for friend in named], np.int32))
+        friends |= {friend.id: friend for friend in compress(named, public)}
         friends.pop("" if asker is None else asker.id, None)
         former = [data.users.find(id_) for id_, holds in ties.items() if not holds and id_ not in friends]
         self._unfriended = any(friend in stored for friend in former)

@@ -51,7 +51,7 @@ class Additions:
         nobody = from_rows([], len(data.users))
         return cls(IdMap.of([]), Strings.of([]), nobody, nobody)
 
-    def joined(self, data: Dataset, items: object, titles: object) -> "Additions":
+    def joined(self, data: Dataset, items: object, titles: object, erased: Array) -> "Additions":
         """These and more, as `Recommender.add_items` takes them. What cannot be added is named in a warning."""
         offered, named = _read(items, titles)
         if isinstance(items, Dataset):
@@ -70,8 +70,8 @@ class Additions:
                 trained.append(item)
                 continue
             found = {user: data.users.find(user) for user in ids}
-            strangers |= {user for user, index in found.items() if index < 0}
-            users = audiences.get(item, []) + [index for index in found.values() if index >= 0]
+            strangers |= {user for user, index in found.items() if index < 0 or index in erased}
+            users = audiences.get(item, []) + [index for user, index in found.items() if user not in strangers]
             if data.activity[users].any():
                 audiences[item] = users
             else:

@@ -84,7 +84,7 @@ async def _explain(_: Request, error: Exception) -> Response:
     detail = str(error)
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
-        detail = first_fault([{**fault, "loc": fault["loc"][1:]}])
+        detail = first_fault([{**each, "loc": each["loc"][1:]} for each in error.errors()[:2]])
         if fault["type"] == "json_invalid":
             detail = f"the body is not valid JSON ({fault['ctx']['error']} at character {fault['loc'][1] + 1})."
     return routes.reply({"detail": detail}, 503 if isinstance(error, StoreError) else 422)

@@ -64,6 +64,13 @@ def _id(value: object) -> str:
     return _text(text)
 
 
+def _few(values: object) -> object:
+    """Checked before the union of types, whose complaint would be about the type."""
+    if isinstance(values, list | tuple) and len(values) > MOST_VALUES:
+        raise ValueError(f"has over {MOST_VALUES:,} values: send fewer")
+    return values
+
+
 def _attribute_name(name: str) -> str:
     return _id(name_and_value(label(_text(name), ""))[0])
 
@@ -73,7 +80,7 @@ _Id = Annotated[
 ]
 _Text = Annotated[str, AfterValidator(_text)]
 _Value = _Text | StrictBool | int | float
-_Values = _Value | Annotated[list[_Value], Field(max_length=MOST_VALUES)] | None
+_Values = Annotated[_Value | Annotated[list[_Value], Field(max_length=MOST_VALUES)] | None, BeforeValidator(_few)]
 _Weight = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _Time = Annotated[int, BeforeValidator(microseconds), WithJsonSchema({"type": ["number", "string"]}, "validation")]
 

@@ -1,7 +1,6 @@
 """One query's IDs as indices, joined with what events say of its people, and the items that it may be offered."""
 
 from collections.abc import Iterable
-from itertools import compress
 
 import numpy as np
 
@@ -50,11 +49,11 @@ class Lookup:
         ties = {} if asker is None else live.ledger.ties(asker.id, data.directed)
         people = {data.users[friend]: True for friend in stored[live.touched[stored]].tolist()} | ties
         friends = {id_: live.person(id_) for id_, holds in people.items() if holds}
-        # Naming a private user must not undo the end of a friendship with them.
-        public = privacy.unmarked(np.array([friend.index for friend in named], np.int32))
-        friends |= {friend.id: friend for friend in compress(named, public)}
+        friends |= {friend.id: friend for friend in named}
         friends.pop("" if asker is None else asker.id, None)
-        former = [data.users.find(id_) for id_, holds in ties.items() if not holds and id_ not in friends]
+        ended = {id_: data.users.find(id_) for id_, holds in ties.items() if not holds}
+        # Naming a private user must not undo the end of a friendship with them.
+        former = [index for id_, index in ended.items() if id_ not in friends or index in privacy.private]
         self._unfriended = any(friend in stored for friend in former)
         changed = [friend for _, friend in sorted(friends.items()) if friend.changed]
         barred = set(privacy.private.tolist()) if changed else set()

@@ -134,7 +134,8 @@ def test_a_format_settles_an_ambiguous_column(tmp_path):
     assert np.argsort(month_first.values).tolist() == [0, 1]
     for form, cause in (("%Y-%m-%d", "line 2"), ("%Q", "not a time format")):
         with pytest.warns(UserWarning, match=f"times are not used: .*{cause}"):
-            assert cause in load(tmp_path, times, time_format=form).notes[0]
+            data = load(tmp_path, times, time_format=form)
+        assert cause in data._time_fault and cause in data.notes[0]
 
 
 def test_the_time_column_can_be_in_doubt_named_or_declined():

@@ -69,9 +69,7 @@ def load_dataset(
         liked = np.ones(len(pairs.ids[0].codes), bool)
         if ratings is not None and min_rating is not None:
             liked = _rated_enough(pairs, ratings, min_rating)
-        moments, time_fault = _read_times(pairs, time_format, layout.doubts.get("time"))
-        if time_fault is not None and (time_format is not None or "time" in chosen):
-            warn(f"times are not used: {time_fault}")
+        moments, time_fault = _read_times(pairs, time_format, "time" in chosen, layout.doubts.get("time"))
     user_ids, item_ids = pairs.distinct(0), pairs.distinct(1)
 
     ties = catalogue = None
@@ -165,7 +163,9 @@ def _rated_enough(pairs: _Rows, ratings: Array, min_rating: float) -> Array:
     return enough
 
 
-def _read_times(pairs: _Rows, time_format: str | None, fault: str | None) -> tuple[Array | None, str | None]:
+def _read_times(
+    pairs: _Rows, time_format: str | None, named: bool, fault: str | None
+) -> tuple[Array | None, str | None]:
     """A time for each kept row, or why there are none. Fitting needs no times, so a fault is kept for later."""
     if "time" in pairs.table.columns:
         try:
@@ -177,6 +177,8 @@ def _read_times(pairs: _Rows, time_format: str | None, fault: str | None) -> tup
             return (None if np.isnan(moments).all() else moments), None
     if fault is not None:
         pairs.table.notes.append(f"times are not used ({fault})")
+        if named or time_format is not None:
+            warn(f"times are not used: {fault}")
     elif time_format is not None:
         warn("--time-format is not used, since no time column was found. Name it with --column time=NAME.")
     return None, fault

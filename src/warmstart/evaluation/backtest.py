@@ -7,6 +7,8 @@ import numpy as np
 
 from warmstart import metrics
 from warmstart.answering.basis import FALLBACK
+from warmstart.data.additions import Catalogue
+from warmstart.data.dataset import Dataset
 from warmstart.data.live.ledger import INTERACTION, ITEM, Fact, Ledger
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.significance import margins, paired_p_values
@@ -27,10 +29,11 @@ class Backtest(NamedTuple):
 def backtest(models: Sequence[Recommender], facts: Sequence[Fact]) -> Backtest:
     """The later half of a user's unseen interactions are the answers. The models are updated with all the rest."""
     ledger, hidden = Ledger(facts), dict[str, list[Fact]]()
+    fitted = [(model._data, Catalogue(model._data, model._live.added)) for model in models]
     users = sorted(ledger.subjects(INTERACTION))
     for place in np.random.default_rng(0).permutation(len(users)).tolist():
         own = ledger.about(INTERACTION, users[place]).values()
-        unseen = sorted((fact for fact in own if _is_fair(fact, models, ledger)), key=lambda fact: (fact.time, fact))
+        unseen = sorted((fact for fact in own if _is_fair(fact, fitted, ledger)), key=lambda fact: (fact.time, fact))
         if unseen:
             hidden[users[place]] = unseen[len(unseen) // 2 :]
         if len(hidden) == MOST_USERS:
@@ -59,14 +62,14 @@ def backtest(models: Sequence[Recommender], facts: Sequence[Fact]) -> Backtest:
     return Backtest(len(hidden), means, fallback, float(margins(gains)[0]), float(paired_p_values(gains)[0]))
 
 
-def _is_fair(fact: Fact, models: Sequence[Recommender], ledger: Ledger) -> bool:
+def _is_fair(fact: Fact, fitted: Sequence[tuple[Dataset, Catalogue]], ledger: Ledger) -> bool:
     """Whether both models could list the item, and ought to."""
     if (item := ledger.find(ITEM, fact.object)) is not None and item.removed:
         return False
-    for data, added in ((model._data, model._live.added) for model in models):
-        user, place, new = data.users.find(fact.subject), data.items.find(fact.object), added.items.find(fact.object)
+    for data, catalogue in fitted:
+        user, place = data.users.find(fact.subject), data.items.find(fact.object)
         met = min(user, place) >= 0 and (data.interactions[user, place] or data.low_rated[user, place])
-        met_new = min(user, new) >= 0 and (added.audiences[new, user] or added.low_rated[new, user])
+        met_new = user >= 0 and catalogue.find(fact.object) in catalogue.added_seen_by(user)
         if met or met_new or not fact.is_liking(data.min_rating):
             return False
     return True

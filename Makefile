@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint pytest bench postgres
+.PHONY: demo test test-lowest lint pytest bench postgres
 
 # Modules are compiled when first imported, which is far quicker than pip compiling them all.
 unexport PYTHONDONTWRITEBYTECODE
@@ -18,7 +18,9 @@ lint: .venv-test/installed
 	.venv-test/bin/lint-imports
 
 pytest: .venv-test/installed
-	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 .venv-test/bin/pytest -n auto --maxprocesses 4 --dist loadfile
+test-lowest: .venv-lowest/installed
+pytest test-lowest:
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(<D)/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python benchmarks/speed $(or $(DATA),$(error give DATA=FOLDER, with interactions.tsv and friends.tsv))
@@ -32,4 +34,10 @@ postgres:
 .venv/installed .venv-test/installed .venv-bench/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --constraint constraints.txt --editable '$(PACKAGE)'
+	touch $@
+
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(PYTHON) tests/lowest.py > $(@D)/constraints.txt
+	$(@D)/bin/pip install --quiet --no-compile --constraint $(@D)/constraints.txt --editable '.[dev]'
 	touch $@

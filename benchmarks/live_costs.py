@@ -3,6 +3,7 @@
 python benchmarks/live_costs.py MODEL
 """
 
+import shutil
 import sys
 import tempfile
 import time
@@ -12,6 +13,9 @@ import numpy as np
 import psutil
 
 import warmstart as ws
+from warmstart.api import load_alone
+from warmstart.data.live.location import Location
+from warmstart.data.live.store.facts import Store
 
 EVENTS, NEW_ITEMS = 200_000, (0, 100, 1000)
 
@@ -23,7 +27,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def main(path: str) -> None:
-    model, rng = ws.load(path), np.random.default_rng(0)
+    model, rng = load_alone(path), np.random.default_rng(0)
     data = model._data
 
     def someone() -> str:
@@ -49,13 +53,18 @@ def main(path: str) -> None:
         print(f"{count:,} new items: a query takes {usual:.1f} ms{after}")
 
     with tempfile.TemporaryDirectory() as folder:
-        writer = ws.load(path, store=f"{folder}/db")
+        writer = ws.load(shutil.copy(path, folder), store=f"{folder}/db", new_store=True)
         items = rng.choice(data.interactions.indices, EVENTS).reshape(-1, 1000)
         batches = [[{"user": someone(), "item": data.items[item]} for item in batch] for batch in items]
         writing = seconds(lambda: [writer.update(interactions=batch) for batch in batches])
-        reader = ws.load(path)
+        reader = load_alone(path)
         loaded = psutil.Process().memory_info().rss
-        reading = seconds(lambda: (reader._live.follow(f"{folder}/db", create=False, adopt=False), reader.recommend()))
+        reading = seconds(
+            lambda: (
+                reader._live.follow(Store(Location.parse(f"{folder}/db"), create=False), adopt=False),
+                reader.recommend(),
+            )
+        )
         growth = (psutil.Process().memory_info().rss - loaded) / EVENTS
     print(f"{EVENTS:,} events in SQLite: {EVENTS / writing:,.0f} a second written in thousands")
     print(f"read in {reading:.1f} s, and held in {growth:.0f} bytes each")

@@ -12,6 +12,7 @@ import json
 import multiprocessing
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,7 @@ import numpy as np
 import psutil
 
 import warmstart as ws
+from warmstart.api import load_alone
 from warmstart.arrays import row
 
 CONNECTIONS, PEER_QUERIES, STAGES = 32, 4000, 10
@@ -40,7 +42,7 @@ def draw_queries(model: ws.Recommender, count: int) -> list[dict]:
 
 
 def answer_in_process(path: str, queries: list[dict], start: multiprocessing.Barrier) -> float:
-    model = ws.load(path)
+    model = load_alone(path)
     model.recommend(**queries[1])
     start.wait()
     began = time.perf_counter()
@@ -86,7 +88,7 @@ def main() -> None:
     parser.add_argument("--writes", type=float, default=0, help="the share of requests that are an event instead")
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
-    model, rng = ws.load(args.model), np.random.default_rng(1)
+    model, rng = load_alone(args.model), np.random.default_rng(1)
     queries, data = draw_queries(model, args.requests), model._data
     requests = [("/recommend", json.dumps(query).encode()) for query in queries]
     for place in np.flatnonzero(rng.random(len(requests)) < args.writes):
@@ -98,7 +100,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--port", "0", "--workers", str(args.workers), "--store", args.store or f"{folder}/events.db"]
-        line = [sys.executable, "-m", "warmstart", "serve", args.model, *flags]
+        line = [sys.executable, "-m", "warmstart", "serve", shutil.copy(args.model, folder), "--new-store", *flags]
         with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as server:
             try:
                 url, process = re.search(r"http://\S+", server.stderr.readline())[0], psutil.Process(server.pid)

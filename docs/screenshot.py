@@ -23,7 +23,7 @@ def main() -> None:
     friends = sorted(friend for user, friend in contents(data)[1] if user == "noor3")[:4]
     with TemporaryDirectory() as folder:
         path = Path(folder) / "demo.model"
-        ws.fit(data, quality="fast").save(path)
+        ws.fit(data, quality="fast").set_privacy(name_friends=True).save(path)
         with Service(path) as service, chromium() as browser:
             tab = Visit(browser.new_page(viewport={"width": 1100, "height": 800}))
             tab.page.goto(service.url)

@@ -3,12 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import write_dataset
 from hypothesis import settings
 from postgres import Postgres, find_programs
 
 import warmstart as ws
+from warmstart.answering.holders import ENOUGH, HolderCounts, Holders
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -62,3 +64,13 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public datasets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def crowded(monkeypatch):
+    """Every item counts as well known, so that a tiny world shows a model's own scores."""
+
+    def counts(_, catalogue):
+        return Holders(*np.full((2, len(catalogue)), ENOUGH))
+
+    monkeypatch.setattr(HolderCounts, "in_order_of", counts)

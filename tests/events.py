@@ -1,9 +1,13 @@
 """Random events about a tiny world, in which they often collide."""
 
+import time
+
 from helpers import dataset
 from hypothesis import strategies as st
 
 USERS, ITEMS = "abcdNM", "wxyzPQ"
+AHEAD = time.time() + 280
+"""From a clock that is ahead by less than is allowed."""
 
 
 def world(directed=False):
@@ -11,17 +15,22 @@ def world(directed=False):
     return dataset({"a": "wx", "b": "xy", "c": "yz", "d": "wz"}, {"a": "bc", "c": "d"}, directed=directed)
 
 
-def _update(time):
+def _update(moment):
     user, item, flag = st.sampled_from(USERS), st.sampled_from(ITEMS), st.booleans()
     weight, text = st.sampled_from([None, 1, 5]), st.sampled_from([None, "one", "two"])
     kinds = {
         "interactions": {"user": user, "item": item, "removed": flag, "weight": weight},
         "friendships": {"user": user, "friend": user, "removed": flag},
-        "items": {"item": item, "retired": flag, "title": text, "attributes": st.fixed_dictionaries({"kind": text})},
+        "items": {
+            "item": item,
+            "retired": st.none() | flag,
+            "title": text,
+            "attributes": st.fixed_dictionaries({"kind": text}),
+        },
         "users": {"user": user, "private": flag},
     }
     updates = {
-        kind: st.fixed_dictionaries({kind: st.lists(st.fixed_dictionaries(keys | {"time": time}), max_size=3)})
+        kind: st.fixed_dictionaries({kind: st.lists(st.fixed_dictionaries(keys | {"time": moment}), max_size=3)})
         for kind, keys in kinds.items()
     }
     return st.sampled_from([*updates, "interactions", "interactions", "friendships"]).flatmap(updates.get)
@@ -30,7 +39,7 @@ def _update(time):
 TIMED = st.lists(_update(st.integers(1, 4)), min_size=4, max_size=20)
 ANY = st.lists(
     st.one_of(
-        *[_update(st.sampled_from([None, None, 1, 2, 4e9])) for _ in range(6)],
+        *[_update(st.sampled_from([None, None, 1, 2, AHEAD])) for _ in range(6)],
         st.builds(dict, erase=st.lists(st.sampled_from(USERS), max_size=1)),
     ),
     min_size=4,

@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 import warmstart as ws
+from warmstart.data.live.location import Location
+from warmstart.data.live.store.facts import Store
 from warmstart.models.registry import find_model
 
 
@@ -69,3 +71,7 @@ def list_rows(model, users, **query):
         for user, answer in zip(users, model.recommend_many({"user": user, **query} for user in users), strict=True)
         for rank, entry in enumerate(answer.items, start=1)
     ]
+
+
+def open_store(location, create=False):
+    return Store(Location.parse(location), create=create)

@@ -2,6 +2,9 @@
 
 import os
 import signal
+import tempfile
+import time
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -47,6 +50,17 @@ class Indifferent(Alphabetical):
 
     def score(self, queries):
         return np.zeros((len(queries), len(self.order)))
+
+
+class Gated(Alphabetical):
+    """A long list waits for a file in the temporary folder."""
+
+    def score(self, queries):
+        folder = Path(tempfile.gettempdir())
+        while queries.requests[0].n > 1000 and not (folder / "gate").exists():
+            (folder / "entered").touch()
+            time.sleep(0.02)
+        return super().score(queries)
 
 
 class Crashing(Alphabetical):

@@ -48,9 +48,9 @@ class Postgres:
     def pid(self):
         return int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
 
-    def new_database(self):
+    def new_database(self, *options):
         name = f"events_{secrets.token_hex(4)}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "warmstart", name)
+        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "warmstart", *options, name)
         return f"postgresql://warmstart:{self.password}@127.0.0.1:{self.port}/{name}"
 
     def _run(self, program, *arguments):

@@ -24,13 +24,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:under 100 users")
 
 
 @pytest.fixture(params=["ranker", "itemknn"])
-def model(request):
-    return ws.fit(dataset(TASTES, {"e": "abc", "a": "d"}, items=ITEMS), request.param)
+def model(request, crowded):
+    return ws.fit(dataset(TASTES, {"e": "abc", "a": "d"}, items=ITEMS), request.param).set_privacy(name_friends=True)
 
 
 @pytest.fixture(scope="module")
 def knn(community):
-    return ws.fit(community, "itemknn")
+    return ws.fit(community, "itemknn").set_privacy(name_friends=True)
 
 
 def reasons(answer):
@@ -48,11 +48,11 @@ def test_reasons_name_the_friends_and_the_history_behind_an_item(model):
     assert explained.to_frame().reason.tolist() == list(map(str, found.values()))
 
 
-def test_reasons_hold_only_what_the_model_used():
+def test_reasons_hold_only_what_the_model_used(crowded):
     data = dataset(TASTES, {"e": "abc"})
     expected = {"ranker": (2, ["x"]), "itemknn": (0, ["x"]), "friends": (2, []), "popularity": (0, [])}
     for name, evidence in expected.items():
-        reason = reasons(ws.fit(data, name).recommend(user="e", explain=True))["y"]
+        reason = reasons(ws.fit(data, name).set_privacy(name_friends=True).recommend(user="e", explain=True))["y"]
         assert (reason.friend_count, reason.history) == evidence
 
 
@@ -68,8 +68,8 @@ def test_every_reason_is_true(knn, community, friends, history):
 
 
 def test_friends_ids_can_be_withheld(model):
-    answer = model.set_privacy(name_friends=False).recommend(friends=["a", "b"], explain=True)
-    assert (reasons(answer)["y"].friends, str(reasons(answer)["y"])) == (None, "2 of your friends")
+    answer = model.set_privacy(name_friends=False).recommend(friends=["a", "b", "g"], explain=True)
+    assert (reasons(answer)["y"].friends, str(reasons(answer)["y"])) == (None, "3 of your friends")
 
 
 def test_too_few_usable_friends_are_ignored_and_the_basis_says_so(model):
@@ -109,7 +109,7 @@ def test_bad_privacy_settings_change_nothing(model, settings, message):
 
 def test_marking_a_stranger_private_warns(model):
     with pytest.warns(ws.WarmstartWarning, match="does not know 'ghost'"):
-        assert model.set_privacy(private=["ghost", "a"]).describe()["privacy"]["private_users"] == 1
+        assert model.set_privacy(private=["ghost", "a"]).describe()["privacy"]["private_users"] == 2
 
 
 @pytest.mark.parametrize(
@@ -186,12 +186,12 @@ def test_starter_items_reach_the_people_whom_the_most_popular_miss(model):
 def test_the_commands(command, tmp_path):
     path, items = tmp_path / "model", ITEMS.assign(item=["q", "w", "=x", "y", "z"])
     tastes = {user: [item.replace("x", "=x") for item in liked] for user, liked in TASTES.items()}
-    ws.fit(dataset(tastes, items=items), "itemknn").save(path)
+    ws.fit(dataset(tastes, items=items), "itemknn").set_privacy(name_friends=True).save(path)
     ask = "recommend", path, "--friend=a", "--friend=b", "--friend=g", "--explain", "--where", "genre=soul"
     assert "3 of your friends (a, b, g)" in command(*ask).stdout
     command("privacy", path, "--out", path, "--private", "g", "--no-name-friends", "--min-friends", "2")
     rows = list(csv.DictReader(io.StringIO(command(*ask, "--format", "csv", "--diversity", "0.5").stdout)))
-    assert {row["item"]: row["reason"] for row in rows} == {"'=x": "2 of your friends", "y": "2 of your friends"}
+    assert {row["item"]: row["reason"] for row in rows} == {"'=x": "", "y": ""}
     queries = '{"friends": ["a"]}\n{"explain": false}'
     printed = command("recommend", path, "--queries", "-", "--explain", "--format", "jsonl", input=queries).stdout
     answers = list(map(json.loads, printed.splitlines()))

@@ -14,7 +14,7 @@ import warmstart as ws
 from warmstart.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PLAYS = "user,artist\n2,51\n2,72\n275,72\n"
 FILES = dict.fromkeys(("plays.csv", "march.csv", "april.csv"), PLAYS) | {
     "friends.csv": "user,friend\n2,275\n",

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
-from events import ANY, TIMED, everything, world
+from events import AHEAD, ANY, TIMED, everything, world
 from helpers import dataset, ids, plays, ties
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,11 +17,11 @@ import warmstart as ws
 from warmstart.arrays import row
 from warmstart.data.live.merging import merged
 
-pytestmark = pytest.mark.filterwarnings("ignore:under 100 users")
+pytestmark = pytest.mark.filterwarnings("ignore:under 100 users", "ignore:.*erased users", "ignore:.*never met")
 
 
 def updated(updates, data=None, name="friends"):
-    model = ws.fit(data or world(), name)
+    model = ws.fit(data or world(), name).set_privacy(name_friends=True)
     for events in updates:
         model.update(**events)
     return model
@@ -39,7 +39,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def ranker(community):
-    return ws.fit(community, quality="fast", without="trees")
+    return ws.fit(community, quality="fast", without="trees").set_privacy(name_friends=True)
 
 
 @given(TIMED, st.randoms())
@@ -131,13 +131,13 @@ def test_an_older_event_never_undoes_a_later_removal(model, older):
 
 
 def test_an_event_without_a_time_comes_after_one_from_a_clock_that_is_ahead(model):
-    model.update(friendships=ties("a", "b", time="2999-01-01")).update(friendships=ties("b", "a", removed=True))
+    model.update(friendships=ties("a", "b", time=AHEAD)).update(friendships=ties("b", "a", removed=True))
     assert holders(model, user="a") == {"y": "c", "z": "c"}
 
 
 def test_a_weight_under_the_threshold_is_seen_but_not_liked(tmp_path):
     ratings = pd.DataFrame({"user": list("abb"), "item": list("xxy"), "rating": [5, 5, 4]})
-    ws.fit(ws.Dataset.load(ratings, min_rating=4), "friends").save(tmp_path / "model")
+    ws.fit(ws.Dataset.load(ratings, min_rating=4), "friends").set_privacy(name_friends=True).save(tmp_path / "model")
     model = ws.load(tmp_path / "model").update(interactions=plays("N", "x", weight=4) + plays("N", "y", weight=3.5))
     assert (holders(model, friends=["N"]), ids(model.recommend(user="N"))) == ({"x": "N"}, [])
 
@@ -152,7 +152,9 @@ def test_items_are_added_described_and_retired(model):
     model.update(interactions=plays("b", "P") + plays("M", "wP"), items=[{"item": "x", "attributes": {"genre": None}}])
     assert holders(model, friends=["b", "M"], where={"genre": "jazz"}) == {"P": "Mb"}
     assert "P" not in ids(model.recommend(user="M")) + ids(model.recommend(user="b"))
+    model.update(interactions=plays("L", "yP"))
     assert "P" in ids(model.recommend(user="a")) and "P" in ids(model.similar_items("y"))
+    model.update(interactions=plays("L", "z"))
 
     model.update(items=[{"item": item, "retired": True} for item in "Px"])
     answers = (
@@ -162,7 +164,7 @@ def test_items_are_added_described_and_retired(model):
         model.starter_items(),
     )
     assert all(ids(answer) and not {"P", "x"} & set(ids(answer)) for answer in answers)
-    assert model.update(items=[{"item": "P"}]).recommend(candidates=["P"]).items[0].title == "Debut"
+    assert model.update(items=[{"item": "P", "retired": False}]).recommend(candidates=["P"]).items[0].title == "Debut"
 
 
 def test_the_ranker_places_an_item_that_nobody_has_by_its_words(ranker, community):
@@ -188,8 +190,8 @@ def test_an_erased_user_is_nobody_and_can_start_afresh(model):
         "friends": ["c"],
         "history": ["P"],
     }
-    assert [fact.kind for fact in model._live.ledger] == ["erasure"]
-    model.update(interactions=plays("c", "y"))
+    assert [fact.kind for fact in model._live.ledger] == ["erasure", "setting"]
+    model.update(interactions=plays("c", "y", time=AHEAD))
     assert (holders(model, friends=["c"]), holders(model, user="a"), holders(model, user="c")) == (
         {"y": "c"},
         {"y": "b"},
@@ -200,6 +202,7 @@ def test_an_erased_user_is_nobody_and_can_start_afresh(model):
 @pytest.mark.parametrize("mark", [{"erase": ["a"]}, {"users": [{"user": "a", "private": True}]}])
 def test_nobody_gets_an_erased_or_private_users_tastes_through_a_stand_in(mark):
     model = ws.fit(dataset({"a": "pqr", "b": "wxyz", "c": "wxy", "d": "wx"}), "ials", dim=2, l2=1)
+    model.set_privacy(name_friends=True)
     own = ids(model.update(interactions=plays("N", "p")).recommend(friends=["N"], n=3))
     assert set(own) == set("pqr") and not set(ids(model.update(**mark).recommend(friends=["N"], n=3))) & set(own)
 
@@ -243,9 +246,9 @@ def test_an_erased_user_does_not_place_an_added_item(model):
 
 
 def test_saving_keeps_the_events(model, tmp_path):
-    model.update(interactions=plays("N", "wP"), items=[{"item": "z", "retired": True}], erase=["b"]).save(
-        tmp_path / "model"
-    )
+    model.update(
+        interactions=plays("N", "wP") + plays("M", "x"), items=[{"item": "z", "retired": True}], erase=["M"]
+    ).save(tmp_path / "model")
     assert everything(ws.load(tmp_path / "model")) == everything(model) != everything(updated([]))
 
 
@@ -275,7 +278,8 @@ def test_threads_each_see_their_own_events(model):
         ({"items": [{"item": "a", "title": "\ud800"}]}, "title holds .* surrogate"),
         ({"items": [{"item": "a", "attributes": {"genre": {}}}]}, "attributes.genre should be text"),
         ({"items": [{"item": "a", "attributes": {"tags": ["b"] * 1001}}]}, "attributes.tags has over 1,000 values"),
-        ({"erase": ["a" + "\u0315\u0300" * 600]}, "has over 1,000 characters"),
+        ({"erase": ["a" + "\u0315\u0300" * 3000]}, "has over 4,096 characters"),
+        ({"friendships": ties("a", ["b" * 1001])}, "has over 1,000 characters"),
         ({"erase": "ada"}, "erase should be a valid list"),
     ],
 )
@@ -294,6 +298,8 @@ def test_a_second_store_keeps_the_marks_of_the_first(tmp_path):
     data = dataset({"a": "xy", "b": "y"})
     ws.fit(data, "popularity").save(tmp_path / "model")
     for store, item in (("first.db", "x"), ("second.db", "y")):
-        ws.load(tmp_path / "model", store=tmp_path / store).update(items=[{"item": item, "retired": True}])
+        ws.load(tmp_path / "model", store=tmp_path / store, new_store=True).update(
+            items=[{"item": item, "retired": True}]
+        )
         data = data.with_events(tmp_path / store)
     assert not ws.fit(data, "popularity").recommend().items

@@ -33,18 +33,24 @@ def path(model, tmp_path):
 @pytest.mark.parametrize(
     "stored", sorted(FIXTURES.glob("v*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
-def test_files_of_every_format_version_give_the_answers_that_they_gave(stored):
+def test_files_of_every_format_version_give_the_answers_that_they_gave(stored, request):
     recorded = json.loads(stored.with_suffix(".json").read_text())
+    if stored.parent.name == "v1":
+        # These were recorded without the limits on rare items, and with reasons that named friends by default.
+        request.getfixturevalue("crowded")
+        for reason in (entry["reason"] for each in recorded["answers"] for entry in each["items"] if "reason" in entry):
+            reason |= {"friends": None, "friend_count": reason["friend_count"] * (reason["friend_count"] >= 3)}
     for answer, wanted in zip(ws.load(stored).recommend_many(recorded["queries"]), recorded["answers"], strict=True):
         # Processors round sums differently, and the ranker's half-precision features magnify that.
         wanted["items"] = [entry | {"score": pytest.approx(entry["score"], abs=1e-3)} for entry in wanted["items"]]
         assert answer.to_dict() == wanted
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_every_model_has_a_file_of_the_current_format_version(name):
-    stored = {modelfile.read(path)[0]["model"] for path in FIXTURES.glob(f"v{modelfile.FORMAT_VERSION}/*.model")}
-    assert name in stored, f"record one with `python tests/fixtures/record.py {name}`"
+def test_every_model_and_the_current_format_version_have_a_stored_file():
+    manifests = [modelfile.read(path)[0] for path in FIXTURES.glob("v*/*.model")]
+    remedy = "record one with `python tests/fixtures/record.py NAME`"
+    assert {each["model"] for each in manifests} == set(MODELS), remedy
+    assert {each["format_version"] for each in manifests} == set(range(1, modelfile.FORMAT_VERSION + 1)), remedy
 
 
 def test_saving_what_was_loaded_gives_the_same_bytes(path):
@@ -103,30 +109,32 @@ def test_loading_imports_nothing_that_the_file_names(path):
 @pytest.mark.parametrize(
     ("fault", "seen"), [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space"), ws.WarmstartError)]
 )
-def test_a_failed_write_leaves_the_old_file_and_no_litter(model, path, monkeypatch, fault, seen):
+def test_a_failed_write_leaves_the_old_file_and_no_litter(path, monkeypatch, fault, seen):
     def fail(_):
         raise fault
 
-    path.write_bytes(b"old")
+    old = path.read_bytes()
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(seen):
-        model.save(path)
-    assert [(entry, entry.read_bytes()) for entry in path.parent.iterdir()] == [(path, b"old")]
+        ws.fit(dataset({"a": "x"}), "popularity").save(path)
+    assert [(entry, entry.read_bytes()) for entry in path.parent.iterdir()] == [(path, old)]
 
 
 def test_saving_keeps_a_link_and_the_permissions(model, path):
     link = path.with_name("current")
     link.symlink_to(path)
-    path.chmod(0o600)
+    path.chmod(0o640)
     model.save(link)
     assert link.is_symlink()
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == 0o640
 
 
-@given(st.sets(st.text()), st.text())
-def test_id_maps_survive_as_arrays_and_find_exactly_their_ids(members, other):
-    ordered = sorted(members)
+@given(st.dictionaries(st.text(min_size=1), st.booleans()), st.text())
+def test_id_maps_survive_as_arrays_and_find_exactly_the_ids_that_are_not_erased(is_kept, other):
+    ordered = [id_ * is_kept[id_] for id_ in sorted(is_kept)]
     restored = IdMap.from_arrays(IdMap.of(ordered).to_arrays())
     assert list(restored) == ordered
-    assert [restored.find(id_) for id_ in ordered] == list(range(len(ordered)))
-    assert (restored.find(other) >= 0) == (other in members)
+    assert [restored.find(id_) for id_ in sorted(is_kept)] == [
+        place if id_ else -1 for place, id_ in enumerate(ordered)
+    ]
+    assert (restored.find(other) >= 0) == is_kept.get(other, False)

@@ -10,7 +10,7 @@ from helpers import dataset, ids
 
 import warmstart as ws
 from warmstart.models.popularity import Popularity
-from warmstart.models.shelf import DOUBT
+from warmstart.models.similarity import SHRINKAGE
 
 TASTES = {"a": "xyq", "b": "xy", "c": "zw", "d": "zw", "e": "x"}
 
@@ -25,7 +25,7 @@ def scores(answer):
     return {entry.item: entry.score for entry in answer.items}
 
 
-def test_a_new_item_goes_to_people_like_its_first_users_and_not_back_to_them(model):
+def test_a_new_item_goes_to_people_like_its_first_users_and_not_back_to_them(crowded, model):
     assert model.add_items({"new": ["c"], 7: ["a"]}, titles={"new": "New"}) is model
     assert [(entry.item, entry.title) for entry in model.recommend(user="d", n=1).items] == [("new", "New")]
     assert scores(model.recommend(user="b"))["7"] > scores(model.recommend(user="b"))["new"]
@@ -39,7 +39,7 @@ def test_a_new_item_in_a_history_is_evidence_and_does_not_come_back(model):
     assert "new" not in ids(answer)
 
 
-def test_a_listed_item_that_nobody_had_can_be_added_and_keeps_its_title(model):
+def test_a_listed_item_that_nobody_had_can_be_added_and_keeps_its_title(crowded, model):
     answer = model.add_items({"listed": ["c"]}).recommend(user="d")
     assert (answer.items[0].item, answer.items[0].title) == ("listed", "Listed")
     assert ids(answer).count("listed") == 1
@@ -96,7 +96,7 @@ def test_bad_additions_are_refused_and_change_nothing(model, items, titles, mess
 
 def test_similar_items_share_users_and_few_users_count_for_less(model):
     answer = model.similar_items("y")
-    assert scores(answer) == pytest.approx({"x": 2 / np.sqrt(6) * 3 / 8, "q": 1 / np.sqrt(2) * 1 / 6})
+    assert scores(answer) == pytest.approx({"x": 2 / np.sqrt(6) * 3 / 8})
     assert answer.basis == ["item"]
     assert ids(model.add_items({"new": ["c", "d"]}).similar_items("new")) == ["w", "z"]
 
@@ -152,7 +152,7 @@ def test_an_added_twin_finds_its_original(saved, community):
         # Without the discount for few users, which lets a far more popular lookalike come first.
         users = {other: community.popularity[community.items.find(other)] for other in community.items}
         similar = scores(model.similar_items(f"twin of {item}", n=50))
-        cosines = {other: score * (1 + DOUBT / users[other]) for other, score in similar.items() if other in users}
+        cosines = {other: score * (1 + SHRINKAGE / users[other]) for other, score in similar.items() if other in users}
         assert item in sorted(cosines, key=cosines.get)[-3:]
 
 

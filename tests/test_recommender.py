@@ -17,7 +17,7 @@ def test_popularity_counts_users_and_breaks_ties_by_id(data):
     assert [(entry.item, entry.score) for entry in answer.items] == list(zip("cebadf", [4, 3, 2, 1, 1, 1], strict=True))
 
 
-def test_friends_counts_friends_and_breaks_ties_by_popularity(data):
+def test_friends_counts_friends_and_breaks_ties_by_popularity(crowded, data):
     model = ws.fit(data, "friends")
     answer = model.recommend(friends=[1, 2])
     assert [(entry.item, int(entry.score)) for entry in answer.items] == list(
@@ -86,7 +86,7 @@ def test_an_answer_converts_to_a_frame(data):
     assert list(model.recommend(candidates=[]).to_frame()) == ["item", "score", "title"]
 
 
-def test_a_model_from_outside_is_fitted_saved_and_loaded_only_by_name(data, tmp_path):
+def test_a_model_from_outside_is_fitted_saved_and_loaded_only_by_name(crowded, data, tmp_path):
     ws.fit(data, "own_model:Alphabetical:backwards=true").save(tmp_path / "model")
     with pytest.raises(ws.WarmstartError, match="name it with --model"):
         ws.load(tmp_path / "model")

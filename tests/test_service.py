@@ -1,6 +1,7 @@
 """The routes, on one real service."""
 
 import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +27,9 @@ JSON = {"Content-Type": "application/json"}
 def path(community, tmp_path_factory):
     shelves = Attributes.of([[label("shelf", item % 3)] for item in range(len(community.items))])
     path = tmp_path_factory.mktemp("service") / "model"
-    ws.fit(replace(community, attributes=shelves), quality="fast", without="trees").save(path)
+    ws.fit(replace(community, attributes=shelves), quality="fast", without="trees").set_privacy(name_friends=True).save(
+        path
+    )
     return path
 
 
@@ -102,7 +105,7 @@ def test_ids_come_back_unchanged_and_can_be_erased(service, id_):
         "band007": [id_],
     }
     assert service.get("/users", q=id_)["users"][0] == id_
-    assert service.get("/similar", item=id_)["items"]
+    assert service.get("/similar", item=id_)["basis"] == ["item"]
     assert service.http.delete(f"/users/{quote(id_, safe='')}").status_code == 200
     assert service.recommend(friends=[id_], history=[id_])["unknown"] == {"friends": [id_], "history": [id_]}
 
@@ -207,6 +210,32 @@ def test_a_foreign_page_can_neither_read_nor_write(service, headers, status):
         assert response.status_code == status and "access-control-allow-origin" not in response.headers
 
 
+@pytest.mark.parametrize(
+    ("request_line", "message"),
+    [
+        ("GET /starters?genre=jazz", "unknown parameter 'genre'. Choose from: n, where."),
+        ("GET /similar?item=band007&where=shelf=1", "unknown parameter 'where'"),
+        ("GET /items?n=1&n=2", "'n' is given 2 times"),
+        ("POST /recommend?n=3", "this route takes none"),
+        ("DELETE /users/ben2?dry_run=1", "this route takes none"),
+    ],
+)
+def test_a_parameter_that_would_be_ignored_is_refused(service, request_line, message):
+    response = service.http.request(*request_line.split(), json={})
+    assert response.status_code == 422 and message in response.json()["detail"]
+    assert service.http.get("/starters?where=shelf=1&where=shelf=2").status_code == 200
+
+
+def test_an_erasure_says_when_it_has_found_nobody(service):
+    service.send(interactions=plays("team/ann", ["band007"]))
+    for route in ("/users/cleo1/", "/users//cleo1", "/users/cleo1/events"):
+        assert service.http.delete(route).status_code == 404
+    for user, unknown in (("Cleo1", ["Cleo1"]), ("team/ann", []), ("team/ann", [])):
+        assert service.http.delete(f"/users/{user}").json()["unknown"] == unknown
+    assert service.send(interactions=plays("team/ann", ["band007"]))["ignored"] == 1
+    assert service.recommend(friends=["cleo1", "team/ann"])["unknown"]["friends"] == ["team/ann"]
+
+
 def test_a_form_cannot_post_events(service):
     assert service.http.post("/events", content=b"{}", headers={"Content-Type": "text/plain"}).status_code == 415
 
@@ -219,7 +248,7 @@ def test_the_docs_state_the_limits():
 
 def test_generated_requests_get_no_server_error_and_only_documented_answers(path, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    with Service(path, "--store", tmp_path / "db") as service:
+    with Service(shutil.copy(path, tmp_path)) as service:
         line = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json", "--checks", checks]
         options = ["--max-examples=8", "--seed=0", "--phases=examples,coverage,fuzzing", "--suppress-health-check=all"]
         result = subprocess.run(

@@ -22,20 +22,19 @@ import numpy as np
 import psutil
 import pytest
 from events import world
-from helpers import contents, ids, plays, ties, write_dataset
+from helpers import contents, ids, open_store, plays, ties, write_dataset
 from service import Service, eventually
 
 import warmstart as ws
 from warmstart import modelfile
 from warmstart.arrays import keep_entries, row_numbers
-from warmstart.data.live.store.facts import Store
 from warmstart.serving.copies import Publisher, open_copy
 from warmstart.serving.settings import Settings
 
 
 @pytest.fixture
 def path(tmp_path):
-    ws.fit(world(), "friends").save(tmp_path / "model")
+    ws.fit(world(), "friends").set_privacy(name_friends=True).save(tmp_path / "model")
     return tmp_path / "model"
 
 
@@ -104,7 +103,7 @@ def test_every_acknowledged_event_survives_a_kill(path, store):
     assert len(acknowledged) >= 150 and None in results
     for answer in ws.load(path, store=store).recommend_many({"user": user} for user in acknowledged):
         assert ids(answer) == ["y", "z"]
-    assert len(Store(store, create=False).since(0)[1]) % 2 == 0
+    assert sum(fact.kind == "interaction" for fact in open_store(store).since(0)[1]) % 2 == 0
 
 
 def test_workers_see_each_others_writes_map_one_copy_and_end_with_their_parent(path, store):
@@ -144,14 +143,13 @@ def test_the_rankers_arrays_stay_mapped(tmp_path):
     settings = Settings(
         path=tmp_path / "model",
         own_model=None,
-        store="",
         key=None,
         hosts=[],
         page=True,
         user_search=True,
         folder=tmp_path,
     )
-    model = open_copy(settings, Publisher(settings).model_id)
+    model = open_copy(settings, Publisher(settings, None, False).model_id)
     signals = model._model._learned.signals
     for array in (
         signals.ease,
@@ -180,6 +178,9 @@ def test_a_swap_drops_no_request_and_a_bad_file_is_refused(path, tmp_path):
             for bad, reason in ((content[:-9], "damaged"), (b"user,item\n" * 9, "not a warmstart model")):
                 path.write_bytes(bad)
                 eventually(lambda reason=reason: reason in (service.get("/model")["refused"] or ""))
+            ws.load(other, store=tmp_path / "foreign.db").save(tmp_path / "foreign")
+            (tmp_path / "foreign").replace(path)
+            eventually(lambda: "belongs to the store" in service.get("/model")["refused"])
             assert set(results) == {old} and str(path) in service.log
             path.write_bytes(content)
             eventually(lambda: set(results[-50:]) == {new})
@@ -238,15 +239,44 @@ def test_writes_that_wait_hold_up_no_other_route(path):
         assert len(answered) < 10 and b"200 OK" in writes[-1].recv(100)
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_shutdown_finishes_the_requests_in_hand_and_leaves_nothing(path, workers):
+def test_a_worker_that_dies_while_the_store_is_down_is_replaced(path, postgres):
+    with Service(path, "--store", postgres.new_database(), "--workers", 2) as service:
+        for turn in (1, 2):
+            before = workers_of(service)
+            postgres.stop()
+            try:
+                before[0].kill()
+                eventually(lambda turn=turn: service.log.count("waits for the store") >= turn)
+                if turn == 2:
+                    service.process.terminate()
+                    assert service.process.wait(25) == 0
+            finally:
+                postgres.start()
+            if turn == 1:
+                (new,) = set(workers_of(service)) - set(before)
+                with closing(client_of(service, new)) as client:
+                    assert client.get("/ready").status_code == 200
+
+
+def test_short_requests_are_answered_while_a_long_one_is(tmp_path):
+    ws.fit(world(), "own_model:Gated").save(path := tmp_path / "model")
+    with Service(path, "--model", "own_model:Gated") as service, ThreadPoolExecutor(1) as thread:
+        long = thread.submit(service.client().post, "/recommend", json={"history": ["w"], "n": 5000})
+        eventually((service.folder / "entered").exists)
+        assert service.recommend(history=["x"])["items"] and service.get("/health") and not long.done()
+        (service.folder / "gate").touch()
+        assert listed(long.result().json()) == "xyz"
+
+
+@pytest.mark.parametrize(("workers", "ending"), [(1, "SIGTERM"), (2, "SIGTERM"), (1, "SIGHUP"), (2, "SIGHUP")])
+def test_a_shutdown_finishes_the_requests_in_hand_and_leaves_nothing(path, workers, ending):
     body = b'{"erase": ["a"]}'
     with Service(path, "--workers", workers) as service:
         with socket.create_connection(("127.0.0.1", httpx.URL(service.url).port)) as caller:
             head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
             caller.sendall(f"POST /events HTTP/1.1\r\n{head}\r\nExpect: 100-continue\r\n\r\n".encode())
             assert b"100 Continue" in caller.recv(1000)
-            service.process.send_signal(signal.SIGTERM)
+            service.process.send_signal(getattr(signal, ending))
             with pytest.raises(subprocess.TimeoutExpired):
                 service.process.wait(1)
             caller.sendall(body)

@@ -17,27 +17,30 @@ import pytest
 import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from events import ANY, everything, world
-from helpers import contents, ids, plays, ties, write_dataset
+from events import AHEAD, ANY, everything, world
+from helpers import contents, ids, open_store, plays, ties, write_dataset
 from hypothesis import HealthCheck, given, settings
 
 import warmstart as ws
+from warmstart.api import load_alone
 from warmstart.arrays import row
+from warmstart.data.live.belonging import link_file
+from warmstart.data.live.ledger import digest
 from warmstart.data.live.store import facts as tables
 from warmstart.data.live.store.database import VERSION_TABLE
-from warmstart.data.live.store.facts import Store
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*erased users", "ignore:.*never met")
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def path(tmp_path_factory):
-    ws.fit(world(), "friends").save(path := tmp_path_factory.mktemp("store") / "model")
+    ws.fit(world(), "friends").set_privacy(name_friends=True).save(path := tmp_path_factory.mktemp("store") / "model")
     return path
 
 
 def run_sql(store, *statements):
-    with Store(store, create=True)._database.connection() as connection:
+    with open_store(store, create=True)._database.connection() as connection:
         for statement in statements:
             connection.exec_driver_sql(statement)
 
@@ -46,6 +49,7 @@ def run_sql(store, *statements):
 @given(ANY)
 def test_writers_followers_and_latecomers_agree_with_a_model_that_has_no_store(path, store, updates):
     run_sql(store, "DELETE FROM warmstart_facts")
+    link_file(path).unlink(missing_ok=True)
     alone, writers = ws.load(path), [ws.load(path, store=store) for _ in range(2)]
     for turn, events in enumerate(updates):
         alone.update(**events)
@@ -53,23 +57,23 @@ def test_writers_followers_and_latecomers_agree_with_a_model_that_has_no_store(p
         assert everything(writers[1 - turn % 2]) == everything(alone)
     latecomer = ws.load(path, store=store)
     assert everything(latecomer) == everything(alone)
-    assert set(Store(store, create=False).since(0)[1]) == set(latecomer._live.ledger)
+    assert set(open_store(store).since(0)[1]) == set(latecomer._live.ledger)
 
 
 def test_a_write_that_commits_late_is_not_skipped(path, store, monkeypatch):
     slow, quick, follower = (ws.load(path, store=store) for _ in range(3))
     begun, finish, read = threading.Event(), threading.Event(), tables._bearing_on
 
-    def dawdle(connection, facts):
+    def dawdle(connection, facts, *more):
         if facts[0].subject == "slow":
             begun.set()
             finish.wait()
-        return read(connection, facts)
+        return read(connection, facts, *more)
 
     monkeypatch.setattr(tables, "_bearing_on", dawdle)
     with ThreadPoolExecutor(2) as threads:
         writes = [threads.submit(slow.update, interactions=plays("slow", "w"))]
-        begun.wait()
+        assert begun.wait(60)
         writes.append(threads.submit(quick.update, interactions=plays("quick", "w")))
         # Time for the second write to overtake, and for the follower to pass the first, if that could happen.
         threading.Event().wait(0.3)
@@ -81,18 +85,21 @@ def test_a_write_that_commits_late_is_not_skipped(path, store, monkeypatch):
 
 
 def test_several_can_make_one_store_at_once(store):
-    code = f"from {Store.__module__} import Store; print(flush=True); input(); Store({store!r}, create=True)"
+    code = (
+        "from warmstart.data.live.store.facts import Location, Store; print(flush=True); input(); "
+        f"Store(Location.parse({store!r}), create=True)"
+    )
     starting = [subprocess.Popen([sys.executable, "-c", code], stdin=PIPE, stdout=PIPE, bufsize=0) for _ in range(3)]
     for process in starting:
         process.stdout.readline()
     for process in starting:
         process.stdin.write(b"\n")
     assert [(process.communicate()[0], process.returncode) for process in starting] == [(b"", 0)] * 3
-    assert Store(store, create=False).since(0) == (0, [])
+    assert open_store(store).since(0) == (0, [])
 
 
 def test_the_migrations_make_the_tables_that_the_code_uses(store):
-    with Store(store, create=True)._database.connection() as connection:
+    with open_store(store, create=True)._database.connection() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, tables.TABLES) == []
 
@@ -114,7 +121,7 @@ def test_a_store_of_every_version_gives_the_answers_that_it_gave(stored, path, s
 
 
 def test_the_latest_version_has_a_stored_file(tmp_path):
-    Store(tmp_path / "new.db", create=True)
+    open_store(tmp_path / "new.db", create=True)
     with closing(sqlite3.connect(tmp_path / "new.db")) as database:
         (version,) = database.execute(f"SELECT * FROM {VERSION_TABLE}").fetchone()
     assert (FIXTURES / "stores" / f"v{version}.db").exists(), "run `python tests/fixtures/record_store.py`"
@@ -151,8 +158,9 @@ def test_erasure_leaves_one_row_and_no_trace_in_the_sqlite_file(path, tmp_path):
     assert any(b"secret-item" in file.read_bytes() for file in tmp_path.iterdir())
     model.update(erase=["N"])
     assert sorted(fact[:3] for fact in model._live._feed.store.since(0)[1]) == [
-        ("erasure", "N", ""),
+        ("erasure", digest("N"), ""),
         ("interaction", "M", "N"),
+        ("setting", "name_friends", ""),
     ]
     assert not any(b"secret" in file.read_bytes() for file in tmp_path.iterdir())
 
@@ -204,14 +212,14 @@ def test_a_fit_gets_the_files_as_events_have_changed_them(path, store, tmp_path)
     )
     assert list(data.users) == list("Nabd") and "users erased: 1" in data.notes[-1]
     ws.fit(data, "friends").save(tmp_path / "model")
-    alone = ws.load(tmp_path / "model")
+    alone = load_alone(tmp_path / "model")
     assert (alone.recommend(user="N").basis, ids(alone.recommend(user="N"))) == (["popularity"], ["x", "y"])
     assert ids(alone.recommend(where={"genre": "jazz"})) == ["P"]
     assert everything(ws.load(tmp_path / "model", store=store)) == everything(alone)
 
 
 def test_a_user_who_came_back_is_an_ordinary_one_after_the_next_fit(path, tmp_path):
-    ws.load(path, store=tmp_path / "db").update(erase=["b"]).update(interactions=plays("b", "z"))
+    ws.load(path, store=tmp_path / "db").update(erase=["b"]).update(interactions=plays("b", "z", time=AHEAD))
     ws.fit(world().with_events(tmp_path / "db"), "friends").set_privacy(private=["b"]).save(tmp_path / "model")
     model = ws.load(tmp_path / "model", store=tmp_path / "db")
     assert model.recommend(friends=["b"]).basis == ["popularity"] and "z" not in ids(model.recommend(user="b"))

@@ -12,10 +12,9 @@ import numpy as np
 from warmstart import modelfile
 from warmstart.arrays import Arrays, unnest
 from warmstart.compute.workers import HERE, Workers, workers_at
-from warmstart.data.additions import Additions
 from warmstart.data.dataset import Dataset
+from warmstart.data.live.belonging import Belonging
 from warmstart.data.live.ledger import facts_from_arrays
-from warmstart.data.privacy import Privacy
 from warmstart.data.splits import Sampled
 from warmstart.errors import WarmstartError, warn
 from warmstart.models.base import Model
@@ -43,7 +42,7 @@ def fit(
     """Fit a model.
 
     Args:
-        data: From `Dataset.load` or `Dataset.synthetic`.
+        data: From `Dataset.load` or `Dataset.synthetic`. If it is `with_events`, the model belongs to that store.
         model: A name from `warmstart models`, perhaps with options (`"sgp:distill=literal"`), or your own class.
         seed: The same data, options and seed give the same lists.
         device: Where torch trains, such as `"cuda"`. Answering never needs it.
@@ -57,8 +56,19 @@ def fit(
     choice = choose_model(model or default_model(pretrained), options)
     with workers_at(cluster_for(choice, cluster), threads) as workers:
         fitted = fit_choice(data, choice, seed, device, progress, pretrained, workers, checkpoint)
+    follow_store_of_data(fitted)
     forget_checkpoints(fitted)
     return fitted
+
+
+def follow_store_of_data(fitted: Recommender) -> None:
+    if (handle := fitted._data._store) is not None:
+        from warmstart.data.live.store.facts import Store
+
+        store = Store(handle.location, create=False)
+        if handle.id not in store.stands_for:
+            raise WarmstartError(f"the store {store.name} was replaced after the data was read. Read the data again.")
+        fitted._live.follow(store, adopt=True)
 
 
 def cluster_for(choice: ModelChoice, cluster: Any) -> Any:
@@ -93,7 +103,9 @@ def fit_choice(
     check_dataset(data, "fit")
     seed = checked_seed(seed)
     start = (
-        None if pretrained is None else (pretrained if isinstance(pretrained, Recommender) else load(pretrained))._model
+        None
+        if pretrained is None
+        else (pretrained if isinstance(pretrained, Recommender) else load_alone(pretrained))._model
     )
     checkpoints = None
     if checkpoint is not None:
@@ -144,19 +156,29 @@ def load(
     *,
     model: str | type[Model] | None = None,
     store: str | os.PathLike[str] | None = None,
+    new_store: bool = False,
 ) -> Recommender:
-    """Open a saved model.
+    """Open a saved model, with the store that it belongs to if it has one.
 
     Args:
         path: A file from `save` or `warmstart fit`.
         model: For a model of your own, its class, since code that a file names is never imported.
-        store: A SQLite file, which is made if need be, or a PostgreSQL URL. Every answer then reflects the events
-            in it, and `update` writes to it.
+        store: A SQLite file or a PostgreSQL URL. Every answer then reflects the events in it, and `update` writes to
+            it. A model's first store is made if need be, and from then on the model belongs to it.
+        new_store: Go on with another store than the model's own, and make it if need be. Erasures and privacy marks
+            that only the old one held are lost.
     """
-    recommender = restore(path, *modelfile.read_model(Path(path)), model)
-    if store is not None:
-        recommender._live.follow(store, create=True, adopt=True)
+    manifest, arrays = modelfile.read_model(Path(path))
+    recommender, belonging = restore(path, manifest, arrays, model), Belonging(Path(path), manifest)
+    if (opened := belonging.open(store, new=new_store, create=store is not None)) is not None:
+        belonging.record(opened)
+        recommender._live.follow(opened, adopt=True)
     return recommender
+
+
+def load_alone(path: str | os.PathLike[str]) -> Recommender:
+    """Without its store, for what only reads its trained arrays."""
+    return restore(path, *modelfile.read_model(Path(path)), None)
 
 
 def unless_built_in(manifest: Mapping[str, Any], own_model: str | None) -> str | None:
@@ -180,6 +202,4 @@ def restore(
     fitted = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
     run = Run(manifest["seed"], _reports=[StageReport(**stage) for stage in manifest["training"]])
     run._held_out.extend(HeldOut(**result) for result in manifest["held_out"])
-    privacy = Privacy.from_stored(manifest["privacy"], unnest("privacy", arrays))
-    added = Additions.from_arrays(unnest("added", arrays), data)
-    return Recommender(choice, fitted, data, run, added, privacy, facts_from_arrays(unnest("live", arrays)))
+    return Recommender(choice, fitted, data, run, facts_from_arrays(unnest("live", arrays)))

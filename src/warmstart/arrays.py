@@ -62,6 +62,11 @@ def keep_entries(matrix: Sparse, keep: Array) -> Sparse:
     return from_pairs(row_numbers(matrix)[keep], matrix.indices[keep], matrix.shape)
 
 
+def without_rows(matrix: Sparse, rows: Array) -> Sparse:
+    """A binary matrix in which these rows are empty."""
+    return keep_entries(matrix, ~np.isin(row_numbers(matrix), rows))
+
+
 def scale_rows(matrix: Sparse, factors: Array) -> Sparse:
     data = (matrix.data * np.repeat(factors, row_sizes(matrix))).astype(np.float32)
     return sp.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
@@ -108,6 +113,21 @@ def matrix_to_arrays(matrix: Sparse) -> Arrays:
 def matrix_from_arrays(arrays: Mapping[str, Array], width: int) -> Sparse:
     indices, indptr = arrays["indices"], arrays["indptr"]
     return sp.csr_array((np.ones(len(indices), np.float32), indices, indptr), shape=(len(indptr) - 1, width))
+
+
+def marked(indices: Array, flags: Mapping[int, bool]) -> Array:
+    """A sorted set of indices, with some put in and others taken out. Without flags, it is the same array."""
+    if not flags:
+        return indices
+    kept = indices[~np.isin(indices, list(flags))]
+    return np.union1d(kept, [index for index, flag in flags.items() if flag]).astype(np.int32)
+
+
+def zeroed(array: Array, rows: Array) -> Array:
+    """A copy in which these rows are zero."""
+    copy = array.copy()
+    copy[rows] = 0
+    return copy
 
 
 def nest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:

@@ -9,14 +9,30 @@ from numbers import Integral
 from typing import Any
 
 _IDS_SHOWN = 5
+# A URL that is given in place of a path has lost one of its slashes by the time that a message shows it.
+_URL_LOGIN = re.compile(r"(?<![\w+])([A-Za-z][\w+]{1,30}:/+[^\s:/]{0,200}:).*@", re.DOTALL)
+_PASSWORD_SETTING = re.compile(r"((?:password|pwd)\s*=).*", re.IGNORECASE | re.DOTALL)
+
+
+def without_passwords(message: str) -> str:
+    """A password may hold any character, so all that could be a part of one is hidden."""
+    before, at, after = message.rpartition("@")
+    return _PASSWORD_SETTING.sub(r"\1***", _URL_LOGIN.sub(r"\1***@", before + at) + after)
 
 
 class WarmstartError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
+
 
 class StoreError(WarmstartError):
     """The store cannot be reached or written to. The same call may succeed later."""
+
+
+class MissingStoreError(WarmstartError):
+    """The file or the database holds no store."""
 
 
 class WarmstartWarning(UserWarning):

@@ -6,30 +6,37 @@
 import hashlib
 import json
 import mmap
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from warmstart.arrays import Array, Arrays
 from warmstart.errors import WarmstartError
-from warmstart.files import write_atomically
+from warmstart.files import FileKind, starts_like, write_atomically
+from warmstart.jsontext import TooDeepError, parse_json
+from warmstart.migrations import from_version_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ID_DIGITS = 12
 _MANIFEST_KEY, _CHECKSUM = "warmstart", "checksum"
 _SIGNATURE = b'{"__metadata__":{"warmstart":'
+_CHECKPOINT_START = rb'"\{\\"format_version\\": \d+, \\"fit\\"'
+MODEL = FileKind("the model", starts_like(b".{8}%b(?!%b)" % (re.escape(_SIGNATURE), _CHECKPOINT_START)))
+CHECKPOINT = FileKind("a checkpoint", starts_like(b".{8}%b%b" % (re.escape(_SIGNATURE), _CHECKPOINT_START)))
 
 
-def write(path: Path, manifest: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+def write(path: Path, manifest: Mapping[str, Any], arrays: Mapping[str, Array], kind: FileKind = MODEL) -> None:
     """Replace `path` in one step, so that a failure at any point leaves the old file as it was."""
     text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, allow_nan=False)
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     content = save(arrays | {_CHECKSUM: _checksum(text, arrays)}, {_MANIFEST_KEY: text})
-    write_atomically(path, content, "the model")
+    write_atomically(path, content, kind)
 
 
 def unreadable(path: Path, error: OSError) -> WarmstartError:
@@ -37,10 +44,12 @@ def unreadable(path: Path, error: OSError) -> WarmstartError:
 
 
 def read_model(path: Path, *, shown: Path | None = None) -> tuple[dict[str, Any], Arrays]:
-    """As `read`. A checkpoint has the same container, but holds no model."""
+    """As `read`, in the present format. The manifest keeps the file's own `format_version`."""
     manifest, arrays = read(path, shown=shown)
     if "model" not in manifest:
         raise WarmstartError(f"{shown or path} is a checkpoint, not a model. Run its fit again to finish it.")
+    if manifest["format_version"] == 1:
+        return from_version_1(manifest, arrays)
     return manifest, arrays
 
 
@@ -61,7 +70,7 @@ def read(path: Path, *, mapped: bool = False, shown: Path | None = None) -> tupl
             raise WarmstartError(f"{name} is empty, truncated or not a model file. Make one with `warmstart fit`.")
         with safe_open(path, "np") as container:
             text = container.metadata()[_MANIFEST_KEY]
-            manifest = json.loads(text)
+            manifest = parse_json(text)
             if manifest["format_version"] > FORMAT_VERSION:
                 raise WarmstartError(
                     f"{name} has format version {manifest['format_version']}, from a newer warmstart; "
@@ -71,7 +80,9 @@ def read(path: Path, *, mapped: bool = False, shown: Path | None = None) -> tupl
             arrays = _map(path, container) if mapped else {key: container.get_tensor(key) for key in keys}
     except OSError as error:
         raise unreadable(name, error) from None
-    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+    except TooDeepError as error:
+        raise WarmstartError(f"{name} is damaged: its manifest {error}. Fit the model again.") from None
+    except (SafetensorError, ValidationError, KeyError, TypeError):
         raise damaged from None
     stored = arrays.pop(_CHECKSUM, None)
     if stored is None or not np.array_equal(stored, _checksum(text, arrays)):

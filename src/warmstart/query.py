@@ -93,7 +93,7 @@ class Query(BaseModel):
             if fault["type"] == "tuple_type":
                 reason = f"{key} must be a list of IDs, such as [{fault['input']!r}]."
             elif key in _ID_KEYS:
-                reason = f"{fault['input']!r} in {key} {reason}."
+                reason = f"{fault['input']!r:.80} in {key} {reason}."
             raise WarmstartError(reason) from None
 
 
@@ -105,9 +105,9 @@ class Reason:
     """Facts from the data that link the asker to an item."""
 
     friend_count: int
-    """How many of the friends that were used have the item."""
+    """How many of the friends that were used have the item. Under three it is 0, unless friends may be named."""
     friends: list[str] | None
-    """Their IDs, or None where the model withholds them."""
+    """Their IDs, or None unless the model's privacy settings let friends be named."""
     history: list[str]
     """The asker's items whose other users have this one unusually often, the strongest first."""
     attributes: list[str]

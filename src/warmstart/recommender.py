@@ -2,25 +2,24 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from warmstart import modelfile
-from warmstart.answering import ordering
-from warmstart.answering.answerer import Answerer, blocks, entries
-from warmstart.answering.basis import FALLBACK
+from warmstart.answering.answerer import Answerer, blocks
 from warmstart.answering.live import Live
-from warmstart.answering.lookup import Lookup
+from warmstart.answering.receipt import record_events
 from warmstart.arrays import nest
 from warmstart.compute.workers import workers_at
-from warmstart.data.additions import Additions, Catalogue
+from warmstart.data.additions import Catalogue
 from warmstart.data.dataset import Dataset
+from warmstart.data.live.adding import addition_facts
+from warmstart.data.live.belonging import Link
 from warmstart.data.live.events import Events
-from warmstart.data.live.ledger import Fact, facts_to_arrays
-from warmstart.data.privacy import OPEN, Privacy
+from warmstart.data.live.ledger import PRIVATE, RETRY_DAYS, UNTIMED, Fact, facts_to_arrays, setting
 from warmstart.errors import WarmstartError, some_ids, warn, whole_number
 from warmstart.models.base import Model
 from warmstart.models.registry import ModelChoice
@@ -40,16 +39,13 @@ class Recommender:
         model: Model,
         data: Dataset,
         run: Run,
-        added: Additions | None = None,
-        privacy: Privacy = OPEN,
         facts: Iterable[Fact] = (),
     ) -> None:
         self._choice = choice
         self._model = model
         self._data = data
         self._run = run
-        self._privacy = privacy
-        self._live = Live(model, data, added or Additions.none(data), (*data._standing, *facts))
+        self._live = Live(model, data, (*data._standing, *facts))
 
     def recommend(
         self,
@@ -125,15 +121,15 @@ class Recommender:
     ) -> Self:
         """Make new items recommendable from their first few users, without retraining. Returns this model.
 
-        Adding an item again adds to its users. The trained items' scores do not change, and `save` keeps the new
-        ones. A warning names any item or user that cannot be used.
+        Adding an item again adds to its users. The trained items' scores do not change. The new ones are kept as
+        `update` keeps events. A warning names any item or user that cannot be used.
 
         Args:
             items: Each item's users, such as `{"new-album": ["2", "275"]}`, or a `Dataset` of such interactions.
             titles: By item.
         """
-        with self._live.up_to_date():
-            self._live.restock(self._live.added.joined(self._data, items, titles, self._live.erased))
+        view = self._live.view()
+        self._live.record(addition_facts(items, titles, self._data, view.shelf.catalogue, view.privacy.erased))
         return self
 
     def update(
@@ -147,7 +143,7 @@ class Recommender:
     ) -> Self:
         """Take in what has happened since the fit. The very next answer reflects it. Returns this model.
 
-        All the events are taken, or none. If the model was loaded with a store, they are committed there first;
+        All the events are taken, or none. If the model has a store, they are committed there first;
         otherwise `save` keeps them. Any event may have a `time`, and the latest word on each thing holds.
 
         Args:
@@ -158,30 +154,24 @@ class Recommender:
             erase: Users to forget.
         """
         events = {"interactions": interactions, "friendships": friendships, "items": items, "users": users}
-        self._live.record(Events.parse(events | {"erase": erase}).facts())
+        receipt = record_events(self._live, Events.parse(events | {"erase": erase}))
+        if receipt.ignored:
+            warn(
+                f"events about erased users were ignored: {receipt.ignored:,}. For {RETRY_DAYS} days after an erasure, "
+                "only an event with a later `time` starts a new user under that ID."
+            )
+        if receipt.unknown:
+            warn(f"the model has never met {some_ids(receipt.unknown)}, so the erasure deleted nothing. Check the IDs.")
         return self
 
     def similar_items(self, item: str | int, *, n: int = DEFAULT_LENGTH) -> Answer:
-        """The `n` items most like a trained or an added one. The answer's basis is `item`."""
-        length, (id_,) = list_length(n), Query.parse({"history": [item]}).history
-        with self._live.up_to_date() as degraded:
-            shelf, lookup = self._live.shelf, Lookup(Query(history=(id_,)), self._live)
-        catalogue = shelf.catalogue
-        if not catalogue.popularity[lookup.history].any():
-            raise WarmstartError(
-                f"the model knows no user of the item {id_!r}, so it cannot say what is like it. Check the ID, or "
-                "add the item with its first users (`warmstart add-items`, or `add_items` in Python)."
-            )
-        values = shelf.likeness(lookup.history[0])
-        items = ordering.best(values, lookup.eligible & (values > 0), catalogue.popularity, length)
-        return Answer(entries(items, values[items], catalogue), ["item"], lookup.unknown, degraded)
+        """The `n` items most like one, of those that two of its users have. The answer's basis is `item`."""
+        (id_,) = Query.parse({"history": [item]}).history
+        return self._answerer.similar(id_, list_length(n))
 
     def starter_items(self, n: int = DEFAULT_LENGTH, *, where: Mapping[str, Any] | None = None) -> Answer:
         """Well-known, varied items for a newcomer to pick from. Each reaches users whom those before it miss."""
-        with self._live.up_to_date() as degraded:
-            catalogue, lookup = self._live.shelf.catalogue, Lookup(Query.parse({"where": where}), self._live)
-        items, reach = ordering.starters(catalogue.audiences, lookup.eligible, catalogue.popularity, list_length(n))
-        return Answer(entries(items, reach, catalogue), [FALLBACK], lookup.unknown, degraded)
+        return self._answerer.starters(Query.parse({"where": where}), list_length(n))
 
     def set_privacy(
         self,
@@ -191,77 +181,95 @@ class Recommender:
         private: Iterable[str | int] | None = None,
         public: Iterable[str | int] | None = None,
     ) -> Self:
-        """Limit what lists and reasons reveal about friends. Returns this model; `save` keeps the settings.
+        """Limit what lists and reasons reveal about friends. Returns this model.
 
-        What is not given stays as it is.
+        What is not given stays as it is. The settings are kept as `update` keeps events.
 
         Args:
             min_friends: With fewer usable friends than this, a query's friends are ignored. At first it is 1.
-            name_friends: Whether a reason gives friends' IDs, as it does at first, or only their number.
+            name_friends: Whether people's items are public, so that reasons name friends, and lists show
+                their rare items. At first it is false.
             private: Users who from now on get lists, but count as nobody's friend.
             public: Users who are private no longer.
         """
-        privacy = self._privacy
+        facts = []
         if min_friends is not None:
-            privacy = replace(privacy, min_friends=whole_number(min_friends, "min_friends"))
+            facts.append(setting("min_friends", whole_number(min_friends, "min_friends")))
         if name_friends is not None:
-            privacy = replace(privacy, name_friends=flag(name_friends, "name_friends"))
-        hidden, shown = self._find_users("private", private), self._find_users("public", public)
+            facts.append(setting("name_friends", flag(name_friends, "name_friends")))
+        hidden, shown = _user_ids("private", private), _user_ids("public", public)
         if both := hidden & shown:
-            ids = some_ids(self._data.users[user] for user in both)
-            raise WarmstartError(f"{ids} cannot be both private and public. Name each user once.")
-        marked = np.array(sorted({*privacy.private.tolist(), *hidden} - shown), np.int32)
-        self._privacy = replace(privacy, private=marked)
+            raise WarmstartError(f"{some_ids(both)} cannot be both private and public. Name each user once.")
+        facts += [Fact(PRIVATE, user, "", UNTIMED, user in shown) for user in sorted(hidden | shown)]
+        if facts:
+            self._live.record(facts)
+            self._live.refresh()
+        if strangers := [user for user in hidden | shown if not self._live.knows(self._live.person(user))]:
+            warn(f"the model does not know {some_ids(strangers)}. Check the IDs.")
         return self
 
     def describe(self) -> dict[str, Any]:
         """What `warmstart inspect` shows: the model, its options, its data and how training went."""
-        data, catalogue = self._data, self._catalogue
-        private = np.union1d(self._privacy.private, self._live.private)
-        sizes = {"users": len(data.users), "items": len(data.items), "interactions": int(data.interactions.nnz)}
+        return self._describe(self._data)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained file, atomically. It holds neither the IDs nor the rows of erased users."""
+        live, data = self._live, self._data
+        live.refresh()
+        with live.lock:
+            erased, facts = live.settled().privacy.erased, list(live.ledger)
+        if len(erased) > len(data.users.blanks):
+            data = data._without(erased)
+            learned = self._model._arrays_without(
+                erased, np.flatnonzero((self._data.popularity > 0) & (data.popularity == 0))
+            )
+        else:
+            learned = self._model.to_arrays()
+        arrays = nest("data", data._to_arrays()) | nest("model", learned) | nest("live", facts_to_arrays(facts))
+        store = live.store and Link.to(live.store, Path(os.path.realpath(path))).model_dump(exclude_none=True)
+        modelfile.write(Path(path), {"written_by": __version__, **self._describe(data), "store": store}, arrays)
+
+    def __repr__(self) -> str:
+        return f"<Recommender {self._choice.name}: {self._data}>"
+
+    def _describe(self, data: Dataset) -> dict[str, Any]:
+        view, users = self._live.view(), len(data.users) - len(data.users.blanks)
+        with self._live.lock:
+            private = sum(not mark.removed for mark in self._live.ledger.of_kind(PRIVATE))
+        sizes = {"users": users, "items": len(data.items), "interactions": int(data.interactions.nnz)}
+        settings = {"min_friends": view.privacy.min_friends, "name_friends": view.privacy.name_friends}
         return {
             "model": self._choice.name,
             "options": self._choice.config.model_dump(mode="json"),
             "seed": self._run.seed,
             "uses": list(self._model.uses),
             "data": sizes | {"friendships": data.friendships, "directed": data.directed},
-            "added_items": int(catalogue.untrained.sum()),
-            "attributes": sorted(catalogue.attribute_names),
-            "privacy": self._privacy.describe() | {"private_users": len(private)},
+            "added_items": int(view.shelf.catalogue.untrained.sum()),
+            "attributes": sorted(view.shelf.catalogue.attribute_names),
+            "privacy": settings | {"private_users": private},
             "training": [asdict(report) for report in self._run._reports],
             "held_out": [asdict(result) for result in self._run._held_out],
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained file, atomically."""
-        arrays = nest("data", self._data._to_arrays()) | nest("model", self._model.to_arrays())
-        arrays |= nest("added", self._live.added.to_arrays()) | nest("privacy", self._privacy.to_arrays())
-        with self._live.up_to_date():
-            arrays |= nest("live", facts_to_arrays(self._live.ledger))
-        modelfile.write(Path(path), {"written_by": __version__, **self.describe()}, arrays)
-
-    def __repr__(self) -> str:
-        return f"<Recommender {self._choice.name}: {self._data}>"
-
-    def _find_users(self, key: str, ids: Iterable[str | int] | None) -> set[int]:
-        try:
-            found = {id_: self._data.users.find(id_) for id_ in Query.parse({"friends": ids}).friends}
-        except WarmstartError as error:
-            raise WarmstartError(str(error).replace("friends", key, 1)) from None
-        if missing := [id_ for id_, user in found.items() if user < 0]:
-            warn(f"the model does not know {some_ids(missing)}, and cannot mark them {key}. Check the IDs.")
-        return set(found.values()) - {-1}
-
     @property
     def _answerer(self) -> Answerer:
-        return Answerer(self._choice.name, self._live, self._privacy)
+        return Answerer(self._choice.name, self._live)
 
     @property
     def _catalogue(self) -> Catalogue:
-        with self._live.up_to_date():
-            return self._live.shelf.catalogue
+        return self._live.view().shelf.catalogue
 
     def _answer_on(self, cluster: Any, queries: Iterator[Query]) -> Iterator[Answer]:
         with workers_at(cluster, None) as workers:
             for answers in workers.stream(Answerer.answer_all, self._answerer.frozen(), blocks(queries, TASK_QUERIES)):
                 yield from answers
+
+
+def _user_ids(key: str, ids: Iterable[str | int] | None) -> set[str]:
+    try:
+        users = set(Query.parse({"friends": ids}).friends)
+    except WarmstartError as error:
+        raise WarmstartError(str(error).replace("friends", key, 1)) from None
+    if odd := [user for user in users if not user or user.encode(errors="replace").decode() != user]:
+        raise WarmstartError(f"{odd[0]!r} in {key} is empty or not valid text. Leave it out.")
+    return users

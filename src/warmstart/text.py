@@ -2,10 +2,24 @@
 
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNLIMITED = 10_000
+_NORMALISED_AT_ONCE = 1000
+
+
+def normalised(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """Sorting a run of accents takes the square of its length, so a long text is normalised in pieces."""
+    if len(text) <= _NORMALISED_AT_ONCE:
+        return unicodedata.normalize(form, text)
+    # A piece ends before an ASCII character where it can, since none combines with what precedes it.
+    pieces = re.findall(
+        rf".{{1,{_NORMALISED_AT_ONCE // 2}}}[^\x00-\x7f]{{0,{_NORMALISED_AT_ONCE // 2}}}", text, re.DOTALL
+    )
+    return "".join(unicodedata.normalize(form, piece) for piece in pieces)
 
 
 def printable(text: str) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from warmstart.answering.person import Person
-from warmstart.arrays import Array, from_rows, row
-from warmstart.data.additions import Additions, Catalogue
+from warmstart.arrays import Array, from_rows
+from warmstart.data.additions import Additions
 from warmstart.data.attributes import Attributes
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap, Strings
@@ -21,30 +21,24 @@ class Arrival(NamedTuple):
     """For its users of whom the model knows nothing."""
 
 
-def arrival(
-    item: str, base: Catalogue, data: Dataset, ledger: Ledger, person: Callable[[str], Person], erased: Array
-) -> Arrival | None:
-    """None where the dataset has all that there is to say. `base` holds the items that were added without events."""
-    place, saved = base.find(item), base.added.items.find(item)
-    listed = (base.title(place) or "", base.labels(place)) if place >= 0 else ("", [])
+def arrival(item: str, data: Dataset, ledger: Ledger, person: Callable[[str], Person], erased: Array) -> Arrival | None:
+    """None where the dataset has all that there is to say."""
+    place = data.items.find(item)
+    listed: tuple[str, list[str]] = "", []
+    if place >= 0:
+        listed = data.titles[place], data.attributes.labels_of(place) if data.attributes else []
     described = ledger.title(item, listed[0]), ledger.labels(item, listed[1])
-    if 0 <= place < len(data.items) and data.popularity[place]:
+    if place >= 0 and data.popularity[place]:
         return None if described == listed else Arrival(*described, [], [], [])
-    users, low_raters = (
-        set(row(matrix, saved).tolist() if saved >= 0 else ())
-        for matrix in (base.added.audiences, base.added.low_rated)
-    )
-    stand_ins, facts = set[int](), ledger.towards(INTERACTION, item)
+    users, low_raters, stand_ins, facts = set[int](), set[int](), set[int](), ledger.towards(INTERACTION, item)
     for user, fact in sorted(facts.items()):
         holder, liked = person(user), fact.is_liking(data.min_rating)
-        users.discard(holder.index)
-        low_raters.discard(holder.index)
         if holder.index >= 0 and not fact.removed:
             (users if liked else low_raters).add(holder.index)
         if liked and not holder.is_trained and (options := [each for each in holder.stand_ins if each not in erased]):
             stand_ins.add(next((each for each in options if each not in stand_ins), options[0]))
     met = any(not fact.removed for fact in facts.values())
-    if saved < 0 and not met and (described == listed if place >= 0 else ledger.find(ITEM, item) is None):
+    if not met and (described == listed if place >= 0 else ledger.find(ITEM, item) is None):
         return None
     return Arrival(*described, sorted(users), sorted(low_raters), sorted(stand_ins - users))
 

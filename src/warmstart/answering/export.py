@@ -13,13 +13,15 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from warmstart.answering.answerer import Answerer
+from warmstart.answering.holders import FEWEST_FOR_FRIENDS, FEWEST_FOR_HISTORY, FEWEST_SHARED
+from warmstart.answering.live import View
 from warmstart.answering.lookup import Lookup
 from warmstart.arrays import Array, binary
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import Workers, ahead
 from warmstart.data.live.ledger import FRIENDSHIP
 from warmstart.errors import WarmstartError, some_ids, warn
-from warmstart.files import replacing
+from warmstart.files import FileKind, replacing, starts_like
 from warmstart.query import DEFAULT_LENGTH, Query
 from warmstart.text import inert
 
@@ -34,6 +36,16 @@ WRITERS = {".csv": csv.CSVWriter, ".parquet": parquet.ParquetWriter}
 QUICK_BLOCK, SLOW_BLOCK, WRITTEN_BLOCK = 20_000, 5000, 200_000
 
 
+def _holds_lists(path: Path) -> bool:
+    try:
+        return bool(parquet.read_schema(path).names == SCHEMA.names)
+    except pa.ArrowInvalid:
+        return starts_like(rb"\W*" + rb"\W+".join(name.encode() for name in COLUMNS))(path)
+
+
+_LISTS = FileKind("the lists", _holds_lists)
+
+
 def check_format(path: Path) -> None:
     if path.suffix.lower() not in WRITERS:
         raise WarmstartError(f"cannot tell what to write to {path}. End its name in .csv or .parquet.")
@@ -44,12 +56,12 @@ def export(answerer: Answerer, query: Query, path: Path, workers: Workers) -> No
     check_format(path)
     suffix = path.suffix.lower()
     answerer = answerer.frozen()
-    for key, unknown in Lookup(query, answerer.live).unknown.items():
+    for key, unknown in Lookup(query, answerer.live, answerer.live.view()).unknown.items():
         if unknown:
             warn(f"no item matches {some_ids(unknown)}, in {key}. Check the spelling.")
     tables = _tables(_Lists(answerer, query, for_spreadsheet=suffix == ".csv"), workers)
     with (
-        replacing(path, "the lists") as draft,
+        replacing(path, _LISTS) as draft,
         draft.open("wb") as file,
         WRITERS[suffix](file, SCHEMA) as writer,
         closing(tables),
@@ -80,7 +92,7 @@ class _Lists:
         """The model's users by index, then those whom only events know, by ID."""
         live = self.answerer.live
         step = max(1, (QUICK_BLOCK if self.products else SLOW_BLOCK) // (self.query.n or DEFAULT_LENGTH))
-        people = map(live.person, live.ledger.users())
+        people = map(live.person, sorted(live.joined()))
         joined = [person.id for person in people if person.index < 0 and live.knows(person)]
         for users in (range(len(live.data.users)), joined):
             yield from (users[start : start + step] for start in range(0, len(users), step))
@@ -89,7 +101,7 @@ class _Lists:
         live = self.answerer.live
         if isinstance(block, list):
             return self._asked(block)[0]
-        users = np.setdiff1d(np.arange(block.start, block.stop), live.erased)
+        users = np.setdiff1d(np.arange(block.start, block.stop), self._view.privacy.erased)
         quick, owners = self._multiplied(users[self._as_fitted[users]])
         slow = np.setdiff1d(users, owners)
         if not len(slow):
@@ -102,20 +114,25 @@ class _Lists:
     @cached_property
     def products(self) -> "Products | None":
         """Where the scores of known users are nothing but products."""
-        live = self.answerer.live
-        factors = live.shelf.model._factors()
-        lookup = Lookup(self.query, live)
-        if factors is None or self.query.diversity or live.shelf.catalogue.untrained.any():
+        live, view = self.answerer.live, self._view
+        factors = view.shelf.model._factors()
+        if factors is None or self.query.diversity or view.shelf.catalogue.untrained.any():
             return None
         from warmstart.kernels.best_products import Products
 
-        return Products(factors[1], lookup.eligible & (live.data.popularity > 0), live.data.popularity)
+        eligible = Lookup(self.query, live, view).eligible & (view.holders.fitted >= FEWEST_SHARED)
+        return Products(factors[1], eligible, live.data.popularity)
+
+    @cached_property
+    def _view(self) -> View:
+        return self.answerer.live.view()
 
     @cached_property
     def _as_fitted(self) -> Array:
-        """A mask of the users whose trained vector is all that there is to go by."""
+        """A mask of the users whose trained vector is all that there is to go by, and rests on more than rare items."""
         live = self.answerer.live
-        plain: Array = (live.data.activity > 0) & ~live.touched
+        common = self._view.holders.fitted[: len(live.data.items)] > FEWEST_FOR_HISTORY
+        plain: Array = (live.data.interactions @ common > 0) & ~live.touched
         changed = (live.data.users.find(user) for user in live.ledger.ends(FRIENDSHIP))
         plain[[user for user in changed if user >= 0]] = False
         return plain
@@ -125,11 +142,14 @@ class _Lists:
         if self.products is None:
             return SCHEMA.empty_table(), users[:0]
         live, n = self.answerer.live, min(self.query.n or DEFAULT_LENGTH, len(self.answerer.live.data.items))
-        factors, data = live.shelf.model._factors(), live.data
+        view = self._view
+        factors, data = view.shelf.model._factors(), live.data
         assert factors is not None
         vectors = factors[0][users]
         items, scores = self.products.best(vectors, binary(data.interactions[users] + data.low_rated[users]), n)
         full = (items[:, -1] >= 0) & vectors.any(axis=1)
+        if view.shelf.model.social and not view.privacy.name_friends:
+            full &= (view.holders.now[items] >= FEWEST_FOR_FRIENDS).all(axis=1)
         users, items, (ids, titles) = users[full], items[full].ravel(), self._item_texts
         names = self._texts(data.users[user] for user in users.tolist()).take(np.repeat(np.arange(len(users)), n))
         ranks = np.tile(np.arange(1, n + 1, dtype=np.int32), len(users))
@@ -157,10 +177,10 @@ class _Lists:
 
     @cached_property
     def _item_texts(self) -> tuple[pa.Array, pa.Array]:
-        live = self.answerer.live
+        live, catalogue = self.answerer.live, self._view.shelf.catalogue
         titles = [title or None for title in live.data.titles]
-        for place in live.shelf.catalogue.added_at:
-            titles[place] = live.shelf.catalogue.title(place)
+        for place in catalogue.added_at:
+            titles[place] = catalogue.title(place)
         return self._texts(live.data.items), self._texts(titles)
 
     def _texts(self, texts: Iterable[str | None]) -> pa.Array:

@@ -1,28 +1,29 @@
 """One query's IDs as indices, joined with what events say of its people, and the items that it may be offered."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from warmstart.answering.live import Live
+from warmstart.answering.holders import FEWEST_FOR_FRIENDS, FEWEST_SHARED
+from warmstart.answering.live import Live, View
 from warmstart.answering.person import Person
 from warmstart.arrays import NO_INDICES, Array, row
 from warmstart.data.additions import Catalogue
 from warmstart.data.attributes import label, name_and_value
 from warmstart.data.batch import Changes, Guest, Request
-from warmstart.data.privacy import OPEN, Privacy
 from warmstart.errors import WarmstartError, unknown_name
 from warmstart.models.base import Model
 from warmstart.query import Query
 
 
 class Lookup:
-    def __init__(self, query: Query, live: Live, privacy: Privacy = OPEN) -> None:
-        catalogue, self._trained = live.shelf.catalogue, len(live.data.items)
+    def __init__(self, query: Query, live: Live, view: View) -> None:
+        catalogue, self._trained = view.shelf.catalogue, len(live.data.items)
         self.unknown: dict[str, list[str]] = {"friends": [], "history": []}
         self.asker = next(iter(self._people("user", [query.user] if query.user else [], live)), None)
         self.user = -1 if self.asker is None else self.asker.index
-        self._meet(self._people("friends", query.friends, live), live, privacy)
+        self._meet(self._people("friends", query.friends, live), live, view)
         self.history = self._items("history", query.history, catalogue)
         """What the query names, and what events have added to the user's stored items."""
         exclude = self._items("exclude", query.exclude, catalogue)
@@ -32,21 +33,21 @@ class Lookup:
         self.eligible[self._candidates] = True
         for name, values in (query.where or {}).items():
             self.eligible &= self._matching(name, values, catalogue)
-        self.eligible[exclude] = self.eligible[self.history] = self.eligible[live.retired] = False
+        self.eligible[exclude] = self.eligible[self.history] = self.eligible[view.retired] = False
         self._lost_items = NO_INDICES
         if self.asker is not None:
-            self._add_own_items(self.asker, live)
+            self._add_own_items(self.asker, live, catalogue)
 
-    def request(self, n: int) -> Request:
+    def request(self, n: int, eligible: Array) -> Request:
         """Of the trained items, which are all that a model scores."""
-        required = self._candidates[self.eligible[self._candidates]]
-        return Request(self.eligible[: self._trained], n, required[required < self._trained])
+        required = self._candidates[eligible[self._candidates]]
+        return Request(eligible[: self._trained], n, required[required < self._trained])
 
-    def _meet(self, named: list[Person], live: Live, privacy: Privacy) -> None:
+    def _meet(self, named: list[Person], live: Live, view: View) -> None:
         """Find the friends. The guests are those whose items events have changed."""
-        data, asker = live.data, self.asker
+        data, asker, privacy = live.data, self.asker, view.privacy
         stored = row(data.friends, self.user) if self.user >= 0 else NO_INDICES
-        ties = {} if asker is None else live.ledger.ties(asker.id, data.directed)
+        ties = {} if asker is None else live.ties(asker.id)
         people = {data.users[friend]: True for friend in stored[live.touched[stored]].tolist()} | ties
         friends = {id_: live.person(id_) for id_, holds in people.items() if holds}
         friends |= {friend.id: friend for friend in named}
@@ -58,12 +59,11 @@ class Lookup:
         changed = [friend for _, friend in sorted(friends.items()) if friend.changed]
         barred = set(privacy.private.tolist()) if changed else set()
         self.guests: dict[str, Guest] = {}
-        for friend in changed:
+        for friend in changed if privacy.name_friends else (_without_telling_items(each, view) for each in changed):
             usable = len(friend.items) and not friend.private and friend.index not in barred
             if usable and (stand_ins := _open_stand_ins(friend, barred, live)):
-                self.guests[friend.id] = Guest(
-                    stand_ins, friend.items, _added_items(friend, live), friend.index not in stored
-                )
+                added = friend.new_places(view.shelf.catalogue)
+                self.guests[friend.id] = Guest(stand_ins, friend.items, added, friend.index not in stored)
         self._lost_friends = np.array([*former, *(friend.index for friend in changed)], np.int32)
         self.friends = np.array([friend.index for friend in friends.values() if friend.index >= 0], np.int32)
 
@@ -72,22 +72,19 @@ class Lookup:
         outdated = len(self._lost_items) > 0 or (model.social and self._unfriended)
         return Changes(self._lost_items, self._lost_friends, guests, afresh=outdated and "user" in model.uses)
 
-    def _add_own_items(self, asker: Person, live: Live) -> None:
-        catalogue = live.shelf.catalogue
-        new = np.array([catalogue.find(item) for item in asker.new_items], np.int32)
-        self.eligible[asker.seen] = self.eligible[new] = False
-        if asker.index >= 0:
-            self.eligible[catalogue.added_seen_by(asker.index)] = False
-        if asker.changed or len(new):
+    def _add_own_items(self, asker: Person, live: Live, catalogue: Catalogue) -> None:
+        self.eligible[asker.seen] = self.eligible[asker.new_places(catalogue, asker.new_items)] = False
+        if asker.changed or asker.new_items:
             self._lost_items = np.setdiff1d(asker.lost, self.history)
             stored = row(live.data.interactions, asker.index) if asker.index >= 0 else NO_INDICES
-            gained = np.append(np.setdiff1d(asker.items, stored), new[np.array([*asker.new_items.values()], bool)])
+            chosen = (item for item, liked in asker.new_items.items() if liked and item not in asker.added)
+            gained = np.append(np.setdiff1d(asker.items, stored), asker.new_places(catalogue, chosen))
             self.history = np.union1d(self.history, gained)
 
     def _people(self, key: str, ids: Iterable[str], live: Live) -> list[Person]:
         known = []
         for person in map(live.person, dict.fromkeys(ids)):
-            if live.knows(person):
+            if person.index >= 0 or live.knows(person):
                 known.append(person)
             else:
                 self.unknown.setdefault(key, []).append(person.id)
@@ -116,11 +113,12 @@ def _open_stand_ins(friend: Person, barred: set[int], live: Live) -> list[int]:
     ]
 
 
-def _added_items(person: Person, live: Live) -> Array:
-    catalogue = live.shelf.catalogue
-    if person.index >= 0:
-        return catalogue.added_held_by(person.index)
-    return np.array([catalogue.find(item) for item, liked in person.new_items.items() if liked], np.int64)
+def _without_telling_items(friend: Person, view: View) -> Person:
+    """An item that one person had in the fit would lead a model from this friend to that person's other items."""
+    telling = (view.holders.fitted[friend.items] < FEWEST_SHARED) & (
+        view.holders.now[friend.items] < FEWEST_FOR_FRIENDS
+    )
+    return replace(friend, items=friend.items[~telling]) if telling.any() else friend
 
 
 def check_attribute(name: str, catalogue: Catalogue) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from warmstart.arrays import Array, Sparse, row
-from warmstart.models.shelf import Shelf
+from warmstart.models.similarity import ItemSimilarity
 
 # The first places of a list are varied, from a pool that is so many times as long.
 MOST_VARIED, POOL = 100, 5
@@ -30,10 +30,10 @@ def pool_length(n: int, diversity: float) -> int:
     return max(n, POOL * min(n, MOST_VARIED)) if diversity else n
 
 
-def varied(ranked: Array, shelf: Shelf, n: int, diversity: float) -> Array:
+def varied(ranked: Array, similarity: ItemSimilarity, n: int, diversity: float) -> Array:
     """Maximal marginal relevance. Relevance goes by rank, so that one setting suits every model's scores."""
     pool = ranked[: POOL * min(n, MOST_VARIED)]
-    cosines, nearest = shelf.cosines(pool), np.zeros(len(pool))
+    cosines, nearest = similarity.cosines(pool), np.zeros(len(pool))
     # Nothing is known of an item without a profile, so it earns no credit for being different.
     cosines[:, cosines.diagonal() == 0] = 1
     relevance = 1 - np.arange(len(pool)) / max(1, len(pool))

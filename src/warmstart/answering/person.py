@@ -1,5 +1,6 @@
 """A user as they are now: what the model was fitted on, changed by events."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, row
+from warmstart.data.additions import Catalogue
 from warmstart.data.dataset import Dataset
-from warmstart.data.live.ledger import INTERACTION, PRIVATE, Ledger
+from warmstart.data.live.ledger import INTERACTION, Ledger
 
 STAND_INS, STAND_IN_STEPS = 16, 30_000
 
@@ -28,6 +30,8 @@ class Person:
     """Trained items that are never offered to them: their own, and those that they rated low."""
     new_items: dict[str, bool]
     """Whether they like each item that they have met and that nobody had in training."""
+    added: frozenset[str]
+    """Those of them that `add_items` gave them, which say nothing about their taste."""
     private: bool
     _data: Dataset
 
@@ -37,9 +41,11 @@ class Person:
         stored, low = (
             row(matrix, index) if index >= 0 else NO_INDICES for matrix in (data.interactions, data.low_rated)
         )
-        private = (mark := ledger.find(PRIVATE, id_)) is not None and not mark.removed
+        private = ledger.is_private(id_)
         if not (facts := ledger.about(INTERACTION, id_)):
-            return cls(id_, index, stored, NO_INDICES, False, np.concatenate([stored, low]), {}, private, data)
+            return cls(
+                id_, index, stored, NO_INDICES, False, np.concatenate([stored, low]), {}, frozenset(), private, data
+            )
         items, seen, new_items = set(stored.tolist()), {*stored.tolist(), *low.tolist()}, {}
         for item, fact in facts.items():
             place, liked = data.items.find(item), fact.is_liking(data.min_rating)
@@ -51,7 +57,18 @@ class Person:
                 new_items[item] = liked
         now, barred = np.array(sorted(items), np.int32), np.array(list(seen), np.int32)
         changed = not np.array_equal(now, stored)
-        return cls(id_, index, now, np.setdiff1d(stored, now), changed, barred, new_items, private, data)
+        added = frozenset(item for item in new_items if facts[item].is_added)
+        return cls(id_, index, now, np.setdiff1d(stored, now), changed, barred, new_items, added, private, data)
+
+    def new_places(self, catalogue: Catalogue, items: Iterable[str] | None = None) -> Array:
+        """Of their new items that this catalogue has: by default, those that they like."""
+        items = (item for item, liked in self.new_items.items() if liked) if items is None else items
+        places = np.array([catalogue.find(item) for item in items], np.int32)
+        return places[places >= 0]
+
+    def places_in(self, catalogue: Catalogue) -> Array:
+        """Of all that they like."""
+        return np.append(self.items, self.new_places(catalogue))
 
     @property
     def is_trained(self) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from warmstart.answering.holders import FEWEST_FOR_FRIENDS, FEWEST_SHARED
 from warmstart.answering.lookup import Lookup
 from warmstart.arrays import NO_INDICES, Array, inverse, keep_entries, row, row_sizes
 from warmstart.data.additions import Catalogue
@@ -16,8 +17,6 @@ from warmstart.models.base import Model
 from warmstart.query import Reason
 
 MOST_SHOWN = 3
-# One shared user would be an accident, and would give away what one person has.
-FEWEST_SHARED = 2
 
 
 class Evidence(NamedTuple):
@@ -31,7 +30,14 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(
-        cls, lookup: Lookup, batch: QueryBatch, query: int, basis: list[str], model: Model, catalogue: Catalogue
+        cls,
+        lookup: Lookup,
+        withheld: Array,
+        batch: QueryBatch,
+        query: int,
+        basis: list[str],
+        model: Model,
+        catalogue: Catalogue,
     ) -> Self:
         friends, guests, history = NO_INDICES, dict[str, Guest](), NO_INDICES
         if "friends" in basis or ("user" in basis and model.social):
@@ -41,7 +47,7 @@ class Evidence(NamedTuple):
             history = lookup.history[catalogue.popularity[lookup.history] > 0]
         if lookup.asker and {"user", "history"} & set(basis) and {"user", "history"} & set(model.uses):
             history = np.union1d(history, lookup.asker.items)
-        return cls(lookup.user, friends, guests, history)
+        return cls(lookup.user, friends, guests, history[~np.isin(history, withheld)])
 
 
 def reasons(
@@ -69,7 +75,7 @@ def reasons(
         holders = [data.users[friend] for friend in np.intersect1d(audience, friends).tolist()]
         holders += guests_with.get(item, ())
         yield Reason(
-            friend_count=len(holders),
+            friend_count=len(holders) if privacy.name_friends or len(holders) >= FEWEST_FOR_FRIENDS else 0,
             friends=sorted(holders) if privacy.name_friends else None,
             history=[
                 catalogue[each] for each in history[led[strongest[above_chance[strongest]][:MOST_SHOWN]]].tolist()

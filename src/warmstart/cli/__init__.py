@@ -11,7 +11,8 @@ from types import FrameType
 from typing import Any
 
 from warmstart.cli.terminal import tell
-from warmstart.errors import WarmstartError, WarmstartWarning
+from warmstart.compute.signals import stop_signals
+from warmstart.errors import WarmstartError, WarmstartWarning, without_passwords
 
 
 def main() -> None:
@@ -33,7 +34,7 @@ def main() -> None:
         if isinstance(error, MemoryError):
             tell("Error: out of memory. Use less data, or a smaller dim or batch_size.", "bold red")
         elif isinstance(error, WarmstartError | OSError):
-            tell(f"Error: {error}", "bold red")
+            tell(f"Error: {without_passwords(str(error))}", "bold red")
         else:
             raise
         sys.exit(1)
@@ -44,8 +45,8 @@ class _Interruption:
 
     def __init__(self) -> None:
         self.signal = 0
-        signal.signal(signal.SIGINT, self._stop)
-        signal.signal(signal.SIGTERM, self._stop)
+        for number in stop_signals():
+            signal.signal(number, self._stop)
         sys.unraisablehook = self._raise_again
 
     def _stop(self, number: int, frame: FrameType | None) -> None:

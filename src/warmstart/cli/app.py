@@ -1,12 +1,28 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from warmstart.cli import compare, demo, describe, evaluate, fit, items, privacy, recommend, serve, study, tune
+from warmstart.cli import backup, compare, demo, describe, evaluate, fit, items, privacy, recommend, serve, study, tune
 from warmstart.cli.listing import ListingCommand
+from warmstart.errors import without_passwords
 from warmstart.version import __version__
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A complaint about the command line quotes the words at fault, which may be a store's URL."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(getattr(error, "message", None), str):
+                error.message = without_passwords(error.message)  # type: ignore[attr-defined]
+            raise
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for command in (
     demo.demo,
     fit.fit,
@@ -17,6 +33,8 @@ for command in (
     privacy.privacy,
     serve.serve,
     compare.compare,
+    backup.backup,
+    backup.restore,
     evaluate.evaluate,
     tune.tune,
     study.study,

@@ -1,13 +1,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from warmstart import api, modelfile
 from warmstart.cli.describe import labelled, privacy_line
-from warmstart.cli.opening import OwnModel
-from warmstart.cli.shared import STORE_VARIABLE
+from warmstart.cli.opening import OwnModel, Store
 from warmstart.cli.terminal import print_table
+from warmstart.data.live.belonging import Belonging
 from warmstart.errors import WarmstartError
 
 ALPHA = 0.05
@@ -16,20 +16,20 @@ ALPHA = 0.05
 def compare(
     serving: Annotated[Path, Argument(help="The model file in use.")],
     candidate: Annotated[Path, Argument(help="The one that might replace it.")],
-    store: Annotated[
-        str, Option(metavar="URL", envvar=STORE_VARIABLE, help="The service's SQLite file or PostgreSQL database.")
-    ],
+    store: Store = None,
     model: OwnModel = None,
 ) -> None:
     """Test two models on the store's interactions that neither was fitted on.
 
     The status is 1 if the candidate is significantly worse.
     """
-    from warmstart.data.live.store.facts import Store
     from warmstart.evaluation.backtest import CUTOFF, backtest
 
-    _, facts = Store(store, create=False).since(0)
     files = [(path, *modelfile.read_model(path)) for path in (serving, candidate)]
+    if (opened := Belonging(serving, files[0][1]).open(store, new=False, create=False)) is None:
+        raise WarmstartError(f"{serving} has no store, and so no later events to be tested on. Give --store.")
+    Belonging(candidate, files[1][1]).check(opened)
+    _, facts = opened.since(0)
     result = backtest([api.restore(*file, api.unless_built_in(file[1], model)) for file in files], facts)
     manifests = [manifest for _, manifest, _ in files]
     rows = [

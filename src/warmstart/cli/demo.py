@@ -32,8 +32,8 @@ def demo(
     print(f"A synthetic community: {data}.", flush=True)
     tell(f"Hiding {NEWCOMERS} people, and training the ranker and SGP on the rest, which takes about a minute...")
     models = {
-        "ranker": api.fit(holdout.train, "ranker", seed=seed, quality="fast"),
-        "sgp": api.fit(holdout.train, "sgp", seed=seed, epochs=EPOCHS),
+        "ranker": api.fit(holdout.train, "ranker", seed=seed, quality="fast").set_privacy(name_friends=True),
+        "sgp": api.fit(holdout.train, "sgp", seed=seed, epochs=EPOCHS).set_privacy(name_friends=True),
         "popularity": api.fit(holdout.train, "popularity"),
     }
     _show_newcomer(models, holdout.cases["all friends"], data)

@@ -1,16 +1,20 @@
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from warmstart import api
+from warmstart import api, modelfile
+from warmstart.arrays import unnest
 from warmstart.cli.describe import held_out_lines, stage_lines
+from warmstart.cli.opening import NewStore
 from warmstart.cli.privacy import MinFriends, NameFriends, Private
 from warmstart.cli.shared import Cluster, Config, DataOptions, Device, Settings, Threads, with_data_options
 from warmstart.cli.terminal import tell
 from warmstart.compute.workers import workers_at
-from warmstart.errors import WarmstartError
+from warmstart.data.live.belonging import Belonging, Link
+from warmstart.data.live.ledger import ERASURE, PRIVATE, Fact, facts_from_arrays
+from warmstart.errors import WarmstartError, warn
 from warmstart.files import check_writable
 from warmstart.models.registry import DEFAULT_MODEL, ModelChoice, choose_model, parse_assignments, split_options
 
@@ -37,26 +41,49 @@ def fit(
     min_friends: MinFriends = None,
     name_friends: NameFriends = None,
     private: Private = None,
+    new_store: NewStore = False,
 ) -> None:
-    """Train a model on your files and save it."""
+    """Train a model on your files and save it.
+
+    If the model at --out belongs to a store, that store's events, erasures and privacy settings count too.
+    """
     started = time.perf_counter()
     options = parse_assignments(settings or [], "--set")
     if config is None:
         choice = choose_model(api.default_model(pretrained) if model is None else model, options)
     else:
         choice = _tuned_choice(config, model, options)
-    check_writable(out, "the model")
+    check_writable(out, modelfile.MODEL)
     source.protect_from(out, config)
-    start = None if pretrained is None else api.load(pretrained)
+    start = None if pretrained is None else api.load_alone(pretrained)
+    manifest, facts = _replaced(out)
+    belonging = Belonging(out, manifest)
+    store = belonging.open(source.store, new=new_store, create=False)
+    if store is not None and belonging.owns(store):
+        store.adopt(store.lacks(facts))
+    elif any(fact.kind in (ERASURE, PRIVATE) for fact in facts):
+        warn(f"the erasures and private users in {out} are in no store, so the new model lacks them.")
     with workers_at(api.cluster_for(choice, cluster), threads) as workers:
-        data = source.load()
+        data = source.load_with(store)
         tell(f"Fitting {choice.name}{' (a reconstruction)' * choice.model_type.reconstruction} on {data}.")
         fitted = api.fit_choice(data, choice, seed, device, None, start, workers, checkpoint)
+    api.follow_store_of_data(fitted)
     fitted.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
+    if store is not None:
+        Belonging(out, {"store": Link.to(store, out).model_dump()}).record(store)
     api.forget_checkpoints(fitted)
     for line in (*stage_lines(description := fitted.describe()), *held_out_lines(description)):
         tell(line)
     tell(f"Wrote {out} in {time.perf_counter() - started:.0f} s.")
+
+
+def _replaced(out: Path) -> tuple[dict[str, Any], list[Fact]]:
+    """The manifest and the facts of the model that is there, unless there is none or it is damaged."""
+    try:
+        manifest, arrays = modelfile.read_model(out)
+    except WarmstartError:
+        return {}, []
+    return manifest, facts_from_arrays(unnest("live", arrays))
 
 
 def _tuned_choice(config: Path, model: str | None, options: dict[str, str]) -> ModelChoice:

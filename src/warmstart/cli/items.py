@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from warmstart import api
+from warmstart import modelfile
 from warmstart.cli.answers import Format, print_answers
-from warmstart.cli.opening import ModelPath, OwnModel, Store, Where, open_model
+from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
 from warmstart.cli.shared import FileOptions, with_data_options
 from warmstart.cli.terminal import tell
 from warmstart.files import check_writable
@@ -17,12 +17,14 @@ def add_items(
     source: FileOptions,
     path: ModelPath,
     out: Annotated[Path, Option(help="The model file to write, which may be MODEL itself.")],
+    store: Store = None,
+    new_store: NewStore = False,
     model: OwnModel = None,
 ) -> None:
     """Add new items to a model from their first users, without retraining."""
-    check_writable(out, "the model")
+    check_writable(out, modelfile.MODEL)
     source.protect_from(out)
-    recommender = api.load(path, model=model)
+    recommender = open_model(path, model, store, new_store, writes=True)
     before = recommender.describe()["added_items"]
     recommender.add_items(source.load()).save(out)
     after = recommender.describe()["added_items"]
@@ -35,10 +37,12 @@ def similar(
     n: Annotated[int, Option("-n", help="The length of the list.")] = DEFAULT_LENGTH,
     output: Annotated[Format, Option("--format")] = Format.table,
     store: Store = None,
+    new_store: NewStore = False,
     model: OwnModel = None,
 ) -> None:
     """List the items that are most like one."""
-    print_answers([open_model(path, model, store).similar_items(item, n=n)], output, numbered=False)
+    recommender = open_model(path, model, store, new_store)
+    print_answers([recommender.similar_items(item, n=n)], output, numbered=False)
 
 
 def starters(
@@ -47,7 +51,9 @@ def starters(
     where: Where = None,
     output: Annotated[Format, Option("--format")] = Format.table,
     store: Store = None,
+    new_store: NewStore = False,
     model: OwnModel = None,
 ) -> None:
     """List well-known, varied items for a newcomer to pick from."""
-    print_answers([open_model(path, model, store).starter_items(n, where=filters(where))], output, numbered=False)
+    recommender = open_model(path, model, store, new_store)
+    print_answers([recommender.starter_items(n, where=filters(where))], output, numbered=False)

@@ -1,14 +1,13 @@
 """The options of the commands that read a model file."""
 
-import os.path
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from warmstart import api
+from warmstart import api, modelfile
 from warmstart.cli.shared import STORE_VARIABLE
-from warmstart.cli.terminal import tell
+from warmstart.data.live.belonging import Belonging
 from warmstart.recommender import Recommender
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `warmstart fit`.")]
@@ -16,8 +15,14 @@ OwnModel = Annotated[str | None, Option("--model", help="package.module:Class, i
 Store = Annotated[
     str | None,
     Option(
-        metavar="URL", envvar=STORE_VARIABLE, help="Also use the events in this SQLite file or PostgreSQL database."
+        metavar="URL",
+        envvar=STORE_VARIABLE,
+        help="The SQLite file or PostgreSQL database of events. By default, the one that the model belongs to.",
     ),
+]
+NewStore = Annotated[
+    bool,
+    Option("--new-store", help="Go on with another store than the model's own, made if need be, without its erasures."),
 ]
 Where = Annotated[
     list[str] | None,
@@ -25,16 +30,14 @@ Where = Annotated[
 ]
 
 
-def default_store(model: Path) -> str:
-    """Where the service keeps its events, unless it is told."""
-    return f"{model}.db"
-
-
-def open_model(path: Path, model: str | None, store: str | None) -> Recommender:
-    recommender = api.load(path, model=model)
-    if store is not None:
-        # A mistyped path must not pass for an empty store, and bring erased users back.
-        recommender._live.follow(store, create=False, adopt=False)
-    elif os.path.isfile(beside := default_store(path)):  # noqa: PTH113 (Path raises on a very long name)
-        tell(f"The events and erasures in {beside} are not used. Add --store {beside} for them.", "yellow")
+def open_model(
+    path: Path, model: str | None, store: str | None, new_store: bool, *, writes: bool = False
+) -> Recommender:
+    """A mistyped path must not pass for an empty store, so none is made unasked."""
+    manifest, arrays = modelfile.read_model(path)
+    recommender, belonging = api.restore(path, manifest, arrays, model), Belonging(path, manifest)
+    if (opened := belonging.open(store, new=new_store, create=False)) is not None:
+        if writes or new_store:
+            belonging.record(opened)
+        recommender._live.follow(opened, adopt=writes or new_store)
     return recommender

@@ -8,7 +8,7 @@ from typer import Option
 
 from warmstart.answering.lookup import check_attribute
 from warmstart.cli.answers import Format, print_answers
-from warmstart.cli.opening import ModelPath, OwnModel, Store, Where, open_model
+from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
 from warmstart.cli.shared import Cluster, Threads, protect_inputs
 from warmstart.cli.terminal import tell
 from warmstart.compute.threads import limited
@@ -18,7 +18,7 @@ from warmstart.query import DEFAULT_LENGTH, Answer, Query, filters, list_length
 _EVIDENCE = ("friends", "history")
 _UNUSABLE = (
     "This is the popular list. A friend counts only with items and within the privacy settings, an item only if "
-    "someone has it, and neither if the model does not use them."
+    "enough people have it, and neither if the model does not use them."
 )
 
 
@@ -35,13 +35,14 @@ def recommend(
     candidates: Annotated[list[str] | None, _ids("--candidate", "Rank only these items")] = None,
     where: Where = None,
     diversity: Annotated[float, Option(help="From 0 to 1: how far to prefer items unlike those above them.")] = 0.0,
-    explain: Annotated[bool, Option("--explain", help="Say which friends have each item, and what led to it.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Say what links the person to each item.")] = False,
     queries: Annotated[str | None, Option(metavar="FILE", help="One JSON query a line; - is standard input.")] = None,
     all_users: Annotated[bool, Option("--all-users", help="Write every user's list to --out.")] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="For --all-users: a .csv or .parquet file.")] = None,
     n: Annotated[int, Option("-n", help="The length of a list, where a query does not give one.")] = DEFAULT_LENGTH,
     output: Annotated[Format, Option("--format")] = Format.table,
     store: Store = None,
+    new_store: NewStore = False,
     threads: Threads = None,
     cluster: Cluster = None,
     model: OwnModel = None,
@@ -59,12 +60,12 @@ def recommend(
         if user or friends or history or queries or explain or output != Format.table:
             raise WarmstartError("--all-users takes no --user, --friend, --history, --queries, --explain or --format.")
         protect_inputs(out, path)
-        open_model(path, model, store).recommend_all(
+        open_model(path, model, store, new_store).recommend_all(
             out, n=n, exclude=exclude, candidates=candidates, threads=threads, cluster=cluster, **controls
         )
         tell(f"Wrote {out}.")
         return
-    recommender = open_model(path, model, store)
+    recommender = open_model(path, model, store, new_store)
     asked = [single] if queries is None else _read_queries(queries)
     controls["explain"] = explain
     asked = [controls | {key: value for key, value in query.items() if value is not None} for query in asked]

@@ -3,10 +3,10 @@ from typing import Annotated
 
 from typer import Option
 
-from warmstart.cli.opening import ModelPath, OwnModel, default_store
+from warmstart.cli.opening import ModelPath, NewStore, OwnModel
 from warmstart.cli.shared import STORE_VARIABLE
 
-_STORE_HELP = "A SQLite file or a PostgreSQL URL, for the events. By default, MODEL's path with .db added."
+_STORE_HELP = "The SQLite file or PostgreSQL URL for the events. By default the model's own, or else MODEL.db."
 
 
 def serve(
@@ -14,6 +14,7 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[str, Option(help="The address to listen on. Beyond loopback, an API key is needed.")] = "127.0.0.1",
     store: Annotated[str | None, Option(metavar="URL", envvar=STORE_VARIABLE, help=_STORE_HELP)] = None,
+    new_store: NewStore = False,
     workers: Annotated[int, Option(min=1, help="Processes. Each can keep one core busy.")] = 1,
     page: Annotated[bool, Option(help="Whether / is a page for trying the model.")] = True,
     user_search: Annotated[bool, Option(help="Whether users' IDs can be searched.")] = True,
@@ -34,10 +35,9 @@ def serve(
     settings = Settings(
         path=path,
         own_model=model,
-        store=default_store(path) if store is None else store,
         key=os.environ.get(KEY_VARIABLE),
         hosts=[host, *(allowed_hosts or ())],
         page=page,
         user_search=user_search,
     )
-    run(settings, host, port, workers, allow_no_key)
+    run(settings, store, new_store, host, port, workers, allow_no_key)

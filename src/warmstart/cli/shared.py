@@ -5,15 +5,19 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from warmstart.cli.terminal import tell
 from warmstart.data.columns import ROLES
 from warmstart.data.dataset import Dataset
+from warmstart.data.live.location import Location
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import parse_assignments
+
+if TYPE_CHECKING:
+    from warmstart.data.live.store.facts import Store
 
 STORE_VARIABLE = "WARMSTART_STORE"
 _COLUMN_HELP = f"Name a column; repeatable. Roles: {', '.join(ROLES)}."
@@ -60,10 +64,7 @@ class FileOptions:
     time_format: Annotated[str | None, Option(help="How times are written, if in doubt: %d/%m/%Y, say.")] = None
 
     def load(self) -> Dataset:
-        data = self._read()
-        for note in data.notes:
-            tell(note)
-        return data
+        return _told(self._read())
 
     def protect_from(self, output: Path, *other_inputs: Path | None) -> None:
         protect_inputs(output, self.interactions, self.items, *other_inputs)
@@ -103,16 +104,25 @@ class DataOptions(FileOptions):
     until: Annotated[str | None, Option(metavar="TIME", help="Hold back the store's later additions.")] = None
 
     def protect_from(self, output: Path, *other_inputs: Path | None) -> None:
-        store = None if self.store is None else Path(self.store.removeprefix("sqlite:///"))
         if self.dataset and output.exists() and output.resolve().is_relative_to(self.interactions.resolve()):
             raise WarmstartError(f"{output} is in the dataset's folder, and would be lost. Choose another path.")
-        super().protect_from(output, self.friends, store, *other_inputs)
+        super().protect_from(output, self.friends, *other_inputs)
+
+    def load_with(self, store: "Store | None") -> Dataset:
+        return _told(self._read_with(store))
 
     def _read(self) -> Dataset:
-        if self.until is not None and self.store is None:
+        if self.store is None:
+            return self._read_with(None)
+        from warmstart.data.live.store.facts import Store
+
+        return self._read_with(Store(Location.parse(self.store), create=False))
+
+    def _read_with(self, store: "Store | None") -> Dataset:
+        if self.until is not None and store is None:
             raise WarmstartError("--until applies to a store's events. Give --store, or leave it out.")
         data = self._read_files(self.friends, self.directed) if self.dataset is None else self._published(self.dataset)
-        return data if self.store is None else data.with_events(self.store, until=self.until)
+        return data if store is None else data._with_events_of(store, self.until)
 
     def _published(self, name: str) -> Dataset:
         from warmstart import datasets
@@ -120,6 +130,12 @@ class DataOptions(FileOptions):
         if flags := self.given_besides("interactions", "dataset", "min_rating", "store", "until"):
             raise WarmstartError(f"--dataset settles how its files are read. Leave {flags[0]} out.")
         return datasets.load(name, self.interactions, min_rating=self.min_rating)
+
+
+def _told(data: Dataset) -> Dataset:
+    for note in data.notes:
+        tell(note)
+    return data
 
 
 def protect_inputs(output: Path, *inputs: Path | None) -> None:

@@ -131,6 +131,8 @@ def connected(cluster: Any, threads: int) -> Iterator[DaskWorkers]:
     with ExitStack() as cleanup:
         client = cluster
         if not isinstance(cluster, distributed.Client):
+            if isinstance(cluster, str) and "@" in cluster:
+                raise WarmstartError("a Dask scheduler's address takes no login. Give one such as tcp://host:8786.")
             if cluster == "local":
                 cluster = cleanup.enter_context(_local_cluster(max(1, usable_cores() // threads)))
             try:

@@ -12,10 +12,19 @@ from warmstart.errors import whole_number
 # Calls in several threads may end in any order, so the libraries get their own settings back only after the last.
 _limits: list[int] = []
 _undo, _lock = ExitStack(), threading.RLock()
+_first_process: int | None = None
+"""The process in which a limit was first imposed, and so in which the libraries may have started their threads."""
+
+
+def is_forked_after_fit() -> bool:
+    """OpenMP's threads do not survive a fork, and a child that needs them aborts or hangs."""
+    return _first_process not in (None, os.getpid())
 
 
 def thread_count() -> int:
     """The limit in force. By default OMP_NUM_THREADS, or else the cores that this process or its container may use."""
+    if is_forked_after_fit():
+        return 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return _limits[-1] if _limits else (asked.isdecimal() and int(asked)) or usable_cores()
 
@@ -34,8 +43,10 @@ def checked_threads(threads: object) -> int | None:
 @contextmanager
 def limited(threads: int | None) -> Iterator[None]:
     """It holds for the whole process. A library that is loaded later needs `impose_limit`, or asks `thread_count`."""
+    global _first_process
     count = checked_threads(threads) or thread_count()
     with _lock:
+        _first_process = _first_process or os.getpid()
         _limits.append(count)
     try:
         impose_limit()

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 
 from warmstart.arrays import Array, Arrays, Sparse, from_rows, matrix_from_arrays, matrix_to_arrays, nest, row, unnest
 from warmstart.data.ids import IdMap
+from warmstart.text import normalised
 
 # Between a label's name and its value. No name holds it.
 _JOIN = "\x1f"
@@ -52,7 +52,7 @@ def name_and_value(text: str) -> tuple[str, str]:
 
 def _folded(text: str) -> str:
     storable = text.encode(errors="replace").decode()
-    return unicodedata.normalize("NFKC", storable).replace(_JOIN, " ").strip().casefold()
+    return normalised("NFKC", storable).replace(_JOIN, " ").strip().casefold()
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from warmstart.arrays import NO_INDICES, Array, Sparse, from_sorted_rows, row
 from warmstart.data.dataset import Dataset
-from warmstart.data.privacy import OPEN, Privacy
+from warmstart.data.privacy import DEFAULT_PRIVACY, Privacy
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class QueryBatch:
         users: Array,
         friends: Sequence[Array],
         history: Sequence[Array],
-        privacy: Privacy = OPEN,
+        privacy: Privacy = DEFAULT_PRIVACY,
         requests: Sequence[Request] = (),
         changes: Sequence[Changes] | None = None,
     ) -> Self:
@@ -103,14 +103,12 @@ class QueryBatch:
             held = data.popularity[items] > 0
             all_items.append(items[held])
             new_items.append(items[held & is_new])
-            people, is_new = _joined(named_friends, data.friends, user, change.lost_friends, change.afresh)
-            usable = privacy.unmarked(people) & (people != user) & (data.activity[people] > 0)
-            enough = np.count_nonzero(usable) + len(change.guests) >= privacy.min_friends
-            all_friends.append(people[usable & enough])
-            new_friends.append(people[usable & enough & is_new])
-            guests.append([guest.is_new or change.afresh for guest in change.guests if enough])
-            if guests[-1]:
-                stand_ins += _seated(change.guests, {user, *people[usable].tolist()})
+            people, is_new, of_guests = usable_friends(data, user, named_friends, privacy, change)
+            all_friends.append(people)
+            new_friends.append(people[is_new])
+            guests.append(of_guests)
+            if of_guests:
+                stand_ins += _seated(change.guests, {user, *people.tolist()})
         trained = np.unique(np.concatenate([NO_INDICES, *all_friends]))
         firsts = np.cumsum([len(trained), *map(len, guests)])
 
@@ -178,6 +176,17 @@ class QueryBatch:
 def batch_rows(data: Dataset) -> int:
     """How many queries to score at once, so that their scores fit in about 32 MB."""
     return max(1, min(512, 2**23 // len(data.items)))
+
+
+def usable_friends(
+    data: Dataset, user: int, named: Array, privacy: Privacy, change: Changes
+) -> tuple[Array, Array, list[bool]]:
+    """The trained friends who count, a mask of those who are not stored, and the same of each guest who counts."""
+    people, is_new = _joined(named, data.friends, user, change.lost_friends, change.afresh)
+    usable = privacy.unmarked(people) & (people != user) & (data.activity[people] > 0)
+    enough = np.count_nonzero(usable) + len(change.guests) >= privacy.min_friends
+    guests = [guest.is_new or change.afresh for guest in change.guests if enough]
+    return people[usable & enough], is_new[usable & enough], guests
 
 
 def _joined(named: Array, stored: Sparse, user: int, lost: Array, afresh: bool) -> tuple[Array, Array]:

@@ -2,19 +2,35 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, nest, row_sizes, unnest
+from warmstart.arrays import (
+    Array,
+    Arrays,
+    Sparse,
+    keep_entries,
+    matrix_from_arrays,
+    matrix_to_arrays,
+    nest,
+    row_sizes,
+    unnest,
+    without_rows,
+)
 from warmstart.data.attributes import Attributes
 from warmstart.data.ids import IdMap, Strings
 from warmstart.data.live.ledger import FRIENDSHIP, INTERACTION, Fact, Ledger
+from warmstart.data.live.location import Location, StoreHandle
 from warmstart.data.pair_values import PairValues
+from warmstart.data.times import read_times
 from warmstart.errors import WarmstartError
+
+if TYPE_CHECKING:
+    from warmstart.data.live.store.facts import Store
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +67,9 @@ class Dataset:
     min_rating: float | None = None
     """The threshold, which applies to the weights of later events too."""
     _standing: tuple[Fact, ...] = ()
-    """From a store: retired items, private users and those back from erasure, which a model fitted on this keeps."""
+    """From a store: erasures, privacy and retired items, which a model fitted on this keeps."""
+    _store: StoreHandle | None = None
+    """That store, to which such a model belongs."""
 
     def __post_init__(self) -> None:
         # A dataset made by hiding some of another's interactions must not carry the hidden ones' values.
@@ -130,21 +148,34 @@ class Dataset:
             store: A SQLite file or a PostgreSQL URL, as `warmstart serve` takes.
             until: Leave out the interactions and friendships that came later. Removals and erasures always count.
         """
-        from warmstart.data.live.events import microseconds
-        from warmstart.data.live.merging import merged
         from warmstart.data.live.store.facts import Store
 
-        try:
-            last = np.inf if until is None else microseconds(until)
-        except WarmstartError as error:
-            raise WarmstartError(f"--until {until!r} {error}.") from None
-        source = Store(store, create=False)
+        return self._with_events_of(Store(Location.parse(store), create=False), until)
+
+    def _with_events_of(self, source: "Store", until: datetime | str | float | None) -> "Dataset":
+        from warmstart.data.live.merging import merged
+
+        (last,) = [np.inf] if until is None else read_times([until])
+        if isinstance(last, str):
+            raise WarmstartError(f"--until {until!r} {last}.")
         _, facts = source.since(0)
         held = {
             fact for fact in facts if fact.time > last and not fact.removed and fact.kind in (INTERACTION, FRIENDSHIP)
         }
         name = source.name if until is None else f"{source.name}, less {len(held):,} later events"
-        return merged(self, Ledger(fact for fact in facts if fact not in held), name)
+        data = merged(self, Ledger(fact for fact in facts if fact not in held), name)
+        return replace(data, _store=StoreHandle(source.location, source.id))
+
+    def _without(self, users: Array) -> "Dataset":
+        """These users keep their indices, which a model's arrays follow, but lose their IDs and all their rows."""
+        gone, friends = set(users.tolist()), without_rows(self.friends, users)
+        return replace(
+            self,
+            users=IdMap.of("" if user in gone else id_ for user, id_ in enumerate(self.users)),
+            interactions=without_rows(self.interactions, users),
+            low_rated=without_rows(self.low_rated, users),
+            friends=keep_entries(friends, ~np.isin(friends.indices, users)),
+        )
 
     @cached_property
     def popularity(self) -> Array:

@@ -9,12 +9,16 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.data.table import Table, connect
+from warmstart.data.times import compact_date, from_number
 from warmstart.data.values import kept_texts, number_column
 from warmstart.errors import WarmstartError
+from warmstart.text import normalised
 
 _NUMBER = re.compile(r"[+-]?(\d+|\d{1,3}([ ,]\d{3})+|\d{1,3}(\.\d{3}){2,})([.,]\d*)?([eE][+-]?\d+)?")
 # Since 1970, these are the seconds of 1973 to 2286. Milliseconds of the same years start where the gap ends.
 _SECONDS_FROM, _SECONDS_TO, _FINER_FROM = 1e8, 1e10, 1e11
+_COMPACT_WIDTHS = 8, 12, 14
+_IN_DOUBT = "could have the day or the month first: write it like 2024-01-31"
 
 # A text is cut into its date, clock, half of the day and zone; a weekday before them says nothing more.
 _PARTS = (
@@ -42,15 +46,28 @@ def time_column(table: Table, kept: Array, time_format: str | None) -> Array:
 
     if time_format is None and _NUMBER.fullmatch(texts[column.codes[filled[column.codes].argmax()]]):
         return _numbers(table, kept, texts)
+    readings = _readings(texts, time_format)
+    seconds: Array = np.append(_only_reading(table, readings, filled[:-1], time_format), np.nan)[column.codes[kept]]
+    return seconds
+
+
+def read_each(texts: list[str]) -> list[int | str | None]:
+    """Each text alone, in microseconds since 1970. None is for no date, and a reason for one that is in doubt."""
+    moments: list[int | str | None] = []
+    for readings in zip(*_readings([normalised("NFKC", text) for text in texts], None).values(), strict=True):
+        fitting = {round(float(seconds) * 1e6) for seconds in readings if np.isfinite(seconds)}
+        moments.append(_IN_DOUBT if len(fitting) > 1 else next(iter(fitting), None))
+    return moments
+
+
+def _readings(texts: list[str], time_format: str | None) -> dict[str, Array]:
     with connect() as database:
         database.execute(
             """CREATE TABLE cells AS SELECT unnest(texts) AS text, generate_subscripts(texts, 1) AS code
             FROM (SELECT string_split($texts, chr(10)) AS texts)""",
             {"texts": "\n".join(texts).encode(errors="replace").decode()},
         )
-        readings = _read_dates(database) if time_format is None else _read_as(database, time_format)
-    seconds: Array = np.append(_only_reading(table, readings, filled[:-1], time_format), np.nan)[column.codes[kept]]
-    return seconds
+        return _read_dates(database) if time_format is None else _read_as(database, time_format)
 
 
 def _numbers(table: Table, kept: Array, texts: list[str]) -> Array:
@@ -60,11 +77,26 @@ def _numbers(table: Table, kept: Array, texts: list[str]) -> Array:
     numbers = number_column(table, "time", kept)
     if (endless := np.isinf(numbers)).any():
         _refuse(table, column.codes[kept][endless], "is too large to be a time. Mend the cell, or leave it empty")
+    numbers = _in_one_form(numbers)
     coarse, fine = (numbers >= _SECONDS_FROM) & (numbers < _SECONDS_TO), numbers >= _FINER_FROM
     if coarse.any() and fine.any() and not ((numbers >= _SECONDS_TO) & ~fine).any():
         odd = coarse if coarse.sum() < fine.sum() else fine
         _refuse(table, column.codes[kept][odd], "is in another unit than the other times. Write them all in seconds")
     return numbers
+
+
+def _in_one_form(numbers: Array) -> Array:
+    """Numbers of one form are in order as they stand. Compact dates among other forms are put in seconds with them."""
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    known = distinct[~np.isnan(distinct)]
+    digits = np.floor(np.log10(np.abs(known).clip(1))) + 1
+    # A count may pass through what looks like a date, so a form is a date's only if all its numbers are.
+    dated = (all(map(compact_date, known[digits == width])) for width in np.intersect1d(digits, _COMPACT_WIDTHS))
+    if digits.min() == digits.max() or not any(dated):
+        return numbers
+    distinct[: len(known)] = [(from_number(number) or 0) / 1e6 for number in known.tolist()]
+    seconds: Array = distinct[codes]
+    return seconds
 
 
 def _read_dates(database: duckdb.DuckDBPyConnection) -> dict[str, Array]:

@@ -15,6 +15,8 @@ from warmstart.data.header import find_header
 from warmstart.data.table import Table, fetch_column
 from warmstart.errors import WarmstartError, warn
 
+# In bytes, these are DuckDB's limits for a row of delimited text and for a JSON object.
+LONGEST_ROW, LONGEST_RECORD = 2_000_000, 16_000_000
 _NO_HEADER_HINT = " If the file has no header, pass --no-header; if the separator was missed, --separator."
 
 
@@ -35,7 +37,7 @@ class _Dialect:
     quote: str
 
 
-def transcode(path: Path, target: Path, encoding: str) -> None:
+def transcode(path: Path, target: Path, encoding: str, longest: int) -> None:
     """Copy text to plain UTF-8 with one kind of line end, emptying the rows that hold only separators.
 
     DuckDB refuses mixed line ends, needs a download for most encodings, and would take the path for a pattern.
@@ -45,9 +47,14 @@ def transcode(path: Path, target: Path, encoding: str) -> None:
     number = 1
     try:
         with opener(path, "rt", encoding=encoding, errors="surrogateescape") as lines, target.open("wb") as copy:
-            for number, line in enumerate(lines, start=1):  # noqa: B007
+            for number, line in enumerate(iter(lambda: lines.readline(longest + 2), ""), start=1):
                 line = line.removeprefix("\ufeff")
-                copy.write(line.encode() if line.strip(' \t\n,;|"') or line.count('"') % 2 else b"\n")
+                if len(encoded := line.encode()) > longest:
+                    raise WarmstartError(
+                        f"{path}, line {number}: this line has over {longest:,} bytes, which is the most for a row. "
+                        "Shorten it, or check that the file has line ends."
+                    )
+                copy.write(encoded if line.strip(' \t\n,;|"') or line.count('"') % 2 else b"\n")
     except UnicodeError:
         raise WarmstartError(
             f"{path}, line {number}: this is not {encoding} text. {remedy}. "
@@ -142,7 +149,13 @@ def _explain(fault: str, copy: Path, source: str, dialect: _Dialect) -> str:
             f"{dialect.separator!r}. Mend or remove the row, and quote a value that holds the separator; "
             "or, if the separator is another, give --separator."
         )
-    if "unterminated quote" in fault or "Maximum line size" in fault:
+    if "Maximum line size" in fault:
+        return (
+            f"{where}: with the lines that its quotes take in, this row has over {LONGEST_ROW:,} bytes, which is the "
+            "most for a row. Shorten it, or close a quote that is left open; if the file uses no quoting, pass "
+            "--no-quoting."
+        )
+    if "unterminated quote" in fault:
         return (
             f'{where}: a quoted value does not end where it should. Close it, and write a quote inside it as ""; '
             "or, if the file uses no quoting, pass --no-quoting."

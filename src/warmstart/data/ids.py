@@ -13,6 +13,9 @@ import numpy as np
 
 from warmstart.arrays import Array, Arrays
 
+# Normalising an ID can take the square of its length.
+LONGEST_ID = 4096
+
 
 def id_text(value: object) -> str:
     """The text that an ID stands for, in tables and queries alike; empty for a missing value.
@@ -22,6 +25,8 @@ def id_text(value: object) -> str:
     if isinstance(value, bytes):
         value = value.decode()
     if isinstance(value, str):
+        if len(value) > LONGEST_ID:
+            raise ValueError(f"has over {LONGEST_ID:,} characters, which is the most for an ID: shorten it")
         # A byte-order mark turns up inside files that were joined end to end.
         return unicodedata.normalize("NFC", value.replace("\ufeff", "").strip())
     if value is None:
@@ -72,7 +77,10 @@ class Strings:
 
 
 class IdMap(Strings):
-    """Distinct IDs in sorted order, so that the order of a file's rows cannot affect a model."""
+    """Distinct IDs in sorted order, so that the order of a file's rows cannot affect a model.
+
+    An erased user's place stays, with an empty ID.
+    """
 
     def find(self, id_: str) -> int:
         """The index of an ID, or -1."""
@@ -80,10 +88,18 @@ class IdMap(Strings):
         utf8, offsets, wanted = self._utf8.data, self._offsets.data, id_.encode(errors="surrogatepass")
 
         def encoded(index: int) -> bytes:
-            return utf8[offsets[index] : offsets[index + 1]].tobytes()
+            start, end = offsets[index], offsets[index + 1]
+            if start == end and end:
+                # An empty ID sorts as the last one before it, and a search ends at the first of equals.
+                start = offsets[bisect_left(offsets, end) - 1]
+            return utf8[start:end].tobytes()
 
         index = bisect_left(range(len(self)), wanted, key=encoded)
-        return index if index < len(self) and encoded(index) == wanted else -1
+        return index if wanted and index < len(self) and encoded(index) == wanted else -1
+
+    @property
+    def blanks(self) -> Array:
+        return np.flatnonzero(np.diff(self._offsets) == 0).astype(np.int32)
 
     def positions_in(self, other: "IdMap") -> Array:
         """Each ID's index in `other`, or -1."""

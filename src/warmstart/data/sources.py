@@ -1,6 +1,5 @@
 """Opening whatever the caller has as a `Table`: a file, a frame or a matrix."""
 
-import json
 import os
 import re
 import sys
@@ -18,9 +17,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from warmstart.data.columns import Layout, is_attribute
-from warmstart.data.delimited import TextOptions, read_delimited, transcode
+from warmstart.data.delimited import LONGEST_RECORD, LONGEST_ROW, TextOptions, read_delimited, transcode
 from warmstart.data.table import Column, Table, connect, fetch_column
 from warmstart.errors import WarmstartError
+from warmstart.jsontext import TooDeepError, parse_json
 
 
 @contextmanager
@@ -64,8 +64,9 @@ def _read_file(
         literal = re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))
         return _read_relation(database.read_parquet(literal, hive_partitioning=False), database, str(path), layout)
     copy = scratch / "copy"
-    transcode(path, copy, options.encoding)
-    if suffix in (".jsonl", ".ndjson", ".json"):
+    is_json = suffix in (".jsonl", ".ndjson", ".json")
+    transcode(path, copy, options.encoding, LONGEST_RECORD if is_json else LONGEST_ROW)
+    if is_json:
         return _read_json_lines(database, copy, str(path), layout)
     return read_delimited(database, copy, str(path), layout, options)
 
@@ -128,7 +129,14 @@ def _read_json_lines(database: duckdb.DuckDBPyConnection, copy: Path, label: str
         pointer = "/" + names[index].replace("~", "~0").replace("/", "~1")
         database.execute("CREATE OR REPLACE TABLE raw AS SELECT json_extract(json, ?)::VARCHAR FROM objects", [pointer])
         column = fetch_column(database, 0, names[index])
-        columns[role] = replace(column, values=[json.loads(value) for value in column.values])
+        values = []
+        for code, text in enumerate(column.values):
+            try:
+                values.append(parse_json(text))
+            except ValueError as error:
+                fault = error if isinstance(error, TooDeepError) else "cannot be read as JSON"
+                Table(label, {}, place).refuse(column, {code: f"{fault}. Mend or remove the value"})
+        columns[role] = replace(column, values=values)
     return Table(label, columns, place)
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.data.ids import id_text
 from warmstart.data.table import Column, Table
+from warmstart.text import normalised
 
 _BLANKS = {"", "nan", "nat", "na", "n/a", "null", "none", "\\n"}
 
@@ -37,7 +37,7 @@ def kept_texts(column: Column, kept: Array) -> tuple[Column, list[str]]:
     column = replace(column, codes=np.where(kept, column.codes, -1))
     texts = [""] * len(column.values)
     for code in np.unique(column.codes[column.codes >= 0]).tolist():
-        text = " ".join(unicodedata.normalize("NFKC", str(column.values[code])).split())
+        text = " ".join(normalised("NFKC", str(column.values[code])).split())
         texts[code] = "" if text.lower() in _BLANKS else text
     return column, texts
 

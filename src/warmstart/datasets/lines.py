@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from warmstart.data.delimited import LONGEST_RECORD
 from warmstart.datasets.parts import UNPACK_AGAIN
 from warmstart.errors import WarmstartError, warn
 
@@ -21,7 +22,11 @@ def numbered_lines(path: Path, encoding: str = "utf-8", errors: str = "strict") 
     number = 0
     try:
         with path.open("rb") as file:
-            for number, line in enumerate(file, start=1):
+            for number, line in enumerate(iter(lambda: file.readline(LONGEST_RECORD + 1), b""), start=1):
+                if len(line) > LONGEST_RECORD:
+                    raise WarmstartError(
+                        f"{path}, line {number}: this line has over {LONGEST_RECORD:,} bytes. {UNPACK_AGAIN}"
+                    )
                 text = line.decode(encoding, errors).removeprefix("\ufeff").rstrip("\r\n")
                 if text.strip():
                     yield number, text

@@ -7,7 +7,6 @@ import numpy as np
 
 from warmstart import metrics
 from warmstart.answering.basis import FALLBACK
-from warmstart.data.additions import Catalogue
 from warmstart.data.dataset import Dataset
 from warmstart.data.live.ledger import INTERACTION, ITEM, Fact, Ledger
 from warmstart.errors import WarmstartError
@@ -29,7 +28,7 @@ class Backtest(NamedTuple):
 def backtest(models: Sequence[Recommender], facts: Sequence[Fact]) -> Backtest:
     """The later half of a user's unseen interactions are the answers. The models are updated with all the rest."""
     ledger, hidden = Ledger(facts), dict[str, list[Fact]]()
-    fitted = [(model._data, Catalogue(model._data, model._live.added)) for model in models]
+    fitted = [model._data for model in models]
     users = sorted(ledger.subjects(INTERACTION))
     for place in np.random.default_rng(0).permutation(len(users)).tolist():
         own = ledger.about(INTERACTION, users[place]).values()
@@ -62,14 +61,13 @@ def backtest(models: Sequence[Recommender], facts: Sequence[Fact]) -> Backtest:
     return Backtest(len(hidden), means, fallback, float(margins(gains)[0]), float(paired_p_values(gains)[0]))
 
 
-def _is_fair(fact: Fact, fitted: Sequence[tuple[Dataset, Catalogue]], ledger: Ledger) -> bool:
+def _is_fair(fact: Fact, fitted: Sequence[Dataset], ledger: Ledger) -> bool:
     """Whether both models could list the item, and ought to."""
-    if (item := ledger.find(ITEM, fact.object)) is not None and item.removed:
+    if fact.is_added or ((item := ledger.find(ITEM, fact.object)) is not None and item.removed):
         return False
-    for data, catalogue in fitted:
+    for data in fitted:
         user, place = data.users.find(fact.subject), data.items.find(fact.object)
         met = min(user, place) >= 0 and (data.interactions[user, place] or data.low_rated[user, place])
-        met_new = user >= 0 and catalogue.find(fact.object) in catalogue.added_seen_by(user)
-        if met or met_new or not fact.is_liking(data.min_rating):
+        if met or not fact.is_liking(data.min_rating):
             return False
     return True

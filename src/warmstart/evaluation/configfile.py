@@ -13,11 +13,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
-from warmstart.files import write_atomically
+from warmstart.files import FileKind, starts_like, write_atomically
 from warmstart.models.registry import MODELS, split_options
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "warmstart_config"
+CONFIG = FileKind(
+    "the config", lambda path: starts_like(rb"\W*\{")(path) and _VERSION_KEY.encode() in path.read_bytes()
+)
 
 
 class _Part(BaseModel):
@@ -83,7 +86,7 @@ class ConfigFile(_Part):
         return {_VERSION_KEY: FORMAT_VERSION, **self.model_dump(mode="json")}
 
     def write(self, path: Path) -> None:
-        write_atomically(path, f"{json.dumps(self.to_dict(), indent=2)}\n".encode(), "the config")
+        write_atomically(path, f"{json.dumps(self.to_dict(), indent=2)}\n".encode(), CONFIG)
 
     def tuned(self) -> dict[str, dict[str, Any]]:
         """The options of each model that has a result, best first."""

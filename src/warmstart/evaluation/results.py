@@ -9,12 +9,20 @@ from typing import TYPE_CHECKING, Any
 from warmstart.errors import WarmstartError, require_extra
 from warmstart.evaluation.formats import flat, latex, plain
 from warmstart.evaluation.summary import Summary
-from warmstart.files import check_writable, write_atomically
+from warmstart.files import FileKind, check_writable, starts_like, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _FORMATS = {".txt": "table", ".json": "json", ".csv": "csv", ".tex": "latex", ".html": "html", ".htm": "html"}
+_STARTS = {
+    "table": rb"[\d,]+ users, [\d,]+ items, ",
+    "json": rb'\{\s*"written_by": "[^"]*",\s*"protocol"',
+    "csv": rb"model,scenario,users,",
+    "latex": rb"% Needs .usepackage\{booktabs,longtable\}",
+    "html": rb".*<title>warmstart evaluation",
+}
+_RESULTS = FileKind("the results", starts_like(b"|".join(_STARTS.values())))
 
 
 class Evaluation:
@@ -85,11 +93,11 @@ def format_of(path: Path) -> str:
 def check_output(path: Path, form: str) -> None:
     if form == "html":
         _require_report()
-    check_writable(path, "the results")
+    check_writable(path, _RESULTS)
 
 
 def write_results(evaluation: Evaluation, path: Path, form: str) -> None:
-    write_atomically(path, render(evaluation, form).encode(errors="backslashreplace"), "the results")
+    write_atomically(path, render(evaluation, form).encode(errors="backslashreplace"), _RESULTS)
 
 
 def _require_report() -> None:

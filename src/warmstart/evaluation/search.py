@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
-from pydantic_core import to_jsonable_python
+from pydantic import TypeAdapter
 
 from warmstart.evaluation.configfile import Trial
 from warmstart.evaluation.entrants import Entrant
@@ -29,7 +29,7 @@ class Space:
     def of(cls, entrant: Entrant, to_try: Mapping[str, Sequence[Any]], grid: bool) -> Self:
         defaults, axes = entrant.choice.config.model_dump(mode="json"), {}
         for name, declared in to_try.items():
-            values = to_jsonable_python(list(declared))
+            values = TypeAdapter(list[Any]).dump_python(list(declared), mode="json")
             # Outside the paper's grid the default is a value too, so that the search can learn from its trial.
             if name not in entrant.options and values:
                 values += [defaults[name]] if name in defaults and not grid else []

@@ -15,7 +15,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, require_extra, warn, whole_number
 from warmstart.evaluation.bench import Bench, ExamBench
 from warmstart.evaluation.checks import announce, check_device
-from warmstart.evaluation.configfile import ConfigFile, Search, Trial, fingerprint
+from warmstart.evaluation.configfile import CONFIG, ConfigFile, Search, Trial, fingerprint
 from warmstart.evaluation.entrants import Entrant, Models, enter
 from warmstart.evaluation.protocols import DEFAULT_PROTOCOL, find_protocol
 from warmstart.evaluation.tuned import Tuning
@@ -116,7 +116,7 @@ class TuningPlan:
         most = unless_given if trials is None else whole_number(trials, "trials")
         path = None if config is None else Path(config)
         if path is not None:
-            check_writable(path, "the config")
+            check_writable(path, CONFIG)
         check_device(device)
         return cls(entrants, protocol, metric, most, seconds or math.inf, grid, checked_seed(seed), path, device)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from warmstart.compute.threads import thread_count
+from warmstart.compute.threads import is_forked_after_fit, thread_count
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,15 +24,19 @@ prange = cast("Callable[[int], range]", numba.prange)
 
 
 def serial(function: Function) -> Function:
-    return cast("Function", numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH)(function))
+    return cast("Function", _compiled(function))
 
 
 def parallel(function: Function) -> Function:
-    """For fitting only: Numba's thread pool can abort under a threaded server or after a fork."""
-    kernel = numba.njit(cache=True, nogil=True, parallel=True, fastmath=_FAST_MATH)(function)
+    """For fitting only: Numba's thread pool can abort under a threaded server, and does not survive a fork."""
+    kernel = _compiled(function, parallel=True)
+    # Numba's cache does not tell a function's serial form from its parallel one.
+    serial_form = numba.njit(nogil=True, fastmath=_FAST_MATH)(function)
 
     @functools.wraps(function)
     def within_limit(*arguments: Any) -> Any:
+        if is_forked_after_fit():
+            return serial_form(*arguments)
         before = numba.get_num_threads()
         numba.set_num_threads(min(thread_count(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         try:
@@ -41,3 +45,12 @@ def parallel(function: Function) -> Function:
             numba.set_num_threads(before)
 
     return cast("Function", within_limit)
+
+
+def _compiled(function: Function, **options: bool) -> Any:
+    jit = functools.partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, **options)
+    try:
+        return jit(cache=True)
+    except RuntimeError:
+        # Numba found no folder that it may write to, so each process compiles for itself.
+        return jit()

@@ -110,6 +110,10 @@ class Model(ABC):
         """A row for each trained item, then for each new one, alike where the items are. By default, their users."""
         return sp.vstack([new.data.interactions.T, new.audiences], format="csr")
 
+    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+        """As `to_arrays`, less what is kept for these erased users, and for these items that only they had."""
+        return self.to_arrays()
+
     @abstractmethod
     def to_arrays(self) -> Arrays:
         """All that was learned, as arrays of numbers."""

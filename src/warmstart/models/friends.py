@@ -15,10 +15,12 @@ class Friends(CountingModel):
     def score(self, queries: QueryBatch) -> Array:
         """The whole part of a score is the number of friends who have the item."""
         popularity = self._data.popularity
-        scores: Array = (queries.friends @ queries.friend_history).toarray() + popularity / (2 * popularity.max())
+        scores: Array = (queries.friends @ queries.friend_history).toarray() + popularity / (
+            2 * popularity.max(initial=1)
+        )
         return scores
 
     def _with_new_items(self, new: NewItems) -> NewItemScorer:
         sizes = row_sizes(new.audiences)
-        ties = np.minimum(sizes / (2 * self._data.popularity.max()), 0.5)
+        ties = np.minimum(sizes / (2 * self._data.popularity.max(initial=1)), 0.5)
         return lambda queries: (self.score(queries), (queries.friends @ new.of_friends(queries)).toarray() + ties)

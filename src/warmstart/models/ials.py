@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from warmstart.arrays import Array, Arrays, Sparse, row, row_sizes
+from warmstart.arrays import Array, Arrays, Sparse, row, row_sizes, zeroed
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
@@ -74,6 +74,9 @@ class IALS(Model):
     def _solve(self, history: Array) -> Array:
         confidence = self._config.confidence
         return np.linalg.solve(self._gram + confidence * history.T @ history, (1 + confidence) * history.sum(axis=0))
+
+    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+        return {"users": zeroed(self.users, users), "items": zeroed(self.items, items)}
 
     def to_arrays(self) -> Arrays:
         return {"users": self.users, "items": self.items}

@@ -67,8 +67,8 @@ class NewItems:
         audiences = sp.vstack([self.data.interactions.T, self.evidence], format="csr")
         return row_means(audiences, users - users[self.data.activity > 0].mean(axis=0))
 
-    def stand_ins(self, item: int) -> Array:
-        """The trained items that speak for a new one in somebody's history."""
+    def stand_ins(self, item: int, usable: Array | None = None) -> Array:
+        """The trained items that speak for a new one in somebody's history. `usable` is a mask of those that may."""
         shares = self.proxies.data[self.proxies.indptr[item] : self.proxies.indptr[item + 1]]
-        best: Array = row(self.proxies, item)[np.argsort(-shares, kind="stable")[:STAND_INS]]
-        return best
+        ranked: Array = row(self.proxies, item)[np.argsort(-shares, kind="stable")]
+        return (ranked if usable is None else ranked[usable[ranked]])[:STAND_INS]

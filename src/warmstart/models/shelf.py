@@ -4,17 +4,13 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
-from warmstart.arrays import Array, Sparse, inverse
+from warmstart.arrays import Array
 from warmstart.data.additions import Additions, Catalogue
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
 from warmstart.models.new_items import Description, NewItems, NewItemScorer
-
-# An item with one user looks just like that user's other rare items, so a cosine counts for less with few users.
-DOUBT = 5.0
 
 
 class Shelf:
@@ -39,26 +35,17 @@ class Shelf:
         scores[:, self._scored] = new
         return scores
 
-    def as_trained(self, history: Array) -> Array:
-        """A history in which trained items stand in for the added ones."""
+    def prepare(self) -> None:
+        """Place the added items now, so that no query waits for that."""
+        if len(self._scored):
+            self._scorer  # noqa: B018
+
+    def as_trained(self, history: Array, holders: Array, fewest: int) -> Array:
+        """A history in which trained items, of at least `fewest` holders, stand in for the added ones."""
         placed = self._placed
-        parts = [self._new.stand_ins(placed[item]) if item in placed else [item] for item in history.tolist()]
+        usable = holders >= fewest if placed else None
+        parts = [self._new.stand_ins(placed[item], usable) if item in placed else [item] for item in history.tolist()]
         return np.array([item for part in parts for item in part if item < len(self._data.items)], np.int32)
-
-    def likeness(self, item: int) -> Array:
-        """The cosine of each item's profile with one item's, shrunk where the former rests on few users."""
-        profiles, scales = self._profiles
-        own = sp.csr_array(profiles[[item]]).toarray()[0]
-        popularity = self.catalogue.popularity
-        shrunk: Array = (profiles @ own) * scales * scales[item] * (popularity / (popularity + DOUBT))
-        return shrunk
-
-    def cosines(self, items: Array) -> Array:
-        """Between every two of these items' profiles."""
-        profiles, scales = self._profiles
-        products = profiles[items] @ profiles[items].T
-        cosines: Array = sp.csr_array(products).toarray() * np.outer(scales[items], scales[items])
-        return cosines
 
     @cached_property
     def held(self) -> Array | slice:
@@ -72,10 +59,3 @@ class Shelf:
 
     def _described(self, places: Iterable[int]) -> list[Description]:
         return [(self.catalogue.title(place) or "", self.catalogue.labels(place)) for place in places]
-
-    @cached_property
-    def _profiles(self) -> tuple[Array | Sparse, Array]:
-        """In the catalogue's order, and their inverse lengths."""
-        added = NewItems(self._data, self.catalogue.added.speakers)
-        profiles = self.model._item_profiles(added)[self.catalogue.order]
-        return profiles, inverse((profiles * profiles).sum(axis=1), 0.5)

@@ -1,8 +1,6 @@
 """One worker's application."""
 
 import multiprocessing
-import os
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -13,14 +11,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
-from uvicorn.config import STARTUP_FAILURE
 
 from warmstart.errors import StoreError, WarmstartError, first_fault
 from warmstart.serving import routes
 from warmstart.serving.guard import Guard
 from warmstart.serving.metrics import Timing
-from warmstart.serving.repeating import LOG, repeating
-from warmstart.serving.settings import SETTINGS_VARIABLE, Settings
+from warmstart.serving.repeating import repeating
+from warmstart.serving.settings import Settings
 from warmstart.serving.worker import Worker
 from warmstart.version import __version__
 
@@ -32,15 +29,7 @@ PAGE_HEADERS = {
 }
 
 
-def create_app() -> FastAPI:
-    settings = Settings.model_validate_json(os.environ[SETTINGS_VARIABLE])
-    try:
-        worker = Worker(settings)
-    except WarmstartError as error:
-        LOG.error("Error: %s", error)
-        # A worker that replaces a dead one must not stop the others just because the store is down.
-        sys.exit(1 if isinstance(error, StoreError) else STARTUP_FAILURE)
-
+def create_app(settings: Settings, worker: Worker) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with repeating(worker.tick, TICK_SECONDS):
@@ -83,8 +72,5 @@ async def _send(file: Path, _: Request) -> Response:
 async def _explain(_: Request, error: Exception) -> Response:
     detail = str(error)
     if isinstance(error, RequestValidationError):
-        fault = error.errors()[0]
         detail = first_fault([{**each, "loc": each["loc"][1:]} for each in error.errors()[:2]])
-        if fault["type"] == "json_invalid":
-            detail = f"the body is not valid JSON ({fault['ctx']['error']} at character {fault['loc'][1] + 1})."
     return routes.reply({"detail": detail}, 503 if isinstance(error, StoreError) else 422)

@@ -1,4 +1,4 @@
-"""One thread answers all of a worker's queries, taking together those that wait.
+"""One thread answers all of a worker's short requests, taking together those that wait.
 
 Several threads would only fight over the interpreter, and a group needs only one look at the store.
 """
@@ -32,15 +32,11 @@ class Batcher:
         return bool(self._waiting)
 
     async def answer(self, model: Recommender, queries: Sequence[Query]) -> list[Answer]:
-        """A long batch queues again for each part, so that it holds nobody up."""
-        answers: list[Answer] = []
-        for start in range(0, len(queries), GROUP):
-            job = _Job(model, queries[start : start + GROUP], Future())
-            with self._arrived:
-                self._waiting.append(job)
-                self._arrived.notify()
-            answers += await asyncio.wrap_future(job.answers)
-        return answers
+        job = _Job(model, queries, Future())
+        with self._arrived:
+            self._waiting.append(job)
+            self._arrived.notify()
+        return await asyncio.wrap_future(job.answers)
 
     def _work(self) -> None:
         while True:

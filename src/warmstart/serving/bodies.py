@@ -58,6 +58,13 @@ class QueryBody(Message):
     explain: bool = Field(False, strict=True)
     n: Annotated[int, Field(ge=1, le=LONGEST_LIST), BeforeValidator(list_length)] = DEFAULT_LENGTH
 
+    @property
+    def work(self) -> float:
+        """Roughly how long it takes, as a multiple of the time of the plainest query."""
+        named = len(self.friends) + len(self.history) + len(self.exclude) + len(_values_in(self.where))
+        per_item = 1 + 4 * self.explain + 10 * bool(self.diversity)
+        return 1 + (named + len(self.candidates or ()) + self.n * per_item) / 100
+
     def query(self) -> Query:
         return Query.parse(dict(self))
 
@@ -123,6 +130,10 @@ class Users(_Reply):
 class Accepted(_Reply):
     accepted: int
     """How many events were committed, counting those that changed nothing."""
+    ignored: int
+    """How many of them were about erased users, and not known to be from after the erasure."""
+    unknown: list[str]
+    """The users to erase whom neither the model nor an event has named."""
 
 
 class Health(_Reply):

@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from warmstart import api, modelfile
+from warmstart.data.live.belonging import Belonging
 from warmstart.errors import WarmstartError
-from warmstart.files import write_atomically
+from warmstart.files import FileKind, write_atomically
 from warmstart.models.registry import MODELS
 from warmstart.recommender import Recommender
 from warmstart.serving.repeating import LOG
@@ -29,7 +30,7 @@ class Notice(BaseModel):
         return cls.model_validate_json((folder / "notice").read_bytes())
 
     def post(self, folder: Path) -> None:
-        write_atomically(folder / "notice", self.model_dump_json().encode(), "the service's notice")
+        write_atomically(folder / "notice", self.model_dump_json().encode(), FileKind("the service's notice", bool))
 
 
 def open_copy(settings: Settings, model_id: str) -> Recommender:
@@ -43,10 +44,14 @@ def open_copy(settings: Settings, model_id: str) -> Recommender:
 
 
 class Publisher:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, store: str | None, new_store: bool) -> None:
         self._settings = settings
         self._tried = self._last_seen = _signature(settings.path)
-        self.model_id = self._copy()
+        self.model_id, belonging = self._copy()
+        opened = belonging.open(store, new=new_store, create=True)
+        assert opened is not None
+        belonging.record(opened)
+        self.store = opened
         Notice(model_id=self.model_id).post(settings.folder)
 
     def watch(self) -> None:
@@ -57,7 +62,9 @@ class Publisher:
             return
         self._tried, refused = self._last_seen, None
         try:
-            old, self.model_id = self.model_id, self._copy()
+            model_id, belonging = self._copy()
+            belonging.check(self.store)
+            old, self.model_id = self.model_id, model_id
             if old != self.model_id:
                 LOG.info("Swapping model %s for %s.", old, self.model_id)
         except Exception as error:
@@ -69,7 +76,7 @@ class Publisher:
                 with suppress(OSError):
                     copy.unlink()
 
-    def _copy(self) -> str:
+    def _copy(self) -> tuple[str, Belonging]:
         path, draft = self._settings.path, self._settings.folder / "incoming"
         try:
             # Reading maps a file, and a mapped file that is cut short meanwhile kills the process.
@@ -87,9 +94,9 @@ class Publisher:
             name: each.astype(np.float32) if _is_packed(manifest, each) else each for name, each in arrays.items()
         }
         model_id: str = manifest["model_id"]
-        modelfile.write(draft.with_name(model_id), manifest, arrays)
+        modelfile.write(draft.with_name(model_id), manifest | {"format_version": modelfile.FORMAT_VERSION}, arrays)
         open_copy(self._settings, model_id)
-        return model_id
+        return model_id, Belonging(path, manifest)
 
 
 def _is_packed(manifest: dict[str, object], array: np.ndarray) -> bool:

@@ -1,23 +1,30 @@
-"""The routes. Those that are not `async` may wait for the store, and so run in threads."""
+"""The routes. Whatever may wait for the store, or take long, runs in a thread."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from typing import Annotated, Any
 
 import anyio
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from warmstart.answering.receipt import has_met, record_events
 from warmstart.data.live.events import LONGEST_TEXT, Events
 from warmstart.errors import WarmstartError
 from warmstart.query import DEFAULT_LENGTH, Answer, filters
 from warmstart.serving import bodies, metrics
-from warmstart.serving.batching import Batcher
+from warmstart.serving.batching import GROUP, Batcher
+from warmstart.serving.parsing import StrictRoute
+from warmstart.serving.scheduling import in_background, is_crowded
 from warmstart.serving.worker import Served, Worker
 
 WAITING_WRITES, RECONNECT_EVERY = 256, 25
+# A request of more `work` than this is a long one. So many long ones are answered at once, and the rest wait.
+SHORT_WORK, LONG_REQUESTS = 4, 8
+SHORT_WRITE = 20
 
 _Length = Annotated[int, Query(ge=1, le=bodies.LONGEST_SIDE_LIST)]
 _Text = Annotated[str, Query(max_length=LONGEST_TEXT, description="A part of the name. Case and accents are ignored.")]
@@ -40,72 +47,91 @@ def faults(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def reply(content: object, status: int = 200) -> Response:
+    return Response(_encoded(content), status, media_type="application/json")
+
+
+def _encoded(content: object) -> str:
     """In ASCII, since a query's unknown IDs come back as they were sent, and may not be valid text."""
-    return Response(json.dumps(content, separators=(",", ":")), status, media_type="application/json")
+    return json.dumps(content, separators=(",", ":"))
 
 
 def _shown(answer: Answer, served: Served) -> dict[str, Any]:
     return answer.to_dict() | {"model_id": served.model_id}
 
 
-def query_routes(worker: Worker, shared: bool) -> APIRouter:
-    routes, batcher = APIRouter(tags=["queries"], responses=faults(400, 413, 415)), Batcher()
+def _written(answers: list[Answer], served: Served) -> list[str]:
+    metrics.count_answers(served.model_id, answers)
+    return [_encoded(_shown(answer, served)) for answer in answers]
 
+
+def _answer_long(served: Served, queries: list[bodies.QueryBody]) -> list[str]:
+    groups = (queries[start : start + GROUP] for start in range(0, len(queries), GROUP))
+    answered = (served.model._answerer.answer_all(each.query() for each in group) for group in groups)
+    return [text for answers in answered for text in _written(answers, served)]
+
+
+def query_routes(worker: Worker, shared: bool) -> APIRouter:
+    routes = APIRouter(tags=["queries"], responses=faults(400, 413, 415), route_class=StrictRoute)
+    batcher, threads = Batcher(), anyio.CapacityLimiter(LONG_REQUESTS)
     turns = count()
 
-    def balanced(response: Response) -> Response:
-        """One worker can accept all of a burst of connections. A client that reconnects finds the idler one."""
-        if shared and batcher.is_behind and next(turns) % RECONNECT_EVERY == 0:
-            response.headers["Connection"] = "close"
-        return response
-
-    async def answer_all(served: Served, queries: list[bodies.QueryBody]) -> list[dict[str, Any]]:
-        answers = await batcher.answer(served.model, [each.query() for each in queries])
-        metrics.count_answers(served.model_id, answers)
-        return [_shown(answer, served) for answer in answers]
+    async def respond(served: Served, queries: list[bodies.QueryBody], join: Callable[[list[str]], str]) -> Response:
+        if len(queries) > SHORT_WORK or sum(query.work for query in queries) > SHORT_WORK:
+            body = await in_background(lambda: join(_answer_long(served, queries)).encode(), threads)
+        else:
+            body = join(
+                _written(await batcher.answer(served.model, [each.query() for each in queries]), served)
+            ).encode()
+        # One worker can accept all of a burst of connections. A client that reconnects finds the idler one.
+        closes = shared and (batcher.is_behind or is_crowded()) and next(turns) % RECONNECT_EVERY == 0
+        return Response(body, headers={"Connection": "close"} if closes else None, media_type="application/json")
 
     @routes.post("/recommend", response_model=bodies.Answer)
     async def recommend(query: bodies.QueryBody) -> Response:
         """A list for one person. IDs that are not known are ignored, and named in the answer."""
-        return balanced(reply((await answer_all(worker.served, [query]))[0]))
+        return await respond(worker.served, [query], "".join)
 
     @routes.post("/recommend/batch", response_model=bodies.Answers)
     async def recommend_many(batch: bodies.BatchBody) -> Response:
         """One answer for each query, in order, all from one model."""
         served = worker.served
-        return balanced(reply({"answers": await answer_all(served, batch.queries), "model_id": served.model_id}))
+        end = f'],"model_id":"{served.model_id}"}}'
+        return await respond(served, batch.queries, lambda answers: f'{{"answers":[{",".join(answers)}{end}')
 
     return routes
 
 
 def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
-    routes = APIRouter(tags=["catalogue"])
+    routes = APIRouter(tags=["catalogue"], route_class=StrictRoute)
+
+    async def respond(answer: Callable[[Served], Answer]) -> Response:
+        served = worker.served
+        return await in_background(lambda: reply(_shown(answer(served), served)))
 
     @routes.get("/similar", response_model=bodies.Answer, responses=faults(404))
-    def similar_items(item: Annotated[str, Query(max_length=LONGEST_TEXT)], n: _Length = DEFAULT_LENGTH) -> Response:
+    async def similar_items(
+        item: Annotated[str, Query(max_length=LONGEST_TEXT)], n: _Length = DEFAULT_LENGTH
+    ) -> Response:
         """The items that are most like one."""
-        served = worker.served
         try:
-            return reply(_shown(served.model.similar_items(item, n=n), served))
+            return await respond(lambda served: served.model.similar_items(item, n=n))
         except WarmstartError as error:
             raise HTTPException(404, str(error)) from None
 
     @routes.get("/starters", response_model=bodies.Answer)
-    def starter_items(where: _Where, n: _Length = DEFAULT_LENGTH) -> Response:
+    async def starter_items(where: _Where, n: _Length = DEFAULT_LENGTH) -> Response:
         """Well-known, varied items for a newcomer to pick from."""
-        served = worker.served
-        return reply(_shown(served.model.starter_items(n, where=filters(where, "where")), served))
+        return await respond(lambda served: served.model.starter_items(n, where=filters(where, "where")))
 
     @routes.get("/items", response_model=bodies.Answer)
-    def search_items(q: _Text = "", n: _Length = DEFAULT_LENGTH) -> Response:
+    async def search_items(q: _Text = "", n: _Length = DEFAULT_LENGTH) -> Response:
         """Items by title or ID. A score is the number of users, so without `q` this is the popular list."""
-        served = worker.served
-        return reply(_shown(served.search.items(q, n), served))
+        return await respond(lambda served: served.search.items(q, n))
 
-    def search_users(q: _Text = "", n: _Length = DEFAULT_LENGTH) -> Response:
+    async def search_users(q: _Text = "", n: _Length = DEFAULT_LENGTH) -> Response:
         """Users by ID, but for the private and the erased."""
         served = worker.served
-        users, degraded = served.search.users(q, n)
+        users, degraded = await in_background(lambda: served.search.users(q, n))
         return reply({"users": users, "degraded": degraded, "model_id": served.model_id})
 
     if user_search:
@@ -121,16 +147,18 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
 
 
 def event_routes(worker: Worker) -> APIRouter:
-    routes = APIRouter(tags=["events"], responses=faults(503))
+    routes = APIRouter(tags=["events"], responses=faults(503), route_class=StrictRoute)
 
     # Writes that wait for the store must not use up the threads of the other routes.
     threads = anyio.CapacityLimiter(WAITING_WRITES)
 
     async def commit(events: Events) -> Response:
         served = worker.served
-        await anyio.to_thread.run_sync(partial(served.model.update, **dict(events)), limiter=threads)
+        take = partial(record_events, served.model._live, events)
+        is_long = len(events) > SHORT_WRITE or any(item.attributes for item in events.items)
+        receipt = await (in_background(take, threads) if is_long else anyio.to_thread.run_sync(take, limiter=threads))
         metrics.EVENTS.inc(len(events))
-        return reply({"accepted": len(events), "model_id": served.model_id})
+        return reply({"accepted": len(events), **receipt._asdict(), "model_id": served.model_id})
 
     @routes.post("/events", response_model=bodies.Accepted, responses=faults(400, 413, 415))
     async def take_events(events: bodies.EventsBody) -> Response:
@@ -138,9 +166,14 @@ def event_routes(worker: Worker) -> APIRouter:
         return await commit(events)
 
     @routes.delete("/users/{id:text}", response_model=bodies.Accepted, responses=faults(404))
-    async def erase_user(id: str) -> Response:
+    async def erase_user(id: str, request: Request) -> Response:
         """Delete a user's events, use them as nobody's friend, and keep them out of later fits."""
-        return await commit(Events.parse({"erase": [id]}))
+        events = Events.parse({"erase": [id]})
+        # A slash that is not percent-encoded is more likely a slip in the path than a part of the ID.
+        is_slip = request.scope["raw_path"].count(b"/") > 2
+        if is_slip and not await anyio.to_thread.run_sync(has_met, worker.served.model._live, events.erase[0]):
+            raise HTTPException(404, f"no user has the ID {id!r:.80}. Remove the slash, or write it as %2F.")
+        return await commit(events)
 
     return routes
 

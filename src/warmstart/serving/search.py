@@ -10,6 +10,7 @@ import numpy as np
 
 from warmstart.query import Answer, Recommendation
 from warmstart.recommender import Recommender
+from warmstart.text import normalised
 
 # A short text matches nearly everything, and the best known of the matches are enough to choose from.
 MOST_MATCHES = 2000
@@ -19,12 +20,12 @@ class Search:
     """An exact match comes first, then those with a word that starts so, and among equals the best known."""
 
     def __init__(self, model: Recommender) -> None:
-        self._model, self._data, self._live = model, model._data, model._live
+        self._data, self._live = model._data, model._live
 
     def items(self, text: str, n: int) -> Answer:
         """A score is the item's number of users."""
-        with self._live.up_to_date() as degraded:
-            catalogue, retired = self._live.shelf.catalogue, set(self._live.retired.tolist())
+        view = self._live.view()
+        catalogue, retired, degraded = view.shelf.catalogue, set(view.retired.tolist()), view.degraded
         added = [(_item_key(catalogue[place], catalogue.title(place)), place) for place in catalogue.added_at]
         listed = (each for each in self._item_keys if each[1] not in catalogue.added_at)
         ranks = _ranks(text, chain(added, listed), retired, len(added) + MOST_MATCHES, catalogue.find(text.strip()))
@@ -37,17 +38,13 @@ class Search:
     def users(self, text: str, n: int) -> tuple[list[str], bool]:
         """Erased and private users are left out. Also tells whether the store failed to answer."""
         live, wanted = self._live, _folded(text)
-        with self._live.up_to_date() as degraded:
-            joined = live.ledger.users()
-            hidden = set(self._model._privacy.private.tolist())
+        degraded, joined = live.view().degraded, sorted(live.joined())
         keys = chain(self._user_keys, ((_folded(user), user) for user in joined))
         matches = {user: _rank(wanted, key) for key, user in keys if wanted in key}
         found: list[str] = []
         for user in sorted(matches, key=matches.__getitem__):
-            with live.lock:
-                live.settle()
-                person = live.person(user)
-                found += [user] * (live.knows(person) and not person.private and person.index not in hidden)
+            if live.knows(person := live.person(user)) and not person.private:
+                found.append(user)
             if len(found) == n:
                 break
         return found, degraded
@@ -86,5 +83,5 @@ def _item_key(id_: str, title: str | None) -> str:
 
 def _folded(text: str) -> str:
     """Without case or accents."""
-    parts = unicodedata.normalize("NFKD", " ".join(text.casefold().split()))
+    parts = normalised("NFKD", " ".join(text.casefold().split()))
     return parts if parts.isascii() else "".join(part for part in parts if not unicodedata.combining(part))

@@ -1,17 +1,19 @@
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+from warmstart.data.live.location import Location
 
 KEY_VARIABLE = "WARMSTART_API_KEY"
-# Workers are spawned, and get their settings through this.
-SETTINGS_VARIABLE = "WARMSTART_WORKER_SETTINGS"
 
 
 class Settings(BaseModel, frozen=True):
     path: Path
     own_model: str | None
-    store: str
-    key: str | None
+    store: Location = Location()
+    """Known once the first process has opened it, as is its identity."""
+    store_id: str = ""
+    key: str | None = Field(repr=False)
     hosts: list[str]
     """Names by which a keyless service may be reached, besides `localhost` and addresses."""
     page: bool

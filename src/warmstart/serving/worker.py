@@ -6,7 +6,8 @@ import signal
 from contextlib import suppress
 from functools import cached_property
 
-from warmstart.errors import WarmstartError
+from warmstart.data.live.store.facts import Store
+from warmstart.errors import StoreError, WarmstartError
 from warmstart.serving.copies import Notice, open_copy
 from warmstart.serving.repeating import LOG
 from warmstart.serving.search import Search
@@ -17,8 +18,12 @@ class Served:
     """A request keeps to one of these, so its `model_id` is that of the model which answered."""
 
     def __init__(self, settings: Settings, model_id: str) -> None:
+        store = Store(settings.store, create=False)
+        if settings.store_id not in store.stands_for:
+            raise StoreError(f"the store {store.name} was replaced while it was open. Restore it, and restart.")
         self.model_id, self.model = model_id, open_copy(settings, model_id)
-        self.model._live.follow(settings.store, create=False, adopt=True)
+        self.model._live.prepare()
+        self.model._live.follow(store, adopt=True)
         # Working the events in takes a moment, which no request should wait for.
         self.model.recommend()
 
@@ -32,6 +37,7 @@ class Worker:
         self._settings, self.notice = settings, Notice.read(settings.folder)
         self.served = Served(settings, self.notice.model_id)
         self.store_answers, self._fault = True, ""
+        _collect_garbage()
 
     def tick(self) -> None:
         """Following the store while idle keeps the last known erasures recent, should it go down."""
@@ -56,4 +62,11 @@ class Worker:
             return
         if coming.model._live.refresh():
             self.served = coming
-            gc.collect()
+            _collect_garbage()
+
+
+def _collect_garbage() -> None:
+    """What is left is then exempt, since a full collection holds up every request while it looks through it all."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()

@@ -15,11 +15,12 @@ from pyarrow import parquet
 
 from warmstart.arrays import Array
 from warmstart.errors import WarmstartError
-from warmstart.files import check_writable, replacing, write_atomically
+from warmstart.files import FileKind, check_writable, replacing, starts_like, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST, RUNS = "folder.json", "runs"
 _VERSION_KEY, _NOTES_KEY = "warmstart_study", b"warmstart"
+_TEXT, _RUN = FileKind("the study", starts_like(rb"[^\0]*\Z")), FileKind("the study", starts_like(b"PAR1"))
 
 
 class Sheet(NamedTuple):
@@ -38,7 +39,7 @@ class Folder:
             (path / RUNS).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise WarmstartError(f"cannot write the study to {path}: {error.strerror}. Name a folder.") from None
-        check_writable(path / MANIFEST, "the study")
+        check_writable(path / MANIFEST, _TEXT)
         if (path / MANIFEST).exists():
             self._check(terms)
         else:
@@ -48,7 +49,7 @@ class Folder:
         try:
             stored = json.loads((self.path / MANIFEST).read_bytes())
             is_newer = stored[_VERSION_KEY] > FORMAT_VERSION
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise WarmstartError(f"{self.path / MANIFEST} is not a study's. Choose another folder.") from None
         if is_newer:
             raise WarmstartError(f"{self.path} holds a study from a newer warmstart. Upgrade warmstart.")
@@ -59,7 +60,7 @@ class Folder:
             )
 
     def write(self, name: str, text: str) -> None:
-        write_atomically(self.path / name, text.encode(errors="backslashreplace"), "the study")
+        write_atomically(self.path / name, text.encode(errors="backslashreplace"), _TEXT)
 
     def run_path(self, run: Mapping[str, Any]) -> Path:
         """`run` is all that the result depends on, beside the folder's terms."""
@@ -82,7 +83,7 @@ def write_sheet(path: Path, sheet: Sheet) -> None:
         "use_dictionary": [name for name in table.column_names if name != "case"],
         "column_encoding": {"case": "DELTA_BINARY_PACKED"},
     }
-    with replacing(path, "the study") as draft:
+    with replacing(path, _RUN) as draft:
         parquet.write_table(table, draft, compression="zstd", write_page_checksum=True, **options)
 
 
@@ -94,6 +95,6 @@ def read_sheet(path: Path) -> Sheet:
             scenario: {name: table[name].to_numpy()[scenarios == scenario] for name in names}
             for scenario, names in notes.pop("metrics").items()
         }
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         raise WarmstartError(f"the run {path} cannot be read. Delete it, and it is run again.") from None
     return Sheet(marks, notes)

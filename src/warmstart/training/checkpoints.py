@@ -9,6 +9,7 @@ from warmstart import modelfile
 from warmstart.arrays import Array, Arrays
 from warmstart.compute.threads import thread_count
 from warmstart.errors import WarmstartError, warn
+from warmstart.files import OWNER_ONLY_FOLDER
 from warmstart.version import __version__
 
 SUFFIX = ".checkpoint"
@@ -26,7 +27,7 @@ class Checkpoints:
         self._next_save, self._threads = time.monotonic() + SAVE_SECONDS, thread_count()
         self._own: set[Path] = set()
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
         except OSError as error:
             raise WarmstartError(f"cannot keep checkpoints in {folder}: {error.strerror}. Name a folder.") from None
         for path in sorted(folder.glob(f"*{SUFFIX}"))[:1]:
@@ -58,7 +59,9 @@ class Checkpoints:
     def save(self, step: str, notes: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
         started = time.monotonic()
         self._own.add(path := self._path(step))
-        modelfile.write(path, {"fit": self._fit, "threads": self._threads, "notes": notes}, arrays)
+        modelfile.write(
+            path, {"fit": self._fit, "threads": self._threads, "notes": notes}, arrays, modelfile.CHECKPOINT
+        )
         self._next_save = (now := time.monotonic()) + max(SAVE_SECONDS, WORK_PER_SAVE * (now - started))
 
     def clear(self) -> None:

@@ -1,10 +1,8 @@
 """Events as callers send them, and the facts that they state."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +11,6 @@ from pydantic import (
     ConfigDict,
     Field,
     StrictBool,
-    TypeAdapter,
     ValidationError,
     WithJsonSchema,
     model_validator,
@@ -22,25 +19,30 @@ from pydantic import (
 from warmstart.data.attributes import label, labels_in, name_and_value
 from warmstart.data.ids import id_text
 from warmstart.data.live import ledger
-from warmstart.data.live.ledger import UNTIMED, Fact
+from warmstart.data.live.ledger import EARLIEST, UNTIMED, Fact, digest, now
+from warmstart.data.times import read_times
 from warmstart.errors import WarmstartError, first_fault, unknown_name
 
 # Two IDs must fit in one entry of a PostgreSQL index.
 LONGEST_ID, LONGEST_TEXT, MOST_VALUES = 256, 1000, 1000
-TIME_FORM = "seconds since 1970, or an ISO 8601 time such as 2025-03-01T12:00:00Z"
+SKEW_MINUTES = 5
 ID_SCHEMA = {"type": ["string", "integer"]}
-_EPOCH, _TIMES = datetime(1970, 1, 1, tzinfo=UTC), TypeAdapter(datetime)
 
 
-def microseconds(value: Any) -> int:
-    """Since 1970. A time without a zone is in UTC."""
-    if isinstance(value, str):
-        value = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", value)
-    try:
-        moment = _TIMES.validate_python(value)
-    except ValidationError:
-        raise WarmstartError(f"is not a time: give {TIME_FORM}") from None
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+class _Reading(NamedTuple):
+    """An event's time, as `read_times` gives it."""
+
+    moment: int | str
+
+
+def _past_time(reading: _Reading) -> int:
+    if isinstance(reading.moment, str):
+        raise ValueError(reading.moment)
+    if reading.moment > now() + SKEW_MINUTES * 60 * 10**6:
+        raise ValueError(
+            f"is over {SKEW_MINUTES} minutes in the future: check the sender's clock, and name any zone but UTC"
+        )
+    return reading.moment
 
 
 def short(value: object) -> object:
@@ -64,6 +66,13 @@ def _id(value: object) -> str:
     return _text(text)
 
 
+def _erased_id(value: object) -> str:
+    """It may be as long as a file's, since only its digest is stored."""
+    if not (text := id_text(value)):
+        raise ValueError("is empty")
+    return text
+
+
 def _few(values: object) -> object:
     """Checked before the union of types, whose complaint would be about the type."""
     if isinstance(values, list | tuple) and len(values) > MOST_VALUES:
@@ -78,11 +87,12 @@ def _attribute_name(name: str) -> str:
 _Id = Annotated[
     str, BeforeValidator(_id), WithJsonSchema({**ID_SCHEMA, "minLength": 1, "maxLength": LONGEST_ID}, "validation")
 ]
+_ErasedId = Annotated[str, BeforeValidator(_erased_id), WithJsonSchema({**ID_SCHEMA, "minLength": 1}, "validation")]
 _Text = Annotated[str, AfterValidator(_text)]
 _Value = _Text | StrictBool | int | float
 _Values = Annotated[_Value | Annotated[list[_Value], Field(max_length=MOST_VALUES)] | None, BeforeValidator(_few)]
 _Weight = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-_Time = Annotated[int, BeforeValidator(microseconds), WithJsonSchema({"type": ["number", "string"]}, "validation")]
+_Time = Annotated[int, BeforeValidator(_past_time), WithJsonSchema({"type": ["number", "string"]}, "validation")]
 
 
 class Message(BaseModel):
@@ -132,11 +142,11 @@ class Item(_Event):
     title: _Text | None = None
     attributes: dict[Annotated[str, AfterValidator(_attribute_name)], _Values] = Field({}, max_length=MOST_VALUES)
     """Each replaces the item's values of that name."""
-    retired: StrictBool = False
-    """A retired item is never listed."""
+    retired: StrictBool | None = None
+    """A retired item is never listed. Only false brings it back."""
 
     def facts(self) -> Iterator[Fact]:
-        yield Fact(ledger.ITEM, self.item, "", self.time, self.retired)
+        yield Fact(ledger.ITEM, self.item, "", EARLIEST if self.retired is None else self.time, bool(self.retired))
         if self.title is not None:
             yield Fact(ledger.TITLE, self.item, "", self.time, False, json.dumps(self.title.strip()))
         for name, values in self.attributes.items():
@@ -155,8 +165,25 @@ class Events(Message):
     friendships: Annotated[list[Friendship], Field(fail_fast=True)] = Field([])
     items: Annotated[list[Item], Field(fail_fast=True)] = Field([])
     users: Annotated[list[User], Field(fail_fast=True)] = Field([])
-    erase: Annotated[list[_Id], Field(fail_fast=True)] = Field([])
+    erase: Annotated[list[_ErasedId], Field(fail_fast=True)] = Field([])
     """Users to forget, after the other events."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_times(cls, given: object) -> object:
+        """They are read together, since spelt-out dates cost a query of DuckDB's."""
+        if not isinstance(given, Mapping):
+            return given
+        lists = {
+            name: [dict(event) if isinstance(event, Mapping) else event for event in events]
+            for name, events in given.items()
+            if isinstance(events, Iterable) and not isinstance(events, str | bytes | Mapping)
+        }
+        dated = [each for events in lists.values() for each in events if isinstance(each, dict)]
+        dated = [event for event in dated if event.get("time") is not None]
+        for event, moment in zip(dated, read_times([event["time"] for event in dated]), strict=True):
+            event["time"] = _Reading(moment)
+        return {**given, **lists}
 
     @classmethod
     def parse(cls, events: Mapping[str, Any]) -> Self:
@@ -174,5 +201,5 @@ class Events(Message):
             *(event.fact(ledger.FRIENDSHIP, event.friend) for event in self.friendships if event.friend != event.user),
             *(fact for event in self.items for fact in event.facts()),
             *(Fact(ledger.PRIVATE, event.user, "", event.time, not event.private) for event in self.users),
-            *(Fact(ledger.ERASURE, user, "", UNTIMED, True) for user in self.erase),
+            *(Fact(ledger.ERASURE, digest(user), "", UNTIMED, True) for user in self.erase),
         ]

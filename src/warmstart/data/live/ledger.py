@@ -1,5 +1,6 @@
 """The latest word on each thing that events speak of. Facts can come in any order, and any number of times."""
 
+import hashlib
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,36 +11,61 @@ import numpy as np
 from warmstart.arrays import Array, Arrays
 from warmstart.data.attributes import name_and_value
 
-# These names are stored, so they must never change.
-KINDS = INTERACTION, FRIENDSHIP, PRIVATE, ERASURE, ITEM, TITLE, ATTRIBUTE, RETURN = (
+# These names and numbers are stored, so they must never change.
+KINDS = ERASURE, RETURN, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE, ATTRIBUTE = (
+    "erasure",
+    # Only in a model: it was fitted after the erasure of this time, on what the user has done since.
+    "return",
+    "private",
+    "setting",
     "interaction",
     "friendship",
-    "private",
-    "erasure",
     "item",
     "title",
     "attribute",
-    # Only in a model: it was fitted after the erasure of this time, on what the user has done since.
-    "return",
 )
 PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE
 UNTIMED = -(2**63)
+EARLIEST = UNTIMED + 1
+"""The time of a fact that any other overrules."""
+ADDED_LIKED, ADDED_LOW = '"added"', '"added low"'
+"""The values of the interactions that `add_items` states. They place an item, and say nothing about the user."""
+RETRY_DAYS = 14
+"""For so long after an erasure, an undated event about the user is taken for a retry of an earlier one."""
 _NOTHING: Mapping[str, "Fact"] = {}
 
 
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def digest(user: str) -> str:
+    """An erasure names its user by this, so that no file and no store keeps the ID."""
+    return hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
 class Fact(NamedTuple):
-    """Of two facts about one thing, the greater holds: the later, or at one time the removal."""
+    """Of two facts about one thing, that of the higher `rank` holds."""
 
     kind: str
     subject: str
-    """A user or an item."""
+    """A user, an item or a setting. In an erasure or a return, the user's `digest`."""
     object: str
     """The item, the friend or the attribute's name, where the kind has one."""
     time: int
     """Microseconds since 1970, or `UNTIMED` before it is recorded."""
     removed: bool
     value: str = ""
-    """As JSON: the weight, the title or the attribute's labels."""
+    """As JSON: the weight, the title, the attribute's labels or the setting."""
+
+    @property
+    def rank(self) -> tuple[int, bool, str]:
+        """The later one holds. At one time it is the removal, or of two privacy marks, the private one."""
+        return self.time, self.removed != (self.kind == PRIVATE), self.value
+
+    @property
+    def is_added(self) -> bool:
+        return self.kind == INTERACTION and self.value in (ADDED_LIKED, ADDED_LOW)
 
     @property
     def people(self) -> tuple[str, ...]:
@@ -50,6 +76,8 @@ class Fact(NamedTuple):
 
     def is_liking(self, min_rating: float | None) -> bool:
         """Of an interaction. One that is neither removed nor a liking is a low rating."""
+        if self.is_added:
+            return self.value == ADDED_LIKED
         return not self.removed and (min_rating is None or not self.value or float(self.value) >= min_rating)
 
 
@@ -57,6 +85,8 @@ class Ledger:
     def __init__(self, facts: Iterable[Fact] = ()) -> None:
         self._by_subject: dict[str, dict[str, dict[str, Fact]]] = {kind: {} for kind in KINDS}
         self._by_object: dict[str, dict[str, dict[str, Fact]]] = {INTERACTION: {}, FRIENDSHIP: {}}
+        self._by_digest: dict[str, str] = {}
+        """The users whom facts here name."""
         for fact in facts:
             self.apply(fact)
 
@@ -72,9 +102,9 @@ class Ledger:
     def ends(self, kind: str) -> set[str]:
         return {*self._by_subject[kind], *self._by_object[kind]}
 
-    def users(self) -> list[str]:
-        """Those who have interactions or friendships here, in order."""
-        return sorted({*self.subjects(INTERACTION), *self.ends(FRIENDSHIP)})
+    def users(self) -> set[str]:
+        """Those who have interactions or friendships here."""
+        return {*self.subjects(INTERACTION), *self.ends(FRIENDSHIP)}
 
     def about(self, kind: str, subject: str) -> Mapping[str, Fact]:
         """By object."""
@@ -87,10 +117,18 @@ class Ledger:
     def find(self, kind: str, subject: str, object_: str = "") -> Fact | None:
         return self.about(kind, subject).get(object_)
 
+    def erasure(self, user: str) -> Fact | None:
+        return self.find(ERASURE, digest(user)) if self._by_subject[ERASURE] else None
+
     def voids(self, user: str) -> bool:
         """Whether the model's data about this user is from before their erasure."""
-        erasure, back = self.find(ERASURE, user), self.find(RETURN, user)
-        return erasure is not None and (back is None or back.time < erasure.time)
+        if (erasure := self.erasure(user)) is None:
+            return False
+        back = self.find(RETURN, erasure.subject)
+        return back is None or back.time < erasure.time
+
+    def is_private(self, user: str) -> bool:
+        return (mark := self.find(PRIVATE, user)) is not None and not mark.removed
 
     def naming(self, user: str) -> Iterator[Fact]:
         for kind in PERSONAL:
@@ -104,12 +142,15 @@ class Ledger:
             latest[other] = max(fact, latest.get(other, fact), key=lambda each: (each.time, each.removed))
         return {other: not fact.removed for other, fact in latest.items()}
 
+    def is_news(self, fact: Fact) -> bool:
+        known = self.find(*fact[:3])
+        return (known is None or known.rank < fact.rank) and all(each.time < fact.time for each in self._erasures(fact))
+
     def apply(self, fact: Fact) -> list[Fact]:
         """Returns the fact and those that it erased, or nothing if it is no news."""
-        known = self.find(*fact[:3])
-        if (known is not None and known >= fact) or any(fact.time <= erasure.time for erasure in self._erasures(fact)):
+        if not self.is_news(fact):
             return []
-        erased = [old for old in self.naming(fact.subject) if old.time <= fact.time] if fact.kind == ERASURE else []
+        erased = [old for old in self._erased_by(fact) if old.time <= fact.time]
         for old in erased:
             for table, key, inner in self._places(old):
                 del table[key][inner]
@@ -117,29 +158,45 @@ class Ledger:
                     del table[key]
         for table, key, inner in self._places(fact):
             table.setdefault(key, {})[inner] = fact
+        for user in fact.people:
+            self._by_digest[digest(user)] = user
         return [fact, *erased]
 
     def dated(self, facts: Iterable[Fact]) -> Iterator[Fact]:
-        """Give a time to those without. Each must be applied before the next is drawn."""
-        now = time.time_ns() // 1000
-        return (self._stamped(fact, now) if fact.time == UNTIMED else fact for fact in facts)
+        """Give a time to those without, less the retries. Each must be applied before the next is drawn."""
+        moment = now()
+        for fact in facts:
+            if fact.time != UNTIMED:
+                yield fact
+            elif not any(self._was_just_erased(user, moment) for user in fact.people):
+                yield self._stamped(fact, moment)
 
-    def _stamped(self, fact: Fact, now: int) -> Fact:
+    def _was_just_erased(self, user: str, moment: int) -> bool:
+        """A dated event since the erasure shows that the user is back."""
+        erasure = self.erasure(user)
+        return erasure is not None and moment - erasure.time < RETRY_DAYS * 86400 * 10**6 and not any(self.naming(user))
+
+    def _stamped(self, fact: Fact, moment: int) -> Fact:
         """It comes after all that is known, whatever the clocks say, unless it only repeats an addition."""
         known = self.find(*fact[:3])
-        rivals = [*self._erasures(fact), *(self.naming(fact.subject) if fact.kind == ERASURE else ())]
+        rivals = [*self._erasures(fact), *self._erased_by(fact)]
         reverse = self.find(FRIENDSHIP, fact.object, fact.subject) if fact.kind == FRIENDSHIP else None
         if reverse is not None and reverse.removed != fact.removed:
             rivals.append(reverse)
         if known is not None:
-            repeats = not (known.removed or fact.removed) and fact.value in ("", known.value)
+            is_addition = fact.kind not in (PRIVATE, SETTING, ITEM) and not (known.removed or fact.removed)
+            repeats = is_addition and (fact.value == known.value or not (fact.value or known.is_added))
             if repeats and all(rival.time < known.time for rival in rivals):
                 return known
             rivals.append(known)
-        return fact._replace(time=max([now, *(rival.time + 1 for rival in rivals)]))
+        return fact._replace(time=max([moment, *(rival.time + 1 for rival in rivals)]))
 
     def _erasures(self, fact: Fact) -> Iterator[Fact]:
-        return filter(None, (self.find(ERASURE, user) for user in fact.people))
+        return filter(None, map(self.erasure, fact.people))
+
+    def _erased_by(self, fact: Fact) -> Iterable[Fact]:
+        user = self._by_digest.get(fact.subject) if fact.kind == ERASURE else None
+        return () if user is None else self.naming(user)
 
     def _places(self, fact: Fact) -> Iterator[tuple[dict[str, dict[str, Fact]], str, str]]:
         yield self._by_subject[fact.kind], fact.subject, fact.object
@@ -155,6 +212,10 @@ class Ledger:
     def title(self, item: str, listed: str) -> str:
         fact = self.find(TITLE, item)
         return ("" if fact is None else fact.parsed()) or listed
+
+
+def setting(name: str, value: object) -> Fact:
+    return Fact(SETTING, name, "", UNTIMED, False, json.dumps(value))
 
 
 def facts_to_arrays(facts: Iterable[Fact]) -> Arrays:

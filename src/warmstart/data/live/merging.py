@@ -10,14 +10,14 @@ from warmstart.arrays import Array, Sparse, binary, from_pairs, row_numbers
 from warmstart.data.attributes import Attributes
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap, Strings
-from warmstart.data.live.ledger import ERASURE, FRIENDSHIP, INTERACTION, ITEM, PRIVATE, RETURN, Fact, Ledger
+from warmstart.data.live.ledger import ERASURE, FRIENDSHIP, INTERACTION, ITEM, PRIVATE, RETURN, SETTING, Fact, Ledger
 from warmstart.data.pair_values import PairValues
 from warmstart.errors import WarmstartError
 
 
 def merged(data: Dataset, ledger: Ledger, source: str) -> Dataset:
     """Events overrule the files. An erased user has only the events that came after the erasure."""
-    erased, pairs = set(ledger.subjects(ERASURE)), list(ledger.of_kind(INTERACTION))
+    erased, pairs = {user for user in data.users if ledger.erasure(user)}, list(ledger.of_kind(INTERACTION))
     ties = {
         pair: holds
         for user in ledger.subjects(FRIENDSHIP)
@@ -46,7 +46,7 @@ def merged(data: Dataset, ledger: Ledger, source: str) -> Dataset:
         rows, columns = users.moves[row_numbers(old.pairs)], items.moves[old.pairs.indices]
         return PairValues.merged(interactions, rows[rows >= 0], columns[rows >= 0], old.values[rows >= 0]).values
 
-    weighted = [fact for fact in liked if fact.value]
+    weighted = [fact for fact in liked if fact.value and not fact.is_added]
     weights, times = values_of(weighted, [fact.parsed() for fact in weighted]), None
     if data.weights is not None:
         weights = np.where(np.isnan(weights), kept(data.weights), weights)
@@ -63,9 +63,9 @@ def merged(data: Dataset, ledger: Ledger, source: str) -> Dataset:
         ledger.labels(id_, data.attributes.labels_of(old) if data.attributes and old >= 0 else ())
         for id_, old in zip(items.ids, listed, strict=True)
     ]
+    lasting = [fact for kind in (ERASURE, PRIVATE, SETTING) for fact in ledger.of_kind(kind)]
     retired = [fact for fact in ledger.of_kind(ITEM) if fact.removed]
-    private = [fact for fact in ledger.of_kind(PRIVATE) if not fact.removed]
-    back = [fact._replace(kind=RETURN) for fact in ledger.of_kind(ERASURE) if users.ids.find(fact.subject) >= 0]
+    back = [fact._replace(kind=RETURN) for fact in filter(None, map(ledger.erasure, users.ids))]
     return replace(
         data,
         users=users.ids,
@@ -78,7 +78,7 @@ def merged(data: Dataset, ledger: Ledger, source: str) -> Dataset:
         times=times,
         weights=None if np.isnan(weights).all() else PairValues(interactions, weights),
         attributes=Attributes.of(labels) if any(labels) else None,
-        _standing=(*(fact for fact in data._standing if ledger.find(*fact[:3]) is None), *retired, *private, *back),
+        _standing=(*(fact for fact in data._standing if ledger.find(*fact[:3]) is None), *lasting, *retired, *back),
     )
 
 

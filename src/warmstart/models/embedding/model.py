@@ -54,6 +54,9 @@ class EmbeddingModel(Model):
     def _item_profiles(self, new: NewItems) -> Array:
         return new.audience_profiles(self.space.users)
 
+    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+        return self.space.without(users, items).to_arrays()
+
     def to_arrays(self) -> Arrays:
         return self.space.to_arrays()
 

@@ -1,12 +1,12 @@
 """Scoring queries against trained vectors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, inverse, nest, row_sizes, unnest
+from warmstart.arrays import Array, Arrays, inverse, nest, row_sizes, unnest, zeroed
 from warmstart.data.batch import QueryBatch
 from warmstart.models.embedding.tower import Tower
 
@@ -68,6 +68,17 @@ class Space:
         share = inverse(row_sizes(queries.history) + self.doubt)
         shift: Array = (queries.new_history @ self.item_pulls) * share[:, None]
         return shift
+
+    def without(self, users: Array, items: Array) -> Self:
+        return replace(
+            self,
+            users=zeroed(self.users, users),
+            friend_pulls=zeroed(self.friend_pulls, users),
+            items=zeroed(self.items, items),
+            item_pulls=zeroed(self.item_pulls, items),
+            untrained_items=np.union1d(self.untrained_items, items),
+            tower=self.tower and replace(self.tower, items=zeroed(self.tower.items, items)),
+        )
 
     def to_arrays(self) -> Arrays:
         arrays = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "tower"}

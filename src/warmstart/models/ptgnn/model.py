@@ -1,11 +1,11 @@
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, nest, unnest
+from warmstart.arrays import Array, Arrays, nest, unnest, zeroed
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
@@ -78,6 +78,10 @@ class PTGNN(Model):
         scores: Array = np.matvec(self.vectors, users) + self.biases
         scores[:, self.data.popularity == 0] = scores.min(axis=1, keepdims=True) - 1
         return scores
+
+    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+        table = zeroed(self.weights["table"], np.append(users, len(self.data.users) + items))
+        return replace(self, weights=self.weights | {"table": table}, vectors=zeroed(self.vectors, items)).to_arrays()
 
     def to_arrays(self) -> Arrays:
         own = {"seed": np.array([self.seed]), "vectors": self.vectors, "biases": self.biases}

@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -13,6 +13,7 @@ from warmstart.models.base import Model
 from warmstart.models.new_items import Description, NewItems, NewItemScorer
 from warmstart.models.ranker.added import Added, describe_added
 from warmstart.models.ranker.config import RankerConfig
+from warmstart.models.ranker.erasure import without
 from warmstart.models.ranker.features import describe_items, word_fit
 from warmstart.models.ranker.fitting import learn
 from warmstart.models.ranker.likeness import Likeness
@@ -119,6 +120,9 @@ class Ranker(Model):
         popular = self._learned.signals.popular
         peers: Array = popular[((np.arange(PEERS) + 0.5) * len(popular) / PEERS).astype(np.int64)]
         return peers
+
+    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+        return replace(self._learned, signals=without(self._learned.signals, users, items)).to_arrays()
 
     def to_arrays(self) -> Arrays:
         return self._learned.to_arrays()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warmstart.arrays import Array, Sparse, keep_entries, row, row_numbers, row_sizes
+from warmstart.arrays import Array, Sparse, row, row_sizes, without_rows
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import unfriend
 from warmstart.models.ranker.neighbours import Asker
@@ -73,7 +73,7 @@ class Stage:
 
     def signals_without(self, users: Array, rng: np.random.Generator) -> Signals:
         data = self.data
-        others = keep_entries(data.interactions, ~np.isin(row_numbers(data.interactions), users))
+        others = without_rows(data.interactions, users)
         return Signals.of(
             replace(data, interactions=others, friends=unfriend(data.friends, users)), self.words, self.dim, rng
         )

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Self
 
-from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays
+import numpy as np
+
+from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, row_numbers
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
@@ -19,6 +21,12 @@ class SparseLinearModel(Model):
     def score(self, queries: QueryBatch) -> Array:
         scores: Array = (profiles(queries, self._config.friend_weight) @ self.weights).toarray()
         return scores
+
+    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+        weights = self.weights.copy()
+        weights.data[np.isin(row_numbers(weights), items) | np.isin(weights.indices, items)] = 0
+        weights.eliminate_zeros()
+        return matrix_to_arrays(weights) | {"values": weights.data}
 
     def to_arrays(self) -> Arrays:
         return matrix_to_arrays(self.weights) | {"values": self.weights.data}

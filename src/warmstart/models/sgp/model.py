@@ -1,10 +1,21 @@
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, nest, row_sizes, unnest
+from warmstart.arrays import (
+    Array,
+    Arrays,
+    Sparse,
+    matrix_from_arrays,
+    matrix_to_arrays,
+    nest,
+    row_sizes,
+    unnest,
+    without_rows,
+    zeroed,
+)
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, warn
@@ -107,6 +118,16 @@ class SGP(Model):
 
     def _item_profiles(self, new: NewItems) -> Array:
         return new.audience_profiles(self.space.users)
+
+    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+        pairs = self.inherited_pairs
+        return replace(
+            self,
+            space=self.space.without(users, items),
+            pretrained=Vectors(zeroed(self.pretrained.users, users), zeroed(self.pretrained.items, items)),
+            pretrained_space=self.pretrained_space and self.pretrained_space.without(users, items),
+            inherited_pairs=None if pairs is None else without_rows(pairs, users),
+        ).to_arrays()
 
     def to_arrays(self) -> Arrays:
         pretrained = self.pretrained_space.to_arrays() if self.pretrained_space else self.pretrained._asdict()

@@ -1,0 +1,43 @@
+"""A store gets an identity, erasures name their users by digest, and times in the future are brought back."""
+
+import hashlib
+import secrets
+import time
+
+import sqlalchemy as sql
+from alembic import op
+
+revision = "2"
+down_revision = "1"
+
+SKEW = 5 * 60 * 10**6
+
+
+def upgrade() -> None:
+    # A process of version 1 that is still running would misread erasures. Without its column it can only fail.
+    op.execute("ALTER TABLE warmstart_clock RENAME COLUMN revision TO latest")
+    connection, now = op.get_bind(), time.time_ns() // 1000
+    facts = sql.table("warmstart_facts", *map(sql.column, ("kind", "subject", "time")))
+
+    future = sql.select(facts.c.time).distinct().where(facts.c.time > now + SKEW).order_by(facts.c.time)
+    moves = [{"old": old, "new": now + place} for place, old in enumerate(connection.scalars(future))]
+    if moves:
+        steps = op.create_table(
+            "warmstart_moves", sql.Column("old", sql.BigInteger, primary_key=True), sql.Column("new", sql.BigInteger)
+        )
+        op.bulk_insert(steps, moves)
+        moved = sql.select(steps.c.new).where(steps.c.old == facts.c.time).scalar_subquery()
+        connection.execute(facts.update().where(facts.c.time > now + SKEW).values(time=moved))
+        op.drop_table("warmstart_moves")
+
+    erasures = facts.c.kind == "erasure"
+    for user in connection.scalars(sql.select(facts.c.subject).where(erasures)).all():
+        digest = hashlib.sha256(user.encode()).hexdigest()[:32]
+        connection.execute(facts.update().where(erasures, facts.c.subject == user).values(subject=digest))
+
+    identities = op.create_table(
+        "warmstart_identities",
+        sql.Column("id", sql.Text, primary_key=True),
+        sql.Column("since", sql.BigInteger, nullable=False),
+    )
+    op.bulk_insert(identities, [{"id": secrets.token_hex(16), "since": now + len(moves)}])

@@ -212,6 +212,7 @@ def test_a_password_needs_no_percent_encoding_but_for_an_at_sign(password):
         "host=127.0.0.1 port={port} password='secret",
         "host=127.0.0.1;password=secret port={port}",
         "host=127.0.0.1 port={port} user=warmstart,password=secret",
+        "'host=127.0.0.1 port={port} dbname=secret'",
         "Server=127.0.0.1;Port={port};Password=secret",
     ],
 )
@@ -224,12 +225,27 @@ def test_a_malformed_url_makes_no_file_and_shows_no_part_of_its_password(path, p
     assert os.listdir() == ["model"]  # noqa: PTH208
 
 
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("read postgresql:/ann:a b/c@d@host/db: no", "read postgresql:/ann:***@host/db: no"),
+        ("read postgresql://ann:123/c@host", "read postgresql://ann:***@host"),
+        ("read postgresql://ann:abc/db now", "read postgresql://ann:***@ now"),
+        ("'https://shop.example:8080/a' of ann@example.com", "'https://shop.example:8080/a' of ann@example.com"),
+    ],
+)
+def test_a_message_loses_its_passwords_and_nothing_else(message, shown):
+    assert str(ws.WarmstartError(message)) == shown
+
+
 def test_a_url_in_the_wrong_place_shows_no_password(path, command):
     url = "postgresql://ann:Qx7/Zk9@localhost/events"
     for line in (
         ("fit", url, "--out", path),
         ("recommend", url),
-        ("recommend", path, url),
+        ("recommend", path, url.replace("://", "//")),
+        ("recommend", path, "--store", *url.replace("/Zk9", " Zk9").split()),
+        ("backup", path, url),
         ("recommend", path, "--store", "dbname=events", "password=Qx7", "Zk9"),
         ("recommend", path, "--cluster", url.replace("postgresql", "tcp")),
     ):
@@ -254,3 +270,28 @@ def test_no_statement_is_prepared_since_a_pooler_would_lose_it(postgres):
         store.since(0)
     with store._database.connection() as connection:
         assert connection.exec_driver_sql("SELECT count(*) FROM pg_prepared_statements").scalar_one() == 0
+
+
+def test_a_path_keeps_its_store_whatever_model_is_put_there(path, tmp_path):
+    ws.fit(world().with_events(served(path)), "friends").save(fitted := tmp_path / "fitted")
+    ws.fit(world(), "friends").save(fitted)
+    assert is_erased(ws.load(fitted))
+    ws.fit(world(), "friends").save(tmp_path / "other")
+    with pytest.raises(ws.WarmstartError, match="belongs to the store"):
+        ws.load(tmp_path / "other", store=tmp_path / "other.db").save(path)
+    assert is_erased(ws.load(path))
+
+
+def test_a_store_that_is_missing_is_not_made_up_for_by_an_older_copy(path, tmp_path):
+    ws.load(path, store=f"{path}.db").save(path)
+    back_up(path, tmp_path / "backup", None)
+    restore(tmp_path / "backup", path, str(tmp_path / "moved.db"))
+    served(path, tmp_path / "moved.db").unlink()
+    with pytest.raises(ws.WarmstartError, match=r"moved.db, which is not there"):
+        ws.load(path)
+
+
+def test_a_model_that_was_opened_through_a_symbolic_link_belongs_by_its_own_path_too(path, tmp_path):
+    (tmp_path / "current").symlink_to(path)
+    served(tmp_path / "current")
+    assert is_erased(ws.load(path))

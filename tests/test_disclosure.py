@@ -114,6 +114,14 @@ def test_a_history_of_two_peoples_item_leads_only_to_what_both_have(model, data)
     assert deepcopy(model).update(erase=["wes"]).recommend(history=["pair"]).basis == ["popularity"]
 
 
+@pytest.mark.parametrize("name", ["ranker", "itemknn", "ials"])
+@pytest.mark.parametrize("mark", [{"erase": ["ann"]}, {"users": [{"user": "ann", "private": True}]}])
+def test_a_history_that_reaches_few_people_leads_to_nothing_that_only_one_of_them_has(name, mark):
+    tastes = {f"fan{n}": "XY" for n in range(12)} | {f"other{n}": "pq" + "abc" * (n < 3) for n in range(9)}
+    model = ws.fit(dataset(tastes | {"ann": "Xabc"}), name).update(**mark)
+    assert "".join(ids(model.recommend(history=["X"]))) == "Ypqabc"
+
+
 def test_an_item_of_one_person_does_not_rise_with_their_other_items(model, data):
     with_theirs, without = (model.recommend(history=history, n=ALL) for history in (data[1][:3], data[1][8:11]))
     assert [place for place, _ in places(with_theirs, SECRETS).values()] == [

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from copy import deepcopy
 from pathlib import Path
@@ -57,6 +58,25 @@ def test_an_undated_retry_does_not_bring_an_erased_user_back(model, monkeypatch)
 def test_a_dated_event_starts_a_new_user_whose_undated_ones_then_count(model):
     model.update(erase=["a"]).update(interactions=plays("a", "y", time=AHEAD)).update(interactions=plays("a", "z"))
     assert sorted(ids(model.recommend(user="a"))) == ["w", "x"]
+
+
+@pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
+def test_cleaning_up_after_an_erasure_stores_no_id_and_a_privacy_mark_still_holds(model, tmp_path):
+    user, later = "erased-person", {"removed": True, "time": AHEAD}
+    model.update(interactions=plays(user, "w"), erase=[user]).set_privacy(private=[user])
+    model.update(interactions=plays(user, "w", **later), friendships=ties("a", [user], **later))
+    model.update(interactions=plays(user, "w")).save(tmp_path / "saved")
+    assert is_unknown(model, user) and user.encode() not in (tmp_path / "saved").read_bytes()
+    model.set_privacy(name_friends=True).update(interactions=plays(user, "x", time=AHEAD))
+    assert not is_unknown(model, user) and not is_friend(model, user)
+    assert is_friend(model.set_privacy(public=[user]), user)
+
+
+def test_erasures_at_the_same_time_all_succeed(path):
+    users, model = [f"user {number}" for number in range(24)], ws.load(path, store=f"{path}.db")
+    model.update(interactions=[event for user in users for event in plays(user, "w")])
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(lambda user: is_unknown(model.update(erase=[user]), user), users))
 
 
 def test_erasing_somebody_who_was_never_met_warns(model):

@@ -100,6 +100,8 @@ def test_every_form_of_a_time_is_read_alike_in_events_and_until(tmp_path):
         assert "less 1 later events" in world().with_events(tmp_path / "db", until=until).notes[-1]
     with pytest.raises(ws.WarmstartError, match="could have the day or the month first"):
         model.update(interactions=plays("N", "w", time="01/02/2024"))
+    with pytest.raises(ws.WarmstartError, match="is not a time"):
+        model.update(interactions=plays("N", "w", time=20240231))
 
 
 @pytest.mark.parametrize(

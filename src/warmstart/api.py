@@ -165,8 +165,8 @@ def load(
         model: For a model of your own, its class, since code that a file names is never imported.
         store: A SQLite file or a PostgreSQL URL. Every answer then reflects the events in it, and `update` writes to
             it. A model's first store is made if need be, and from then on the model belongs to it.
-        new_store: Go on with another store than the model's own, and make it if need be. Erasures and privacy marks
-            that only the old one held are lost.
+        new_store: Go on even if the store is missing, in which case it is made, or is not the model's own. Erasures
+            and privacy marks that only the model's own store held are then lost.
     """
     manifest, arrays = modelfile.read_model(Path(path))
     recommender, belonging = restore(path, manifest, arrays, model), Belonging(Path(path), manifest)

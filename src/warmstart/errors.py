@@ -10,14 +10,14 @@ from typing import Any
 
 _IDS_SHOWN = 5
 # A URL that is given in place of a path has lost one of its slashes by the time that a message shows it.
-_URL_LOGIN = re.compile(r"(?<![\w+])([A-Za-z][\w+]{1,30}:/+[^\s:/]{0,200}:).*@", re.DOTALL)
+_URL_LOGIN = re.compile(r"(?<![\w+])([A-Za-z][\w+]{1,30}:/+[\w.%+-]{0,200}:)(?!\d+\b)(?:[^@]{0,200}@(?:\S*@)?|\S+)")
+_BARE_LOGIN = re.compile(r"(\w:)(?![/\\*])[^\s@]{1,200}@(?:\S*@)?")
 _PASSWORD_SETTING = re.compile(r"((?:password|pwd)\s*=).*", re.IGNORECASE | re.DOTALL)
 
 
 def without_passwords(message: str) -> str:
     """A password may hold any character, so all that could be a part of one is hidden."""
-    before, at, after = message.rpartition("@")
-    return _PASSWORD_SETTING.sub(r"\1***", _URL_LOGIN.sub(r"\1***@", before + at) + after)
+    return _PASSWORD_SETTING.sub(r"\1***", _BARE_LOGIN.sub(r"\1***@", _URL_LOGIN.sub(r"\1***@", message)))
 
 
 class WarmstartError(ValueError):

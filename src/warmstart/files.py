@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from warmstart.errors import WarmstartError
+from warmstart.errors import WarmstartError, without_passwords
 
-OWNER_ONLY, OWNER_ONLY_FOLDER = 0o600, 0o700
+OWNER_ONLY = 0o600
 _HEAD_BYTES = 4096
 
 
@@ -45,6 +45,16 @@ def replacing(path: Path, kind: FileKind) -> Iterator[Path]:
         draft.replace(target)
 
 
+def make_folder(path: Path) -> None:
+    _refuse_url(path)
+    path.mkdir(OWNER_ONLY | 0o100, parents=True, exist_ok=True)
+
+
+def _refuse_url(path: Path) -> None:
+    if without_passwords(str(path)) != str(path):
+        raise WarmstartError("a URL with a password was given where a path belongs. A store is given with --store.")
+
+
 def check_writable(path: Path, kind: FileKind) -> None:
     with _draft_of(path, kind):
         pass
@@ -53,6 +63,7 @@ def check_writable(path: Path, kind: FileKind) -> None:
 @contextmanager
 def _draft_of(path: Path, kind: FileKind) -> Iterator[tuple[Path, Path]]:
     """An empty file beside the target, with its mode and owner, or else private. A symbolic link is followed."""
+    _refuse_url(path)
     refusal = f"cannot write {kind.what} to {path}"
     try:
         target = Path(os.path.realpath(path))

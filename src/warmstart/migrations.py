@@ -14,11 +14,14 @@ from warmstart.arrays import Arrays
 _EARLIEST, _SKEW = 1 - 2**63, 5 * 60 * 10**6
 
 
-def from_version_1(manifest: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
-    """Privacy and added items become facts, erasures name users by digest, and times in the future come back."""
+def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tuple[dict[str, Any], Arrays]:
+    """Privacy and added items become facts, erasures name users by digest, and times in the future come back.
+
+    They come back to when the file was `written`, in microseconds, since they must be the same at every load.
+    """
     stored = json.loads(arrays["live.facts"].tobytes()) if "live.facts" in arrays else []
     future = time.time_ns() // 1000 + _SKEW
-    last = max((fact[3] for fact in stored if fact[3] <= future), default=0)
+    last = max([min(written, future - _SKEW), *(fact[3] for fact in stored if fact[3] <= future)])
     moved = {old: last + place for place, old in enumerate(sorted({f[3] for f in stored if f[3] > future}), start=1)}
     facts = {
         (kind, _digest(subject) if kind in ("erasure", "return") else subject, object_): (

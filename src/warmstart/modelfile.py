@@ -49,7 +49,7 @@ def read_model(path: Path, *, shown: Path | None = None) -> tuple[dict[str, Any]
     if "model" not in manifest:
         raise WarmstartError(f"{shown or path} is a checkpoint, not a model. Run its fit again to finish it.")
     if manifest["format_version"] == 1:
-        return from_version_1(manifest, arrays)
+        return from_version_1(manifest, arrays, (shown or path).stat().st_mtime_ns // 1000)
     return manifest, arrays
 
 

@@ -17,7 +17,7 @@ from warmstart.compute.workers import workers_at
 from warmstart.data.additions import Catalogue
 from warmstart.data.dataset import Dataset
 from warmstart.data.live.adding import addition_facts
-from warmstart.data.live.belonging import Link
+from warmstart.data.live.belonging import Belonging, Link
 from warmstart.data.live.events import Events
 from warmstart.data.live.ledger import PRIVATE, RETRY_DAYS, UNTIMED, Fact, facts_to_arrays, setting
 from warmstart.errors import WarmstartError, some_ids, warn, whole_number
@@ -227,7 +227,12 @@ class Recommender:
             learned = self._model.to_arrays()
         arrays = nest("data", data._to_arrays()) | nest("model", learned) | nest("live", facts_to_arrays(facts))
         store = live.store and Link.to(live.store, Path(os.path.realpath(path))).model_dump(exclude_none=True)
+        belonging = Belonging(Path(path), {})
+        if live.store is not None:
+            belonging.check(live.store)
         modelfile.write(Path(path), {"written_by": __version__, **self._describe(data), "store": store}, arrays)
+        if live.store is not None:
+            belonging.record(live.store)
 
     def __repr__(self) -> str:
         return f"<Recommender {self._choice.name}: {self._data}>"

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.answering.holders import FEWEST_FOR_FRIENDS, FEWEST_FOR_HISTORY, FEWEST_SHARED
+from warmstart.answering.holders import FEWEST_FOR_FRIENDS, FEWEST_FOR_HISTORY, FEWEST_REACHED, FEWEST_SHARED
 from warmstart.answering.live import Live, View
 from warmstart.answering.lookup import Lookup
 from warmstart.arrays import NO_INDICES, Array, row
@@ -35,7 +35,7 @@ class Disclosure:
     hides_friends: bool
     """Whether the other items follow in the order that the query gives them without its friends."""
     is_sparse: bool
-    """Whether only rare items are left to go by."""
+    """Whether there is nothing to go by but a history that reaches few people."""
 
     @classmethod
     def of(cls, lookup: Lookup, live: Live, view: View, *, with_friends: bool = True) -> Self:
@@ -112,7 +112,7 @@ def _items_of(friends: Array, changes: Changes, live: Live, view: View) -> Array
 def _limit_history(
     items: Array, own: Array, has_friends: bool, lookup: Lookup, live: Live, view: View
 ) -> tuple[Array, Array, bool]:
-    """The items that may gain, the part of the history that is withheld, and whether only rare items are left."""
+    """The items that may gain, the part of the history that is withheld, and whether it reaches few people."""
     data, fitted = live.data, view.holders.fitted
     stored = row(data.interactions, lookup.user) if lookup.user >= 0 else NO_INDICES
     is_own = np.isin(items, own)
@@ -121,11 +121,12 @@ def _limit_history(
     others = fitted[items] - (is_stored | (is_own & is_added))
     # What only the asker had in the fit leads to nobody.
     is_rare = (others < FEWEST_FOR_HISTORY) & ~(is_stored & (view.shelf.catalogue.popularity[items] == 1))
-    if has_friends or (others >= FEWEST_FOR_HISTORY).any() or not is_rare.any():
+    is_broad = others[~is_rare].sum() >= FEWEST_REACHED
+    if has_friends or is_broad or not (is_rare.any() or others.any()):
         return fitted >= FEWEST_SHARED, items[is_rare], False
     shared = np.zeros(len(fitted), bool)
-    used = items[is_rare & (others >= FEWEST_SHARED)][:MOST_RARE_ITEMS]
+    used = items[others >= FEWEST_SHARED][:MOST_RARE_ITEMS]
     for item in used.tolist():
         shared |= live.shared_holders(item, view, lookup.asker.id if lookup.asker else "") >= FEWEST_SHARED
     shared[items] = False
-    return shared & (fitted >= FEWEST_SHARED), np.setdiff1d(items[is_rare], used), True
+    return shared & (fitted >= FEWEST_SHARED), np.setdiff1d(items[is_rare | (others > 0)], used), True

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from warmstart.answering.answerer import Answerer
-from warmstart.answering.holders import FEWEST_FOR_FRIENDS, FEWEST_FOR_HISTORY, FEWEST_SHARED
+from warmstart.answering.holders import FEWEST_FOR_FRIENDS, FEWEST_FOR_HISTORY, FEWEST_REACHED, FEWEST_SHARED
 from warmstart.answering.live import View
 from warmstart.answering.lookup import Lookup
 from warmstart.arrays import Array, binary
@@ -129,10 +129,11 @@ class _Lists:
 
     @cached_property
     def _as_fitted(self) -> Array:
-        """A mask of the users whose trained vector is all that there is to go by, and rests on more than rare items."""
+        """A mask of the users whose trained vector is all that there is to go by, and whose items reach many people."""
         live = self.answerer.live
-        common = self._view.holders.fitted[: len(live.data.items)] > FEWEST_FOR_HISTORY
-        plain: Array = (live.data.interactions @ common > 0) & ~live.touched
+        others = self._view.holders.fitted[: len(live.data.items)] - 1
+        reached = live.data.interactions @ (others * (others >= FEWEST_FOR_HISTORY))
+        plain: Array = (reached >= FEWEST_REACHED) & ~live.touched
         changed = (live.data.users.find(user) for user in live.ledger.ends(FRIENDSHIP))
         plain[[user for user in changed if user >= 0]] = False
         return plain

@@ -16,7 +16,9 @@ FEWEST_FOR_FRIENDS = 3
 """An item that fewer people have gains nothing from the friends, and a reason counts no fewer friends."""
 FEWEST_FOR_HISTORY = 5
 """An item that fewer others have leads only to the items that `FEWEST_SHARED` of them share."""
-ENOUGH = FEWEST_FOR_HISTORY + 1
+FEWEST_REACHED = 20
+"""So does a whole history whose items have fewer other users between them, if no friend is beside it."""
+ENOUGH = FEWEST_REACHED + 1
 
 
 class Holders(NamedTuple):

@@ -227,11 +227,12 @@ class Live:
                     (shelf := self._items.shelf_of(arrivals)).prepare()
                 with self.lock:
                     self._items.install(arrivals, shelf)
+                    self._stale_items |= meanwhile
                     unsettled.clear()
             finally:
                 with self.lock:
                     self._settled_meanwhile = None
-                    self._stale_items |= unsettled | meanwhile
+                    self._stale_items |= unsettled
 
     def _in_steps(self, parts: list[Any], work: Callable[[list[Any]], None]) -> None:
         for start in range(0, len(parts), STEP):

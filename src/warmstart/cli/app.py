@@ -1,3 +1,4 @@
+import re
 from typing import Annotated, Any
 
 import typer
@@ -8,6 +9,9 @@ from warmstart.cli.listing import ListingCommand
 from warmstart.errors import without_passwords
 from warmstart.version import __version__
 
+# A space in a password that is not quoted makes its end an extra argument.
+_SPLIT_LOGIN = re.compile(r"\([^(]*@.*\)$", re.DOTALL)
+
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
@@ -16,7 +20,7 @@ class _Commands(TyperGroup):
             return super().invoke(ctx)
         except Exception as error:
             if isinstance(getattr(error, "message", None), str):
-                error.message = without_passwords(error.message)  # type: ignore[attr-defined]
+                error.message = _SPLIT_LOGIN.sub("(***)", without_passwords(error.message))  # type: ignore[attr-defined]
             raise
 
 

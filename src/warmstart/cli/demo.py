@@ -12,6 +12,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.splits import Cases, hold_out
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.holdout import held_out_ndcg, queries
+from warmstart.files import make_folder
 from warmstart.recommender import Recommender
 
 NEWCOMERS, KNOWN_USERS = 300, 300
@@ -72,7 +73,7 @@ def _write_tables(data: Dataset, folder: Path) -> None:
     }
     if existing := [name for name in tables if (folder / name).exists()]:
         raise WarmstartError(f"{folder / existing[0]} exists, and would be lost. Choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     for name, (header, *columns) in tables.items():
         with (folder / name).open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([header, *zip(*columns, strict=True)])

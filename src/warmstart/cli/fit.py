@@ -12,7 +12,7 @@ from warmstart.cli.privacy import MinFriends, NameFriends, Private
 from warmstart.cli.shared import Cluster, Config, DataOptions, Device, Settings, Threads, with_data_options
 from warmstart.cli.terminal import tell
 from warmstart.compute.workers import workers_at
-from warmstart.data.live.belonging import Belonging, Link
+from warmstart.data.live.belonging import Belonging
 from warmstart.data.live.ledger import ERASURE, PRIVATE, Fact, facts_from_arrays
 from warmstart.errors import WarmstartError, warn
 from warmstart.files import check_writable
@@ -69,8 +69,6 @@ def fit(
         fitted = api.fit_choice(data, choice, seed, device, None, start, workers, checkpoint)
     api.follow_store_of_data(fitted)
     fitted.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
-    if store is not None:
-        Belonging(out, {"store": Link.to(store, out).model_dump()}).record(store)
     api.forget_checkpoints(fitted)
     for line in (*stage_lines(description := fitted.describe()), *held_out_lines(description)):
         tell(line)

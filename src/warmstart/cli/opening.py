@@ -22,7 +22,10 @@ Store = Annotated[
 ]
 NewStore = Annotated[
     bool,
-    Option("--new-store", help="Go on with another store than the model's own, made if need be, without its erasures."),
+    Option(
+        "--new-store",
+        help="Go on even if the store is missing or is not the model's own, whose erasures are then lost.",
+    ),
 ]
 Where = Annotated[
     list[str] | None,

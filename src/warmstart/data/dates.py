@@ -94,7 +94,7 @@ def _in_one_form(numbers: Array) -> Array:
     dated = (all(map(compact_date, known[digits == width])) for width in np.intersect1d(digits, _COMPACT_WIDTHS))
     if digits.min() == digits.max() or not any(dated):
         return numbers
-    distinct[: len(known)] = [(from_number(number) or 0) / 1e6 for number in known.tolist()]
+    distinct[: len(known)] = np.array([from_number(number) for number in known.tolist()], float) / 1e6
     seconds: Array = distinct[codes]
     return seconds
 

@@ -33,6 +33,9 @@ def from_number(number: float) -> int | None:
     """Microseconds since 1970, from a compact date or from a count since 1970 whose size gives its unit."""
     if (moment := compact_date(number)) is not None:
         return _from_datetime(moment)
+    if 19_000_000 <= number < 30_000_000:
+        # It is far likelier a date that does not exist than a second of 1970.
+        return None
     return next((round(number * factor) for end, factor in _UNITS if abs(number) < end), None)
 
 

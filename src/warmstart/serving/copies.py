@@ -64,6 +64,7 @@ class Publisher:
         try:
             model_id, belonging = self._copy()
             belonging.check(self.store)
+            belonging.record(self.store)
             old, self.model_id = self.model_id, model_id
             if old != self.model_id:
                 LOG.info("Swapping model %s for %s.", old, self.model_id)

@@ -17,7 +17,7 @@ from warmstart.evaluation.entrants import enter
 from warmstart.models.registry import MODELS
 from warmstart.studies.budgets import BUDGETS, Budget
 from warmstart.studies.catalogue import find_study
-from warmstart.studies.folder import Folder
+from warmstart.studies.folder import MANIFEST, Folder
 from warmstart.studies.lab import Lab
 from warmstart.studies.record import Record, describe
 
@@ -75,6 +75,8 @@ class StudyPlan:
 
         if self.name.startswith("sgp") and not data.friends.nnz:
             raise WarmstartError("the SGP studies need friendships. Give --friends.")
+        if not (self.out / MANIFEST).exists() and (taken := [path for path in self.files if path.exists()]):
+            raise WarmstartError(f"{taken[0]} is no study's, and would be lost. Choose another folder.")
         options = {name: str(value) for name, value in self.options.items()}
         folder = Folder(self.out, {"data": digest_of(data), "options": options, "grid": self.budget.grid})
         lab = Lab(data, folder, self.budget, self.options, self.config, self.more_models, self.device, workers)

@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from warmstart.arrays import Array
 from warmstart.errors import WarmstartError
-from warmstart.files import FileKind, check_writable, replacing, starts_like, write_atomically
+from warmstart.files import FileKind, check_writable, make_folder, replacing, starts_like, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST, RUNS = "folder.json", "runs"
@@ -36,7 +36,7 @@ class Folder:
         """`terms` are what all the studies in one folder must share, since they share their tuning and their runs."""
         self.path = path
         try:
-            (path / RUNS).mkdir(parents=True, exist_ok=True)
+            make_folder(path / RUNS)
         except OSError as error:
             raise WarmstartError(f"cannot write the study to {path}: {error.strerror}. Name a folder.") from None
         check_writable(path / MANIFEST, _TEXT)

@@ -9,7 +9,7 @@ from warmstart import modelfile
 from warmstart.arrays import Array, Arrays
 from warmstart.compute.threads import thread_count
 from warmstart.errors import WarmstartError, warn
-from warmstart.files import OWNER_ONLY_FOLDER
+from warmstart.files import make_folder
 from warmstart.version import __version__
 
 SUFFIX = ".checkpoint"
@@ -27,7 +27,7 @@ class Checkpoints:
         self._next_save, self._threads = time.monotonic() + SAVE_SECONDS, thread_count()
         self._own: set[Path] = set()
         try:
-            folder.mkdir(OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
+            make_folder(folder)
         except OSError as error:
             raise WarmstartError(f"cannot keep checkpoints in {folder}: {error.strerror}. Name a folder.") from None
         for path in sorted(folder.glob(f"*{SUFFIX}"))[:1]:

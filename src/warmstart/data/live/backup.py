@@ -1,5 +1,6 @@
 """A backup is a folder with a model's file, its store as a SQLite file, and the link between the two."""
 
+import os
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +9,7 @@ from warmstart import modelfile
 from warmstart.data.live.belonging import Belonging, Link, default_store, link_file
 from warmstart.data.live.location import Location
 from warmstart.errors import WarmstartError
-from warmstart.files import OWNER_ONLY_FOLDER, check_writable, replacing
+from warmstart.files import check_writable, make_folder, replacing
 
 
 def back_up(model: Path, folder: Path, given: str | None) -> str | None:
@@ -16,11 +17,11 @@ def back_up(model: Path, folder: Path, given: str | None) -> str | None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise WarmstartError(f"{folder} is not an empty folder, and a backup replaces nothing. Name a new one.")
     modelfile.read_model(model)
-    folder.mkdir(OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
+    make_folder(folder)
     copy = folder / model.name
     try:
         with replacing(copy, modelfile.MODEL) as draft:
-            shutil.copyfile(model, draft)
+            _copy(model, draft)
             store = Belonging(model, modelfile.read_model(draft, shown=model)[0]).open(given, new=False, create=False)
             if store is not None:
                 from warmstart.data.live.store.facts import Store
@@ -61,5 +62,11 @@ def restore(folder: Path, model: Path, given: str | None) -> str | None:
         target.close()
         name = target.name
     with replacing(model, modelfile.MODEL) as draft:
-        shutil.copyfile(saved, draft)
+        _copy(saved, draft)
     return name
+
+
+def _copy(source: Path, target: Path) -> None:
+    """With its time, on which the reading of a version 1 model may depend."""
+    shutil.copyfile(source, target)
+    os.utime(target, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))

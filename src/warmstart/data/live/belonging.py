@@ -1,7 +1,7 @@
 """Which store a model belongs to. Without that store it would not know who is erased or private.
 
-A model that was fitted or saved with a store names it in its manifest. One that was only served with it has a link
-file beside it, since serving never writes to a model file.
+A link file beside the model says so, since serving never writes to a model file. A model that was saved with a store
+names it in its manifest too, which goes along wherever the file is moved.
 """
 
 import os
@@ -53,7 +53,8 @@ class Belonging:
     def __init__(self, model: Path, manifest: dict[str, Any]) -> None:
         """`manifest` is empty where there is no model at that path yet."""
         self._model, real = model, Path(os.path.realpath(model))
-        self._beside = [(link, path) for path in dict.fromkeys([model.absolute(), real]) if (link := _read_link(path))]
+        self._paths = [model.absolute(), real] if os.path.islink(model) else [model.absolute()]  # noqa: PTH114 (Path raises on a long name)
+        self._beside = [(link, path) for path in self._paths if (link := _read_link(path))]
         try:
             self._within = [(Link.model_validate(manifest["store"]), real)] if manifest.get("store") else []
         except ValidationError:
@@ -99,21 +100,19 @@ class Belonging:
         return bool(self._links) or store.location == default_store(self._model)
 
     def record(self, store: "Store") -> None:
-        """Make sure that the next start finds this store, and accepts no other."""
-        link = Link.to(store, self._model)
-        known = self._beside or (self._within if link.file else [])
-        if link not in [each for each, _ in known[:1]] and os.access(self._model.parent, os.W_OK):
-            link.write(self._model)
+        """Make sure that the next start finds this store, and accepts no other, whatever file is then at this path."""
+        known, given = {path: link for link, path in self._beside}, self._paths[0]
+        for path in (given, *(real for real in self._paths[1:] if real not in known)):
+            if known.get(path) != (link := Link.to(store, path)) and os.access(path.parent, os.W_OK):
+                link.write(path)
 
     def _own_location(self) -> Location | None:
-        """A server that only the model file names is never called, since that file may come from anybody."""
-        for link, path in self._links:
-            if link.file and os.path.isfile(file := path.parent / link.file):  # noqa: PTH113 (Path raises on a long name)
-                return Location(file)
-            if link.postgresql and (link, path) in self._beside:
-                return Location.parse(link.postgresql)
-        beside = default_store(self._model)
-        return beside if os.path.isfile(str(beside.path)) else None  # noqa: PTH113 (likewise)
+        """Only the first link is followed, since another may lead to a copy of the store that is out of date."""
+        link, path = self._links[0] if self._links else (Link(id="", file=f"{self._model.name}.db"), self._paths[0])
+        if link.file and os.path.isfile(file := path.parent / link.file):  # noqa: PTH113 (Path raises on a long name)
+            return Location(file)
+        # A server that only the model file names is never called, since that file may come from anybody.
+        return Location.parse(link.postgresql) if link.postgresql and self._beside else None
 
     def _refusal(self, fault: str, which: tuple[Link, Path] | None = None) -> WarmstartError:
         link, path = which or self._links[0]

@@ -32,6 +32,8 @@ ADDED_LIKED, ADDED_LOW = '"added"', '"added low"'
 """The values of the interactions that `add_items` states. They place an item, and say nothing about the user."""
 RETRY_DAYS = 14
 """For so long after an erasure, an undated event about the user is taken for a retry of an earlier one."""
+_RETURNS_PRIVATE = '"private"'
+"""The value of an erasure whose user has been marked private since. A mark of its own would store their ID again."""
 _NOTHING: Mapping[str, "Fact"] = {}
 
 
@@ -128,7 +130,9 @@ class Ledger:
         return back is None or back.time < erasure.time
 
     def is_private(self, user: str) -> bool:
-        return (mark := self.find(PRIVATE, user)) is not None and not mark.removed
+        if (mark := self.find(PRIVATE, user)) is not None:
+            return not mark.removed
+        return (erasure := self.erasure(user)) is not None and erasure.value == _RETURNS_PRIVATE
 
     def naming(self, user: str) -> Iterator[Fact]:
         for kind in PERSONAL:
@@ -163,18 +167,25 @@ class Ledger:
         return [fact, *erased]
 
     def dated(self, facts: Iterable[Fact]) -> Iterator[Fact]:
-        """Give a time to those without, less the retries. Each must be applied before the next is drawn."""
+        """Give a time to those without, and leave out what would bring an erased user back by mistake.
+
+        Each must be applied before the next is drawn.
+        """
         moment = now()
         for fact in facts:
-            if fact.time != UNTIMED:
+            erasures = [each for user in fact.people if (each := self._fresh_erasure(user, moment))]
+            if not erasures:
+                yield self._stamped(fact, moment) if fact.time == UNTIMED else fact
+            elif fact.kind == PRIVATE and (fact.time == UNTIMED or fact.time > erasures[0].time):
+                yield from [] if fact.removed else [erasures[0]._replace(value=_RETURNS_PRIVATE)]
+            elif fact.time != UNTIMED and not fact.removed:
                 yield fact
-            elif not any(self._was_just_erased(user, moment) for user in fact.people):
-                yield self._stamped(fact, moment)
 
-    def _was_just_erased(self, user: str, moment: int) -> bool:
-        """A dated event since the erasure shows that the user is back."""
-        erasure = self.erasure(user)
-        return erasure is not None and moment - erasure.time < RETRY_DAYS * 86400 * 10**6 and not any(self.naming(user))
+    def _fresh_erasure(self, user: str, moment: int) -> Fact | None:
+        """A recent one, after which no interaction or friendship has shown that the user is back."""
+        if (erasure := self.erasure(user)) is None or moment - erasure.time >= RETRY_DAYS * 86400 * 10**6:
+            return None
+        return None if any(self.naming(user)) else erasure
 
     def _stamped(self, fact: Fact, moment: int) -> Fact:
         """It comes after all that is known, whatever the clocks say, unless it only repeats an addition."""

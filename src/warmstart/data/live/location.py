@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
-from warmstart.errors import WarmstartError, require_extra
+from warmstart.errors import WarmstartError, require_extra, without_passwords
 
 _FORMS = "Give a SQLite file, such as events.db, or a URL such as postgresql://user@host/database."
 _SCHEME = re.compile(r"([A-Za-z]+)(?:\+\w+)?://(.*)", re.DOTALL)
 _SECRET = re.compile("password|secret|_key$")
-_KEYWORDS = re.compile(r"\w+\s*=")
-_MALFORMED = re.compile(r"://|:.*@|(password|pwd)\s*=|^\W*postgres(ql)?(:|//)", re.IGNORECASE | re.DOTALL)
+_KEYWORDS = re.compile(r"[\"']?\w+\s*=")
+_MALFORMED = re.compile(r"://|^\W*postgres(ql)?(:|//)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Location:
             text = unquote(rest[1:])
         elif isinstance(given, str) and _KEYWORDS.match(text.strip()):
             return cls(parameters=_libpq_parameters(text))
-        elif _MALFORMED.search(text.removeprefix(Path(text).drive)):
+        elif _MALFORMED.search(text) or without_passwords(text) != text:
             raise WarmstartError(f"the store's URL cannot be read. {_FORMS}")
         if text in ("", ":memory:"):
             raise WarmstartError(f"a store without a file would lose its events. {_FORMS}")

@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -19,7 +20,7 @@ from warmstart.errors import MissingStoreError, StoreError, WarmstartError
 from warmstart.files import OWNER_ONLY
 
 VERSION_TABLE = "warmstart_version"
-LOCK_SECONDS = 5
+LOCK_SECONDS, _CHECKPOINT_PAUSE = 5, 0.01
 # Without these, a host that has vanished holds a connection for many minutes.
 _POSTGRES_WAITS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "10000"}
 # A pooler may give each transaction another connection, which lacks the statements prepared on the last.
@@ -41,7 +42,7 @@ class Database:
         self.name = str(location.path or "on PostgreSQL")
         """For messages: it holds no password."""
         self._idle, self._in_use, self._process = threading.Condition(), 0, os.getpid()
-        self._is_inherited = False
+        self._is_inherited = self.log_holds_erased = False
         self._file: int | None = None
         self.engine = self._open(location, create)
         forks.register(self)
@@ -102,6 +103,27 @@ class Database:
                 self._in_use -= 1
                 self._idle.notify_all()
 
+    def empty_log(self, seconds: float) -> bool:
+        """After an erasure, SQLite's log and file hold the old pages until every reader has moved past them."""
+        deadline = time.monotonic() + seconds
+        while self.is_sqlite and not self._checkpoint():
+            if time.monotonic() >= deadline:
+                self.log_holds_erased = True
+                return False
+            time.sleep(_CHECKPOINT_PAUSE)
+        self.log_holds_erased = False
+        return True
+
+    def _checkpoint(self) -> bool:
+        """Writers wait while it does, so it gives up soon. It gives up at once if another checkpoint is running."""
+        with suppress(StoreError), self.connection() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {0 if self.log_holds_erased else 100}")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * LOCK_SECONDS}")
+        return False
+
     def _missing(self) -> MissingStoreError:
         return MissingStoreError(f"there is no store at {self.name}. Give the one that `warmstart serve` was given.")
 
@@ -112,8 +134,8 @@ class Database:
                 f"the database {self.name} is not in UTF-8, and cannot hold this text. {_NOT_UTF8}, and move the store "
                 "there with `warmstart backup` and `warmstart restore`."
             )
-        if "NUL (0x00)" in cause:
-            return WarmstartError("PostgreSQL cannot hold a NUL character. Take it out of the ID or the name.")
+        if state == "54000" or "NUL (0x00)" in cause:
+            return WarmstartError("PostgreSQL cannot hold an ID that has a NUL or thousands of bytes. Change the ID.")
         if not self.is_sqlite and state is None:
             cause = found[0] if (found := _POSTGRES_CAUSES.search(cause)) else "the connection failed"
         remedy = "that it is a SQLite file in a writable folder" if self.is_sqlite else "the server and the URL"
@@ -153,6 +175,7 @@ class Database:
                 connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes.update(connection=connection, version_table=VERSION_TABLE)
             command.upgrade(config, "head")
+        self.empty_log(0)
 
 
 def _set_up_sqlite(connection: Any, _: object) -> None:

@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from sys import intern
 
 import sqlalchemy as sql
@@ -65,7 +64,6 @@ class Store:
         insert = self._insert(FACTS)
         changed = {column.name: insert.excluded[column.name] for column in FACTS.c if not column.primary_key}
         self._upsert = insert.on_conflict_do_update(index_elements=FACTS.primary_key, set_=changed)
-        self._log_holds_erased = False
         with self._database.connection() as connection:
             identities = connection.execute(IDENTITIES.select().order_by(IDENTITIES.c.since)).all()
         self.id: str = identities[0].id
@@ -85,8 +83,8 @@ class Store:
 
     def since(self, seen: int, skipped: Collection[int] = ()) -> tuple[int, list[Fact]]:
         """The latest revision, and the facts that were written after revision `seen`."""
-        if self._log_holds_erased:
-            self._empty_log(0)
+        if self._database.log_holds_erased:
+            self._database.empty_log(0)
         with self._database.connection() as connection:
             latest = connection.execute(_REVISION).scalar_one()
             if latest == seen:
@@ -150,23 +148,11 @@ class Store:
         return changes
 
     def empty_log(self) -> None:
-        """After an erasure, SQLite's log and file hold the old pages until every reader has moved past them."""
-        if self._database.is_sqlite and not self._empty_log(LOCK_SECONDS):
+        if not self._database.empty_log(LOCK_SECONDS):
             raise StoreError(
                 f"the erasure is in force, but a program that is reading {self.name} keeps the erased rows on the "
                 "disk. Close that program, and send the erasure again."
             )
-
-    def _empty_log(self, seconds: float) -> bool:
-        is_held = True
-        with suppress(StoreError), self._database.connection() as connection:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * seconds:.0f}")
-            try:
-                is_held = bool(connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0])
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * LOCK_SECONDS}")
-        self._log_holds_erased = is_held
-        return not is_held
 
     def copy_to(self, target: "Store") -> None:
         """Fill an empty store with this one as it is at one moment, its identity included."""

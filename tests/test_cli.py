@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,6 +15,8 @@ import warmstart as ws
 from warmstart.models.registry import MODELS
 
 TITLES = {"=1+1": "=HYPERLINK(0)", "-5": "[bold]x[/bold] :smile:", "é": "\x1b[2Jtwo\nlines"}
+
+OLD_MODEL = (Path(__file__).parent / "fixtures" / "v1" / "popularity.model").read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +62,7 @@ def test_the_default_model_needs_no_friends_and_prints_its_accuracy(command, fil
     ours, popular = re.search(r"a few items +\d+ +(\S+) +(\S+)", printed).groups()
     assert float(ours) > 1.3 * float(popular)
     privacy = ws.load(tmp_path / "model").describe()["privacy"]
-    assert privacy == {"min_friends": 2, "name_friends": True, "private_users": 1}
+    assert privacy == {"min_friends": 2, "name_friends": False, "private_users": 1}
 
 
 def test_sgp_can_be_fine_tuned_again(command, files, tmp_path):
@@ -86,20 +89,22 @@ def test_a_table_shows_titles_as_text_and_unknown_ids_beside_it(command, model):
 
 
 def test_a_list_that_fell_back_or_has_no_reason_says_why(command, tmp_path):
-    ws.fit(dataset({"a": "xy", "b": "z"}, {"a": ["idle", "b"]}), "friends").save(model := tmp_path / "model")
+    ws.fit(dataset({"a": "xy", "b": "z"}, {"a": ["idle", "b"]}), "friends").set_privacy(name_friends=True).save(
+        model := tmp_path / "model"
+    )
     fell_back = command("recommend", model, "--friend", "idle", "--explain")
     assert "A friend counts only with items" in fell_back.stderr
-    assert "-: no friend or item" in fell_back.stdout
+    assert "-: there is no reason" in fell_back.stdout
     served = command("recommend", model, "--friend", "a", "--explain", "-n", 2)
     assert (served.stderr, "-:" in served.stdout) == ("", False)
     assert "Repeat it for several" in command("recommend", model, "--friend", "a,b").stderr
 
 
-def test_a_store_beside_the_model_is_pointed_out_unless_it_is_read(command, tmp_path):
+def test_a_store_beside_the_model_is_read_even_without_a_link(command, tmp_path):
     ws.fit(dataset({"a": "xy"}), "popularity").save(model := tmp_path / "model")
-    ws.load(model, store=(store := tmp_path / "model.db")).update(interactions=[{"user": "b", "item": "x"}])
-    assert f"Add --store {store}" in command("recommend", model).stderr
-    assert command("recommend", model, "--store", store).stderr == ""
+    ws.load(model, store=tmp_path / "model.db").update(erase=["a"])
+    (tmp_path / "model.store").unlink()
+    assert "Unknown user" in command("recommend", model, "--user", "a").stderr
 
 
 def test_csv_cells_are_never_formulas(command, model):
@@ -145,23 +150,23 @@ def test_a_truncated_model_gets_one_message(command, model, tmp_path, name):
         ("user,x\na,b\n", "", "no item column"),
         ("user,item\na,x\n", "--set epoch=3", "Did you mean 'epochs'"),
         ("user,item\na,x\n", "--set epochs", "KEY=VALUE"),
-        ("user,item\na,x\n", "--out rows.csv", "one of the input files"),
+        ("user,item\na,x\n", "--out rows.csv", "another kind"),
         ("", "--out missing/model", "cannot write"),
         ("", "--out rows.csv/model", "cannot write"),
         ("", "--out .", "Name a file"),
     ],
 )
 def test_mistakes_in_fit_get_one_message_and_change_no_file(command, tmp_path, content, arguments, message):
-    before = {"rows.csv": content, "model": "old"}
-    for name, text in before.items():
-        (tmp_path / name).write_text(text)
+    before = {"rows.csv": content.encode(), "model": OLD_MODEL}
+    for name, stored in before.items():
+        (tmp_path / name).write_bytes(stored)
     result = command("fit", "rows.csv", "--out", "model", *arguments.split(), succeeds=False, cwd=tmp_path)
     assert message in error_of(result)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_ctrl_c_gets_one_message_and_changes_no_file(files, tmp_path):
-    (tmp_path / "model").write_text("old")
+    (tmp_path / "model").write_bytes(OLD_MODEL)
     arguments = ["fit", files["interactions"], "--model", "sgp:patience=0", "--set", "epochs=99999", "--out", "model"]
     with subprocess.Popen(
         [sys.executable, "-m", "warmstart", *arguments], stderr=subprocess.PIPE, text=True, cwd=tmp_path
@@ -170,7 +175,7 @@ def test_ctrl_c_gets_one_message_and_changes_no_file(files, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[1].strip() == "Interrupted. No file was left half written."
     assert process.returncode == 130
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"model": "old"}
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"model": OLD_MODEL}
 
 
 def test_models_lists_every_model_and_the_options_of_one(command):
@@ -180,7 +185,7 @@ def test_models_lists_every_model_and_the_options_of_one(command):
 
 def test_inspect_shows_the_model_and_its_data(command, model):
     output = command("inspect", model).stdout
-    assert re.search(r"model +friends\n.*format 1.*interactions +4\n", output, re.DOTALL)
+    assert re.search(r"model +friends\n.*format 2.*interactions +4\n", output, re.DOTALL)
 
 
 def test_a_model_from_outside_works_through_the_commands(command, files, tmp_path):

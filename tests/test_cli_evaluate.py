@@ -83,10 +83,10 @@ def test_fit_takes_the_best_model_of_a_config(run):
         ("evaluate rows.csv --model random frends", "Did you mean 'friends'"),
         ("evaluate rows.csv --model random --set dim=3", "none of these models"),
         ("evaluate rows.csv --out results.xlsx", "cannot tell a format"),
-        ("evaluate rows.csv --out rows.csv", "one of the input files"),
+        ("evaluate rows.csv --out rows.csv", "another kind"),
         ("evaluate rows.csv --report missing/report.html", "cannot write the results"),
         ("tune rows.csv --config missing/config", "cannot write the config"),
-        ("tune rows.csv --config rows.csv", "one of the input files"),
+        ("tune rows.csv --config rows.csv", "another kind"),
     ],
 )
 def test_mistakes_are_refused_before_the_data_is_read(run, tmp_path, line, message):

@@ -138,7 +138,8 @@ def test_added_items_are_offered_and_saved_and_move_no_trained_item(model, commu
         assert [entry for entry in answer.items if "new" not in entry.item] == model.recommend(**query, n=1000).items
     singly = [grown.recommend(**query, n=1000) for query in QUERIES]
     assert list(ws.load(tmp_path / "model").recommend_many(QUERIES, n=1000)) == singly
-    assert len(set(ids(grown.similar_items("new", n=3))) - {"new"}) == 3
+    similar = ids(grown.similar_items("new"))
+    assert similar and all(sum(item in owned(community, user) for user in FRIENDS) >= 2 for item in similar)
 
 
 def test_events_count_as_a_query_that_names_the_same(model):

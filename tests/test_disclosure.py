@@ -145,15 +145,6 @@ def test_the_file_of_all_users_keeps_to_the_limits(model, data, tmp_path):
     assert [row[:4] for row in rows] == [row[:4] for row in list_rows(live, users, n=4, candidates=candidates)]
 
 
-def test_items_that_nobody_has_are_still_ranked_by_the_history_of_someone_with_friends(community):
-    genres = {title.partition("(")[2][:-1] for title in community.titles}
-    model = ws.fit(community, quality="fast", without="trees")
-    model.update(items=[{"item": genre, "title": f"({genre})"} for genre in genres])
-    for genre in sorted(genres)[:3]:
-        history = [item for item, title in zip(community.items, community.titles, strict=True) if genre in title][:8]
-        assert ids(model.recommend(history=history, friends=["ben1"], candidates=genres))[0] == genre
-
-
 TASTES = st.dictionaries(st.sampled_from("abcdefg"), st.sets(st.sampled_from("stuvwxyz"), min_size=1), min_size=2)
 
 

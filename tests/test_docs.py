@@ -83,12 +83,12 @@ def test_the_reference_is_up_to_date_and_explains_every_name():
         assert "|  |\n" not in text
 
 
-def test_the_readme_example(model):
+def test_the_readme_example(model, crowded):
     answer = run_example("README.md")["answer"]
     assert (answer.items[0].title, answer.basis) == ("Second", ["friends", "history"])
 
 
-def test_the_example_of_a_new_model(tmp_path):
+def test_the_example_of_a_new_model(tmp_path, crowded):
     model = run_example("docs/architecture.md")["AlsoLiked"]
     ws.fit(dataset({"a": "xy", "b": "z", "c": "z"}), model).save(tmp_path / "model")
     assert ids(ws.load(tmp_path / "model", model=model).recommend(history=["x"])) == ["y", "z"]

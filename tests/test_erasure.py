@@ -22,7 +22,7 @@ from warmstart import modelfile
 from warmstart.data.live import ledger
 from warmstart.data.live.store import facts as tables
 
-pytestmark = pytest.mark.filterwarnings("ignore:under 100 users")
+pytestmark = pytest.mark.filterwarnings("ignore:under 100 users", "ignore:too few users")
 
 
 @pytest.fixture
@@ -156,7 +156,8 @@ SPECS = ["ranker", "friends", "itemknn", "ease", "ials", "ncf", "vaecf", "sgp:pr
 
 
 @pytest.mark.parametrize("spec", SPECS)
-def test_a_file_saved_after_an_erasure_holds_nothing_of_the_user(community, spec, tmp_path):
+def test_a_file_saved_after_an_erasure_holds_nothing_of_the_user(spec, tmp_path):
+    community = ws.Dataset.synthetic(95, 110, items_per_user=25, seed=1)
     pairs, friendships, _ = contents(community)
     own = [("erased-person", item) for item in ("band007", "band100", "only-theirs", "also-only-theirs")]
     data = ws.Dataset.load(

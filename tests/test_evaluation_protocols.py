@@ -117,7 +117,7 @@ def test_under_the_papers_protocol_training_stops_on_the_validation_items(timed)
 
 
 @pytest.mark.parametrize("model", ["mf", "ncf", "vaecf"])
-def test_the_score_that_training_stops_on_is_that_of_the_fitted_model(timed, model):
+def test_the_score_that_training_stops_on_is_that_of_the_fitted_model(timed, model, crowded):
     exam = exam_of(timed, "paper")
     fitted = prepare(exam, choose_model(model, {"epochs": 5, "dim": 8}), 0, "cpu", False, None)
     gains = []

@@ -331,8 +331,8 @@ def test_without_user_search_an_id_is_typed_and_an_unknown_one_is_marked(locked,
     tab.pick(tab.friends, "0042")
     tab.expect_list(locked, friends=["0042"])
     expect(tab.chip("0042")).not_to_contain_text("unknown")
-    # This model withholds friends' IDs.
-    expect(tab.personal.locator(".why").first).to_have_text("1 friend")
+    # This model neither names a friend nor counts a single one.
+    expect(tab.personal.locator(".why").first).to_have_text("")
 
 
 def test_the_page_works_under_a_path_prefix(service, visit):

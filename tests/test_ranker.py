@@ -1,6 +1,7 @@
 """What the ranker promises beyond `test_contract.py`."""
 
 import json
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -123,7 +124,8 @@ def test_an_episode_names_only_present_friends_and_the_earliest_items(shop):
 
 
 @pytest.mark.parametrize("query", [{"friends": FRIENDS}, {"history": ["band0500", "band0900"]}])
-def test_filters_apply_before_the_cut_and_every_candidate_is_scored(model, shop, query):
+def test_filters_apply_before_the_cut_and_every_candidate_is_scored(model, shop, query, crowded):
+    model = deepcopy(model)
     whole = model.recommend(**query, n=ITEMS).items
     on_sale = [entry for entry in whole if int(entry.item[4:]) % 100 == 7]
     assert len(on_sale) == ITEMS // 100

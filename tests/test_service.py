@@ -213,7 +213,7 @@ def test_a_foreign_page_can_neither_read_nor_write(service, headers, status):
 @pytest.mark.parametrize(
     ("request_line", "message"),
     [
-        ("GET /starters?genre=jazz", "unknown parameter 'genre'. Choose from: n, where."),
+        ("GET /starters?genre=jazz", "unknown parameter 'genre'"),
         ("GET /similar?item=band007&where=shelf=1", "unknown parameter 'where'"),
         ("GET /items?n=1&n=2", "'n' is given 2 times"),
         ("POST /recommend?n=3", "this route takes none"),

@@ -69,14 +69,13 @@ class Disclosure:
         """The scores to rank by, and the floor at or under which they are not the model's own."""
         if self.may_gain is None:
             return scores, -np.inf
-        lowest = float(scores.min())
-        floor, values = min(FLOOR, lowest), scores.astype(np.float64)
+        floor, values = min(FLOOR, float(scores.min())), scores.astype(np.float64)
         if self.hides_friends:
             last = floor if without_friends is None else _under(floor, without_friends)
             return np.where(self.may_gain, values, last), floor
         # An item that nobody has gives nobody away, so it keeps a score that the model has found for it.
         unheld = view.shelf.catalogue.popularity == 0
-        described = unheld & (values > lowest)
+        described = unheld & (values > view.shelf.model._unplaced_score(scores[view.shelf.held]))
         if self.is_sparse:
             last = np.where(described, _under(floor, values), np.where(unheld, floor - 4, floor))
             return np.where(self.may_gain, values, last), floor

@@ -80,7 +80,6 @@ def evaluate(
     )
     files = {path: format_of(path) for path in out or []} | ({} if report is None else {report: "html"})
     for path, form in files.items():
-        source.protect_from(path, config)
         check_output(path, form)
 
     with workers_at(cluster, threads) as workers:

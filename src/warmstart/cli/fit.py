@@ -54,7 +54,6 @@ def fit(
     else:
         choice = _tuned_choice(config, model, options)
     check_writable(out, modelfile.MODEL)
-    source.protect_from(out, config)
     start = None if pretrained is None else api.load_alone(pretrained)
     manifest, facts = _replaced(out)
     belonging = Belonging(out, manifest)

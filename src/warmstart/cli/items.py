@@ -23,7 +23,6 @@ def add_items(
 ) -> None:
     """Add new items to a model from their first users, without retraining."""
     check_writable(out, modelfile.MODEL)
-    source.protect_from(out)
     recommender = open_model(path, model, store, new_store, writes=True)
     before = recommender.describe()["added_items"]
     recommender.add_items(source.load()).save(out)

@@ -9,7 +9,7 @@ from typer import Option
 from warmstart.answering.lookup import check_attribute
 from warmstart.cli.answers import Format, print_answers
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
-from warmstart.cli.shared import Cluster, Threads, protect_inputs
+from warmstart.cli.shared import Cluster, Threads
 from warmstart.cli.terminal import tell
 from warmstart.compute.threads import limited
 from warmstart.errors import WarmstartError
@@ -59,7 +59,6 @@ def recommend(
     if out is not None:
         if user or friends or history or queries or explain or output != Format.table:
             raise WarmstartError("--all-users takes no --user, --friend, --history, --queries, --explain or --format.")
-        protect_inputs(out, path)
         open_model(path, model, store, new_store).recommend_all(
             out, n=n, exclude=exclude, candidates=candidates, threads=threads, cluster=cluster, **controls
         )

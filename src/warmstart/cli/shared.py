@@ -66,9 +66,6 @@ class FileOptions:
     def load(self) -> Dataset:
         return _told(self._read())
 
-    def protect_from(self, output: Path, *other_inputs: Path | None) -> None:
-        protect_inputs(output, self.interactions, self.items, *other_inputs)
-
     def given_besides(self, *names: str) -> list[str]:
         """The flags that were given, of the options without these names."""
         given = (each.name for each in fields(self) if getattr(self, each.name) != each.default)
@@ -103,11 +100,6 @@ class DataOptions(FileOptions):
     ] = None
     until: Annotated[str | None, Option(metavar="TIME", help="Hold back the store's later additions.")] = None
 
-    def protect_from(self, output: Path, *other_inputs: Path | None) -> None:
-        if self.dataset and output.exists() and output.resolve().is_relative_to(self.interactions.resolve()):
-            raise WarmstartError(f"{output} is in the dataset's folder, and would be lost. Choose another path.")
-        super().protect_from(output, self.friends, *other_inputs)
-
     def load_with(self, store: "Store | None") -> Dataset:
         return _told(self._read_with(store))
 
@@ -136,12 +128,6 @@ def _told(data: Dataset) -> Dataset:
     for note in data.notes:
         tell(note)
     return data
-
-
-def protect_inputs(output: Path, *inputs: Path | None) -> None:
-    for source in inputs:
-        if source is not None and source.exists() and output.exists() and source.samefile(output):
-            raise WarmstartError(f"{output} is one of the input files, and would be lost. Choose another path.")
 
 
 def with_data_options(command: Callable[..., None]) -> Callable[..., None]:

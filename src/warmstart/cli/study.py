@@ -61,8 +61,6 @@ def study(
     plan = StudyPlan.check(name, out, effort, trials, seeds or [], options, config, models or [], device)
     if (synthetic := source.interactions is None) and (not quick or source.given_besides("store")):
         raise WarmstartError("give the file of interactions, or --quick without data options, for synthetic data.")
-    for path in plan.files:
-        source.protect_from(path, config)
     with workers_at(cluster, threads) as workers:
         record = plan.run(small_community() if synthetic else source.load(), synthetic, workers)
     print(wording.plain(record), flush=True)

@@ -54,7 +54,6 @@ def tune(
         config=config,
         device=device,
     )
-    source.protect_from(config)
     with workers_at(cluster, threads) as workers:
         tuning = plan.run(source.load(), True, workers)
     print(json.dumps(tuning.to_dict(), indent=2) if output == Format.json else tuning, flush=True)

@@ -29,9 +29,10 @@ def backtest(models: Sequence[Recommender], facts: Sequence[Fact]) -> Backtest:
     """The later half of a user's unseen interactions are the answers. The models are updated with all the rest."""
     ledger, hidden = Ledger(facts), dict[str, list[Fact]]()
     fitted = [model._data for model in models]
+    added = {fact[:3] for model in models for fact in model._live.ledger if fact.is_added}
     users = sorted(ledger.subjects(INTERACTION))
     for place in np.random.default_rng(0).permutation(len(users)).tolist():
-        own = ledger.about(INTERACTION, users[place]).values()
+        own = (fact for fact in ledger.about(INTERACTION, users[place]).values() if fact[:3] not in added)
         unseen = sorted((fact for fact in own if _is_fair(fact, fitted, ledger)), key=lambda fact: (fact.time, fact))
         if unseen:
             hidden[users[place]] = unseen[len(unseen) // 2 :]

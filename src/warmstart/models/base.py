@@ -106,6 +106,10 @@ class Model(ABC):
 
         return score
 
+    def _unplaced_score(self, of_held: Array) -> float:
+        """An item that nobody has scores no more than this, unless the model has placed it by its description."""
+        return float(of_held.min())
+
     def _item_profiles(self, new: NewItems) -> Array | Sparse:
         """A row for each trained item, then for each new one, alike where the items are. By default, their users."""
         return sp.vstack([new.data.interactions.T, new.audiences], format="csr")

@@ -107,6 +107,9 @@ class Ranker(Model):
                 new[query, len(extra) + worded] = level + word_fit(poll, unheld, worded)
         return trained, new
 
+    def _unplaced_score(self, of_held: Array) -> float:
+        return UNSCORED
+
     def _rank(self, poll: Poll, items: Array, added: Added | None = None) -> Array:
         return np.maximum(self._learned.scorer(describe_items(poll, items, added), len(items)), UNSCORED / 2)
 

@@ -3,7 +3,7 @@
     python benchmarks/fairness.py MODEL [--repeats 3]
 
 A request's own time is measured with nothing beside it. A wait is a probe's time less its median time on the idle
-service. Probes follow one another for as long as the heavy request runs, and the table gives the longest wait of a
+service, before the request or after it, whichever is longer. Probes follow one another for as long as the heavy request runs, and the table gives the longest wait of a
 run, as the median over the runs. Writes that add items slow every later query, so each starts a new service.
 """
 
@@ -118,16 +118,13 @@ def main() -> None:
         for name, heavy in heaviest(data).items():
             if args.only not in name:
                 continue
-            own, waits = [], []
+            with service(args.model) if heavy[1] == "/events" else nullcontext(shared) as port:
+                seconds(port, small)
+                took = min(seconds(port, heavy) for _ in range(5 if heavy[0] == "GET" else 1))
+            waits = []
             for _ in range(args.repeats):
-                for is_probed in (False, True):
-                    with service(args.model) if heavy[1] == "/events" else nullcontext(shared) as port:
-                        seconds(port, small)
-                        if is_probed:
-                            waits.append(longest_waits(port, heavy, probes, sender))
-                        else:
-                            own.append(seconds(port, heavy))
-            took = median(own)
+                with service(args.model) if heavy[1] == "/events" else nullcontext(shared) as port:
+                    waits.append(longest_waits(port, heavy, probes, sender))
             shown = (f"{1000 * wait:.0f} ms, {wait / took:.3f}" for wait in np.median(waits, axis=0))
             rows.append((name, f"{1000 * took:,.0f} ms", *shown))
             print(*rows[-1], sep="; ", file=sys.stderr)

@@ -1,5 +1,6 @@
 """Long requests run in threads of their own, and give the interpreter up at once to whatever else needs it."""
 
+import gc
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -12,7 +13,10 @@ Result = TypeVar("Result")
 
 # A query lets go of the interpreter some hundreds of times, and each time waits this long to get it back.
 SWITCH_SECONDS = 1e-5
-_usual_switch, _running, _lock = sys.getswitchinterval(), 0, threading.Lock()
+# A full collection stops every thread while it looks through a long request's objects, which are soon freed anyway.
+FULL_COLLECTION_EVERY = 1000
+_usual_switch, _usual_thresholds = sys.getswitchinterval(), gc.get_threshold()
+_running, _lock = 0, threading.Lock()
 
 
 async def in_background(work: Callable[[], Result], threads: anyio.CapacityLimiter | None = None) -> Result:
@@ -31,6 +35,7 @@ def _yielding() -> Iterator[None]:
     with _lock:
         _running += 1
         sys.setswitchinterval(SWITCH_SECONDS)
+        gc.set_threshold(*_usual_thresholds[:2], FULL_COLLECTION_EVERY)
     try:
         yield
     finally:
@@ -38,3 +43,4 @@ def _yielding() -> Iterator[None]:
             _running -= 1
             if not _running:
                 sys.setswitchinterval(_usual_switch)
+                gc.set_threshold(*_usual_thresholds)

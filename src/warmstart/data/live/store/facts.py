@@ -47,6 +47,7 @@ IDENTITIES = sql.Table(
 
 _ALL = sql.select(*(FACTS.c[name] for name in Fact._fields))
 _REVISION, _TICK = sql.select(CLOCK.c.latest), CLOCK.update().values(latest=CLOCK.c.latest + 1)
+_DELETE = FACTS.delete().where(*(column == sql.bindparam(column.name) for column in FACTS.primary_key))
 # A writer that freezes must not hold the clock for ever.
 _POSTGRES_WAITS = sql.select(
     sql.func.set_config("lock_timeout", f"{LOCK_SECONDS}s", True),
@@ -136,13 +137,13 @@ class Store:
                 connection.execute(_POSTGRES_WAITS)
             connection.execute(_TICK)
             ledger = Ledger(_bearing_on(connection, facts, erased))
-            changes = [fact for fact in ledger.dated(facts) if ledger.apply(fact)]
+            outcomes = [outcome for fact in ledger.dated(facts) if (outcome := ledger.apply(fact))]
+            changes = [fact for fact, *_ in outcomes]
             revision = connection.execute(_REVISION).scalar_one()
             if rows := {fact[:3]: {**fact._asdict(), "revision": revision} for fact in changes}:
                 connection.execute(self._upsert, list(rows.values()))
-            for user in erased:
-                if (erasure := ledger.erasure(user)) is not None:
-                    connection.execute(FACTS.delete().where(_naming([user]), FACTS.c.time <= erasure.time))
+            if deleted := [old._asdict() for _, *olds in outcomes for old in olds]:
+                connection.execute(_DELETE, deleted)
             if announce is not None:
                 announce(revision)
         return changes

@@ -3,8 +3,8 @@
     python benchmarks/fairness.py MODEL [--repeats 3]
 
 A request's own time is measured with nothing beside it. A wait is a probe's time less its median time on the idle
-service, before the request or after it, whichever is longer. Probes follow one another for as long as the heavy request runs, and the table gives the longest wait of a
-run, as the median over the runs. Writes that add items slow every later query, so each starts a new service.
+service, before the request or after it, whichever is longer. Probes follow one another for as long as the heavy request
+runs, and the table gives the longest wait of a run, as the median over the runs. Each write starts a new service.
 """
 
 import argparse

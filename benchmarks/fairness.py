@@ -107,7 +107,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", default="", help="a part of the names of the requests to try")
     args = parser.parse_args()
-    data, rows = load_alone(args.model)._data, []
+    data, rows = load_alone(args.model).fitted.data, []
     quiet = [
         data.users[user] for user in np.flatnonzero(data.activity == np.median(data.activity).round())[:3].tolist()
     ]

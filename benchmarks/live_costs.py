@@ -14,8 +14,8 @@ import psutil
 
 import warmstart as ws
 from warmstart.api import load_alone
-from warmstart.data.live.location import Location
-from warmstart.data.live.store.facts import Store
+from warmstart.persistence.location import Location
+from warmstart.persistence.store.facts import Store
 
 EVENTS, NEW_ITEMS = 200_000, (0, 100, 1000)
 
@@ -28,7 +28,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def main(path: str) -> None:
     model, rng = load_alone(path), np.random.default_rng(0)
-    data = model._data
+    data = model.fitted.data
 
     def someone() -> str:
         return data.users[rng.integers(len(data.users))]

@@ -20,7 +20,7 @@ from warmstart.data.splits import unfriend
 
 def without(data: ws.Dataset, users: np.ndarray) -> ws.Dataset:
     others = keep_entries(data.interactions, ~np.isin(row_numbers(data.interactions), users))
-    return replace(data, interactions=others, friends=unfriend(data.friends, users))
+    return replace(data.restricted_to(others), friends=unfriend(data.friends, users))
 
 
 def main() -> None:

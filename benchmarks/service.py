@@ -31,7 +31,7 @@ CONNECTIONS, PEER_QUERIES, STAGES = 32, 4000, 10
 
 
 def draw_queries(model: ws.Recommender, count: int) -> list[dict]:
-    data, rng = model._data, np.random.default_rng(0)
+    data, rng = model.fitted.data, np.random.default_rng(0)
     queries = []
     for number, user in enumerate(rng.choice(np.flatnonzero(data.activity), count)):
         friends = [data.users[friend] for friend in rng.permutation(row(data.friends, user))[:20]]
@@ -89,7 +89,7 @@ def main() -> None:
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     model, rng = load_alone(args.model), np.random.default_rng(1)
-    queries, data = draw_queries(model, args.requests), model._data
+    queries, data = draw_queries(model, args.requests), model.fitted.data
     requests = [("/recommend", json.dumps(query).encode()) for query in queries]
     for place in np.flatnonzero(rng.random(len(requests)) < args.writes):
         event = {

@@ -10,7 +10,7 @@ from hypothesis import settings
 from postgres import Postgres, find_programs
 
 import warmstart as ws
-from warmstart.answering.holders import ENOUGH, HolderCounts, Holders
+from warmstart.pipeline.holders import ENOUGH, HolderCounts, Holders
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

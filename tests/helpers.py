@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 import warmstart as ws
-from warmstart.data.live.location import Location
-from warmstart.data.live.store.facts import Store
 from warmstart.models.registry import find_model
+from warmstart.persistence.location import Location
+from warmstart.persistence.store.facts import Store
 
 
 def pairs(matrix, rows, columns):

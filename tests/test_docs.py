@@ -74,7 +74,7 @@ def test_a_pages_commands_and_links(page, model):
 def test_a_pages_fragments(page, model):
     fragments = blocks(f"docs/{page}.md", "python")
     assert fragments
-    exec("".join(fragments), {"ws": ws, "model": model, "data": model._data})
+    exec("".join(fragments), {"ws": ws, "model": model, "data": model.fitted.data})
 
 
 def test_the_reference_is_up_to_date_and_explains_every_name():

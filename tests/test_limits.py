@@ -20,9 +20,9 @@ from hypothesis import strategies as st
 from lowest import lower_bounds
 
 import warmstart as ws
-from warmstart import modelfile
-from warmstart.data.dates import read_each
+from warmstart.data.io.dates import read_each
 from warmstart.data.times import read_times
+from warmstart.persistence import modelfile
 from warmstart.text import normalised
 
 ACCENTS = "a" + "\u0315\u0300" * 100_000

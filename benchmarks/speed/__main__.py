@@ -85,7 +85,7 @@ def ials(data, track):
     for epochs in range(1, config.epochs + 1):
         ours.started = time.perf_counter()
         model = ws.fit(track.train, "ials", epochs=epochs, dim=WIDTH)
-        ours.mark(lambda model=model: track.ndcg(*model._model._factors()))
+        ours.mark(lambda model=model: track.ndcg(*model.fitted.model.user_item_vectors()))
     report_race("iALS", "`implicit`", [track.run(peers.implicit_als(track.train, config), ours.best, 30)], ours, 1)
 
 
@@ -104,7 +104,7 @@ def all_users(data, track):
     for spec in ("ials", "mf:loss=bpr,epochs=100,patience=0"):
         model = ws.fit(data, spec, dim=WIDTH)
         peer = AlternatingLeastSquares(WIDTH, num_threads=thread_count())
-        peer.user_factors, peer.item_factors = model._model._factors()
+        peer.user_factors, peer.item_factors = model.fitted.model.user_item_vectors()
         theirs = np.inf
         for blas in {1, thread_count()}:
             with threadpool_limits(blas, "blas"):
@@ -123,7 +123,7 @@ def all_users(data, track):
 def mixtures(data, track):
     from sklearn.mixture import GaussianMixture
 
-    vectors = ws.fit(data, "ials", dim=WIDTH // 2)._model._factors()[0][:2000]
+    vectors = ws.fit(data, "ials", dim=WIDTH // 2).fitted.model.user_item_vectors()[0][:2000]
     floors = distill.RELATIVE_FLOOR * vectors.var(axis=1, dtype=np.float64) + distill.ABSOLUTE_FLOOR
     ours = fastest(lambda: fit_row_mixtures(vectors, 8, floors, distill.ITERATIONS, distill.TOLERANCE))
     options = {"covariance_type": "diag", "tol": distill.TOLERANCE, "max_iter": distill.ITERATIONS}

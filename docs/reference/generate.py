@@ -19,6 +19,8 @@ from warmstart.cli.app import app
 from warmstart.models.registry import MODELS, find_model
 
 NOTICE = "Made from the code by `python docs/reference/generate.py`."
+# A member whose docstring starts so is shared inside the package, and is no part of the interface.
+INTERNAL = "Internal."
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -49,10 +51,13 @@ def members(kind: type) -> Iterator[str]:
         for field, after in pairwise([*body, None])
         if isinstance(field, ast.AnnAssign) and not field.target.id.startswith("_")
     ]
+    rows = [row for row in rows if not row[2].startswith(INTERNAL)]
     methods = []
     for node in body:
         if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
             member = getattr(kind, node.name)
+            if member.__doc__.startswith(INTERNAL):
+                continue
             if isinstance(member, property | cached_property):
                 rows.append((node.name, ast.unparse(node.returns), member.__doc__))
             else:
@@ -64,7 +69,7 @@ def members(kind: type) -> Iterator[str]:
 
 def library() -> Iterator[str]:
     yield "# The library"
-    yield f"These names are the public interface. Other modules, and names that begin with `_`, may change. {NOTICE}"
+    yield f"These names are the public interface. All other names may change. {NOTICE}"
     yield "`Array` is a NumPy array, `Arrays` a dict of them by name, and `Sparse` a SciPy CSR array."
     for module in (ws, ws.datasets, extend):
         yield f"## `{module.__name__}`"

@@ -1,28 +1,21 @@
 """The two ways to get a `Recommender`: fit one, or load one."""
 
 import os
-import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from warmstart import modelfile
 from warmstart.arrays import Arrays, unnest
-from warmstart.compute.workers import HERE, Workers, workers_at
+from warmstart.compute.workers import workers_at
 from warmstart.data.dataset import Dataset
-from warmstart.data.live.belonging import Belonging
-from warmstart.data.live.ledger import facts_from_arrays
-from warmstart.data.splits import Sampled
-from warmstart.errors import WarmstartError, warn
+from warmstart.errors import WarmstartError
+from warmstart.events import facts_from_arrays
 from warmstart.models.base import Model
-from warmstart.models.registry import DEFAULT_MODEL, MODELS, ModelChoice, choose_model
-from warmstart.models.sgp.config import SGPConfig
-from warmstart.models.sgp.model import SGP
+from warmstart.models.fitting import FittedModel, cluster_for, fit_model
+from warmstart.models.registry import DEFAULT_MODEL, MODELS, choose_model
+from warmstart.persistence import modelfile
+from warmstart.persistence.link import Belonging
 from warmstart.recommender import Recommender
-from warmstart.training.checkpoints import Checkpoints
 from warmstart.training.run import HeldOut, Run, StageReport
 
 
@@ -54,16 +47,19 @@ def fit(
         options: The model's options, listed by `warmstart models NAME`.
     """
     choice = choose_model(model or default_model(pretrained), options)
+    if pretrained is not None and not isinstance(pretrained, Recommender):
+        pretrained = load_alone(pretrained)
+    start = None if pretrained is None else pretrained.fitted.model
     with workers_at(cluster_for(choice, cluster), threads) as workers:
-        fitted = fit_choice(data, choice, seed, device, progress, pretrained, workers, checkpoint)
+        fitted = Recommender(fit_model(data, choice, seed, device, progress, start, workers, checkpoint))
     follow_store_of_data(fitted)
-    forget_checkpoints(fitted)
+    fitted.fitted.clear_checkpoints()
     return fitted
 
 
 def follow_store_of_data(fitted: Recommender) -> None:
-    if (handle := fitted._data._store) is not None:
-        from warmstart.data.live.store.facts import Store
+    if (handle := fitted.fitted.data._store) is not None:
+        from warmstart.persistence.store.facts import Store
 
         store = Store(handle.location, create=False)
         if handle.id not in store.stands_for:
@@ -71,84 +67,8 @@ def follow_store_of_data(fitted: Recommender) -> None:
         fitted._live.follow(store, adopt=True)
 
 
-def cluster_for(choice: ModelChoice, cluster: Any) -> Any:
-    if cluster is None or choice.name == DEFAULT_MODEL:
-        return cluster
-    warn(f"{choice.name} trains in one process, so a cluster does not speed it up.")
-    return None
-
-
-def forget_checkpoints(fitted: Recommender) -> None:
-    if fitted._run._checkpoints is not None:
-        fitted._run._checkpoints.clear()
-
-
 def default_model(pretrained: object) -> str:
     return "sgp" if pretrained else DEFAULT_MODEL
-
-
-def fit_choice(
-    data: Dataset,
-    choice: ModelChoice,
-    seed: int,
-    device: str,
-    progress: bool | None,
-    pretrained: Recommender | str | os.PathLike[str] | None,
-    workers: Workers = HERE,
-    checkpoint: str | os.PathLike[str] | None = None,
-    stopping: Sampled | None = None,
-    memory: dict[Any, Any] | None = None,
-) -> Recommender:
-    """`fit`, for a caller that checks the model and its options before it reads any data."""
-    check_dataset(data, "fit")
-    seed = checked_seed(seed)
-    start = (
-        None
-        if pretrained is None
-        else (pretrained if isinstance(pretrained, Recommender) else load_alone(pretrained))._model
-    )
-    checkpoints = None
-    if checkpoint is not None:
-        inputs = {"data": digest_of(data), "model": choice.name, "options": choice.config.model_dump(mode="json")}
-        origin = {"seed": seed, "pre-trained model": start and modelfile.digest(start.to_arrays())}
-        checkpoints = Checkpoints(Path(checkpoint), inputs | origin)
-    run = Run(
-        seed,
-        device,
-        shows_progress(progress),
-        _workers=workers,
-        _checkpoints=checkpoints,
-        _stopping=stopping,
-        _memory=memory,
-    )
-    if start is None:
-        model = choice.model_type.fit(data, choice.config, run)
-    else:
-        if not isinstance(start, SGP) or not isinstance(choice.config, SGPConfig):
-            raise WarmstartError("--pretrained takes an SGP model and fine-tunes it. Use --model sgp for both fits.")
-        model = start.fine_tune(data, choice.config, run)
-        choice = replace(choice, config=model.config)
-    return Recommender(choice, model, data, replace(run, _workers=HERE, _memory=None, _streams=[]))
-
-
-def digest_of(data: Dataset) -> str:
-    values = {name: each.values for name, each in (("times", data.times), ("weights", data.weights)) if each}
-    return modelfile.digest(data._to_arrays() | values)
-
-
-def check_dataset(data: object, caller: str) -> None:
-    if not isinstance(data, Dataset):
-        raise WarmstartError(f"{caller} takes a Dataset, not a {type(data).__name__}. Read it with Dataset.load first.")
-
-
-def checked_seed(seed: object) -> int:
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
-        raise WarmstartError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
-    return int(seed)
-
-
-def shows_progress(progress: bool | None) -> bool:
-    return bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
 
 
 def load(
@@ -198,8 +118,8 @@ def restore(
     if model is not None and (name in MODELS) and choose_model(model, {}).name != name:
         raise WarmstartError(f"{path} holds the built-in model {name!r}. Load it without naming a model.")
     choice = choose_model(model or name, manifest["options"])
-    data = Dataset._from_arrays(unnest("data", arrays))
+    data = Dataset.from_arrays(unnest("data", arrays))
     fitted = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
-    run = Run(manifest["seed"], _reports=[StageReport(**stage) for stage in manifest["training"]])
-    run._held_out.extend(HeldOut(**result) for result in manifest["held_out"])
-    return Recommender(choice, fitted, data, run, facts_from_arrays(unnest("live", arrays)))
+    run = Run(manifest["seed"], reports=[StageReport(**stage) for stage in manifest["training"]])
+    run.held_out.extend(HeldOut(**result) for result in manifest["held_out"])
+    return Recommender(FittedModel(choice, fitted, data, run), facts_from_arrays(unnest("live", arrays)))

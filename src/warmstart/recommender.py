@@ -8,23 +8,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from warmstart import modelfile
-from warmstart.answering.answerer import Answerer, blocks
-from warmstart.answering.live import Live
-from warmstart.answering.receipt import record_events
 from warmstart.arrays import nest
 from warmstart.compute.workers import workers_at
 from warmstart.data.additions import Catalogue
 from warmstart.data.dataset import Dataset
-from warmstart.data.live.adding import addition_facts
-from warmstart.data.live.belonging import Belonging, Link
-from warmstart.data.live.events import Events
-from warmstart.data.live.ledger import PRIVATE, RETRY_DAYS, UNTIMED, Fact, facts_to_arrays, setting
 from warmstart.errors import WarmstartError, some_ids, warn, whole_number
-from warmstart.models.base import Model
-from warmstart.models.registry import ModelChoice
+from warmstart.events import PRIVATE, RETRY_DAYS, UNTIMED, Fact, facts_to_arrays, setting
+from warmstart.models.fitting import FittedModel
+from warmstart.online.add_items import addition_facts
+from warmstart.online.schema import Events
+from warmstart.persistence import modelfile
+from warmstart.persistence.link import Belonging, Link
+from warmstart.pipeline.answerer import Answerer, blocks
+from warmstart.pipeline.live import Live
+from warmstart.pipeline.receipt import record_events
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, flag, list_length
-from warmstart.training.run import Run
 from warmstart.version import __version__
 
 TASK_QUERIES = 256
@@ -33,19 +31,10 @@ TASK_QUERIES = 256
 class Recommender:
     """A fitted model with the data that it needs to answer. Get one from `fit` or `load`."""
 
-    def __init__(
-        self,
-        choice: ModelChoice,
-        model: Model,
-        data: Dataset,
-        run: Run,
-        facts: Iterable[Fact] = (),
-    ) -> None:
-        self._choice = choice
-        self._model = model
-        self._data = data
-        self._run = run
-        self._live = Live(model, data, (*data._standing, *facts))
+    def __init__(self, fitted: FittedModel, facts: Iterable[Fact] = ()) -> None:
+        self.fitted = fitted
+        self._choice, self._model, self._data, self._run = fitted.choice, fitted.model, fitted.data, fitted.run
+        self._live = Live(fitted.model, fitted.data, (*fitted.data._standing, *facts))
 
     def recommend(
         self,
@@ -108,7 +97,7 @@ class Recommender:
         The columns are `user`, `rank`, `item`, `score`, `title` and `basis`. `threads` and `cluster` are as in `fit`,
         and the other arguments as in `recommend`.
         """
-        from warmstart.answering.export import export
+        from warmstart.pipeline.export import export
 
         query = Query.parse(
             {"exclude": exclude, "candidates": candidates, "where": where, "diversity": diversity, "n": n}
@@ -220,12 +209,12 @@ class Recommender:
             erased, facts = live.settled().privacy.erased, list(live.ledger)
         if len(erased) > len(data.users.blanks):
             data = data._without(erased)
-            learned = self._model._arrays_without(
+            learned = self._model.to_arrays_without(
                 erased, np.flatnonzero((self._data.popularity > 0) & (data.popularity == 0))
             )
         else:
             learned = self._model.to_arrays()
-        arrays = nest("data", data._to_arrays()) | nest("model", learned) | nest("live", facts_to_arrays(facts))
+        arrays = nest("data", data.to_arrays()) | nest("model", learned) | nest("live", facts_to_arrays(facts))
         store = live.store and Link.to(live.store, Path(os.path.realpath(path))).model_dump(exclude_none=True)
         belonging = Belonging(Path(path), {})
         if live.store is not None:
@@ -252,8 +241,8 @@ class Recommender:
             "added_items": int(view.shelf.catalogue.untrained.sum()),
             "attributes": sorted(view.shelf.catalogue.attribute_names),
             "privacy": settings | {"private_users": private},
-            "training": [asdict(report) for report in self._run._reports],
-            "held_out": [asdict(result) for result in self._run._held_out],
+            "training": [asdict(report) for report in self._run.reports],
+            "held_out": [asdict(result) for result in self._run.held_out],
         }
 
     @property

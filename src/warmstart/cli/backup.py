@@ -6,7 +6,7 @@ from typer import Argument, Option
 from warmstart.cli.opening import ModelPath, Store
 from warmstart.cli.shared import STORE_VARIABLE
 from warmstart.cli.terminal import tell
-from warmstart.data.live import backup as backups
+from warmstart.persistence import backup as backups
 
 _TARGET_HELP = "An empty SQLite file or PostgreSQL database. By default, MODEL's path with .db added."
 

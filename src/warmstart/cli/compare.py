@@ -3,12 +3,13 @@ from typing import Annotated
 
 from typer import Argument
 
-from warmstart import api, modelfile
+from warmstart import api
 from warmstart.cli.describe import labelled, privacy_line
 from warmstart.cli.opening import OwnModel, Store
 from warmstart.cli.terminal import print_table
-from warmstart.data.live.belonging import Belonging
 from warmstart.errors import WarmstartError
+from warmstart.persistence import modelfile
+from warmstart.persistence.link import Belonging
 
 ALPHA = 0.05
 

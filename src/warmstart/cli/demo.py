@@ -12,7 +12,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.splits import Cases, hold_out
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.holdout import held_out_ndcg, queries
-from warmstart.files import make_folder
+from warmstart.persistence.files import make_folder
 from warmstart.recommender import Recommender
 
 NEWCOMERS, KNOWN_USERS = 300, 300

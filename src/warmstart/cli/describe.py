@@ -6,11 +6,11 @@ from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
-from warmstart import modelfile
 from warmstart.cli.opening import ModelPath
 from warmstart.cli.terminal import print_table
 from warmstart.models.base import Model
 from warmstart.models.registry import DEFAULT_MODEL, MODELS, find_model
+from warmstart.persistence import modelfile
 from warmstart.text import format_table
 from warmstart.training.run import StageReport
 

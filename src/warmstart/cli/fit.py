@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from warmstart import api, modelfile
+from warmstart import api
 from warmstart.arrays import unnest
 from warmstart.cli.describe import held_out_lines, stage_lines
 from warmstart.cli.opening import NewStore
@@ -12,11 +12,14 @@ from warmstart.cli.privacy import MinFriends, NameFriends, Private
 from warmstart.cli.shared import Cluster, Config, DataOptions, Device, Settings, Threads, with_data_options
 from warmstart.cli.terminal import tell
 from warmstart.compute.workers import workers_at
-from warmstart.data.live.belonging import Belonging
-from warmstart.data.live.ledger import ERASURE, PRIVATE, Fact, facts_from_arrays
 from warmstart.errors import WarmstartError, warn
-from warmstart.files import check_writable
+from warmstart.events import ERASURE, PRIVATE, Fact, facts_from_arrays
+from warmstart.models.fitting import cluster_for, fit_model
 from warmstart.models.registry import DEFAULT_MODEL, ModelChoice, choose_model, parse_assignments, split_options
+from warmstart.persistence import modelfile
+from warmstart.persistence.files import check_writable
+from warmstart.persistence.link import Belonging
+from warmstart.recommender import Recommender
 
 _MODEL_HELP = (
     f"A name from `warmstart models`, or package.module:Class. By default {DEFAULT_MODEL}, or the config's best."
@@ -54,7 +57,7 @@ def fit(
     else:
         choice = _tuned_choice(config, model, options)
     check_writable(out, modelfile.MODEL)
-    start = None if pretrained is None else api.load_alone(pretrained)
+    start = None if pretrained is None else api.load_alone(pretrained).fitted.model
     manifest, facts = _replaced(out)
     belonging = Belonging(out, manifest)
     store = belonging.open(source.store, new=new_store, create=False)
@@ -62,13 +65,13 @@ def fit(
         store.adopt(store.lacks(facts))
     elif any(fact.kind in (ERASURE, PRIVATE) for fact in facts):
         warn(f"the erasures and private users in {out} are in no store, so the new model lacks them.")
-    with workers_at(api.cluster_for(choice, cluster), threads) as workers:
+    with workers_at(cluster_for(choice, cluster), threads) as workers:
         data = source.load_with(store)
         tell(f"Fitting {choice.name}{' (a reconstruction)' * choice.model_type.reconstruction} on {data}.")
-        fitted = api.fit_choice(data, choice, seed, device, None, start, workers, checkpoint)
+        fitted = Recommender(fit_model(data, choice, seed, device, None, start, workers, checkpoint))
     api.follow_store_of_data(fitted)
     fitted.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
-    api.forget_checkpoints(fitted)
+    fitted.fitted.clear_checkpoints()
     for line in (*stage_lines(description := fitted.describe()), *held_out_lines(description)):
         tell(line)
     tell(f"Wrote {out} in {time.perf_counter() - started:.0f} s.")

@@ -3,12 +3,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from warmstart import modelfile
 from warmstart.cli.answers import Format, print_answers
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
 from warmstart.cli.shared import FileOptions, with_data_options
 from warmstart.cli.terminal import tell
-from warmstart.files import check_writable
+from warmstart.persistence import modelfile
+from warmstart.persistence.files import check_writable
 from warmstart.query import DEFAULT_LENGTH, filters
 
 

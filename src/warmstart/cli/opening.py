@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from warmstart import api, modelfile
+from warmstart import api
 from warmstart.cli.shared import STORE_VARIABLE
-from warmstart.data.live.belonging import Belonging
+from warmstart.persistence import modelfile
+from warmstart.persistence.link import Belonging
 from warmstart.recommender import Recommender
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `warmstart fit`.")]

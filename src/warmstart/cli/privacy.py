@@ -3,11 +3,11 @@ from typing import Annotated
 
 from typer import Option
 
-from warmstart import modelfile
 from warmstart.cli.describe import privacy_line
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, open_model
 from warmstart.cli.terminal import tell
-from warmstart.files import check_writable
+from warmstart.persistence import modelfile
+from warmstart.persistence.files import check_writable
 
 MinFriends = Annotated[int | None, Option(min=1, help="With fewer usable friends, a query's friends are ignored.")]
 NameFriends = Annotated[

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from warmstart.answering.lookup import check_attribute
 from warmstart.cli.answers import Format, print_answers
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
 from warmstart.cli.shared import Cluster, Threads
 from warmstart.cli.terminal import tell
 from warmstart.compute.threads import limited
 from warmstart.errors import WarmstartError
+from warmstart.pipeline.lookup import check_attribute
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, filters, list_length
 
 _EVIDENCE = ("friends", "history")

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from warmstart.cli.terminal import tell
-from warmstart.data.columns import ROLES
 from warmstart.data.dataset import Dataset
-from warmstart.data.live.location import Location
+from warmstart.data.io.columns import ROLES
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import parse_assignments
+from warmstart.persistence.location import Location
 
 if TYPE_CHECKING:
-    from warmstart.data.live.store.facts import Store
+    from warmstart.persistence.store.facts import Store
 
 STORE_VARIABLE = "WARMSTART_STORE"
 _COLUMN_HELP = f"Name a column; repeatable. Roles: {', '.join(ROLES)}."
@@ -106,7 +106,7 @@ class DataOptions(FileOptions):
     def _read(self) -> Dataset:
         if self.store is None:
             return self._read_with(None)
-        from warmstart.data.live.store.facts import Store
+        from warmstart.persistence.store.facts import Store
 
         return self._read_with(Store(Location.parse(self.store), create=False))
 

@@ -69,10 +69,10 @@ class QueryBatch:
     """The part of `friends` that is not stored."""
     friend_users: Array
     """The user index of each of the batch's friends. One who joined after the fit has that of a user like them."""
-    _private: Array
-    """The users who count as nobody's friend."""
-    _erased: Array
-    """Those of them who have asked to be forgotten."""
+    private: Array
+    """Internal. The users who count as nobody's friend."""
+    erased: Array
+    """Internal. Those of them who have asked to be forgotten."""
     requests: Sequence[Request]
     """One per query, with its `n` and a mask of the `eligible` items; or none, where every score is wanted."""
     _interactions: Sparse
@@ -83,10 +83,10 @@ class QueryBatch:
     def resolve(cls, data: Dataset, users: Array, friends: Sparse, history: Sparse) -> Self:
         """Resolve queries given as user indices (-1 for none), and matrices over all users and all items."""
         named = ([row(matrix, query) for query in range(len(users))] for matrix in (friends, history))
-        return cls._of_rows(data, users, next(named), next(named))
+        return cls.of_rows(data, users, next(named), next(named))
 
     @classmethod
-    def _of_rows(
+    def of_rows(
         cls,
         data: Dataset,
         users: Array,
@@ -96,6 +96,7 @@ class QueryBatch:
         requests: Sequence[Request] = (),
         changes: Sequence[Changes] | None = None,
     ) -> Self:
+        """Internal. As `resolve`, from a row for each query."""
         all_items, new_items, all_friends, new_friends, guests, stand_ins = [], [], [], [], [], []
         changes = changes or [Changes()] * len(users)
         for user, named_friends, named_items, change in zip(users.tolist(), friends, history, changes, strict=True):
@@ -128,8 +129,8 @@ class QueryBatch:
             friends=renumbered(all_friends, only_new=False),
             new_friends=renumbered(new_friends, only_new=True),
             friend_users=np.append(trained, np.array(stand_ins, np.int32)),
-            _private=privacy.private,
-            _erased=privacy.erased,
+            private=privacy.private,
+            erased=privacy.erased,
             requests=requests,
             _interactions=data.interactions,
             _guests=[guest for each, used in zip(changes, guests, strict=True) if used for guest in each.guests],
@@ -138,10 +139,10 @@ class QueryBatch:
     @cached_property
     def friend_history(self) -> Sparse:
         """The batch's friends by items, as they are now."""
-        return self._friend_rows(self._interactions, lambda guest: guest.items)
+        return self.friend_rows(self._interactions, lambda guest: guest.items)
 
-    def _friend_rows(self, by_user: Sparse, of_guest: Callable[[Guest], Array]) -> Sparse:
-        """A row for each of the batch's friends: theirs in `by_user`, or for a guest, sorted columns."""
+    def friend_rows(self, by_user: Sparse, of_guest: Callable[[Guest], Array]) -> Sparse:
+        """Internal. A row for each of the batch's friends: theirs in `by_user`, or for a guest, sorted columns."""
         stored = by_user[self.friend_users[: self._first_guest]]
         if not self._guests:
             return stored
@@ -159,8 +160,8 @@ class QueryBatch:
         friends: Array = self.friend_users[row(self.friends, query)]
         return friends
 
-    def _guests_of(self, query: int) -> list[tuple[int, Array]]:
-        """The index and the items of each friend whose items are not those that are stored under that index."""
+    def updated_friends_of(self, query: int) -> list[tuple[int, Array]]:
+        """Internal. The index and the items of each friend whose items differ from those stored under that index."""
         columns = row(self.friends, query)
         return [
             (int(self.friend_users[column]), self._guests[column - self._first_guest].items)

@@ -23,14 +23,14 @@ from warmstart.arrays import (
 )
 from warmstart.data.attributes import Attributes
 from warmstart.data.ids import IdMap, Strings
-from warmstart.data.live.ledger import FRIENDSHIP, INTERACTION, Fact, Ledger
-from warmstart.data.live.location import Location, StoreHandle
 from warmstart.data.pair_values import PairValues
 from warmstart.data.times import read_times
 from warmstart.errors import WarmstartError
+from warmstart.events import FRIENDSHIP, INTERACTION, Fact, Ledger
+from warmstart.persistence.location import Location, StoreHandle
 
 if TYPE_CHECKING:
-    from warmstart.data.live.store.facts import Store
+    from warmstart.persistence.store.facts import Store
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,8 +58,8 @@ class Dataset:
     """Which columns were read, and what was merged or skipped."""
     times: PairValues | None = None
     """`times.values` follows `interactions.indices`, with NaN for unknown. They are not saved with a model."""
-    _time_fault: str | None = None
-    """Why a time column could not be read. Only what needs times raises it."""
+    time_fault: str | None = None
+    """Internal. Why a time column could not be read. Only what needs times raises it."""
     weights: PairValues | None = None
     """Likewise, the ratings or play counts."""
     attributes: Attributes | None = None
@@ -111,8 +111,8 @@ class Dataset:
             time_format: How times are written, such as `"%d/%m/%Y"`, where that is in doubt.
         """
         # Imported here so that answering from a saved model does not pay for DuckDB.
-        from warmstart.data.delimited import TextOptions
-        from warmstart.data.loading import load_dataset
+        from warmstart.data.io.delimited import TextOptions
+        from warmstart.data.io.loading import load_dataset
 
         text = TextOptions(header, separator, encoding, quoting)
         return load_dataset(interactions, friends, items, directed, min_rating, columns or {}, text, time_format)
@@ -148,12 +148,12 @@ class Dataset:
             store: A SQLite file or a PostgreSQL URL, as `warmstart serve` takes.
             until: Leave out the interactions and friendships that came later. Removals and erasures always count.
         """
-        from warmstart.data.live.store.facts import Store
+        from warmstart.persistence.store.facts import Store
 
         return self._with_events_of(Store(Location.parse(store), create=False), until)
 
     def _with_events_of(self, source: "Store", until: datetime | str | float | None) -> "Dataset":
-        from warmstart.data.live.merging import merged
+        from warmstart.data.merging import merged
 
         (last,) = [np.inf] if until is None else read_times([until])
         if isinstance(last, str):
@@ -165,6 +165,10 @@ class Dataset:
         name = source.name if until is None else f"{source.name}, less {len(held):,} later events"
         data = merged(self, Ledger(fact for fact in facts if fact not in held), name)
         return replace(data, _store=StoreHandle(source.location, source.id))
+
+    def restricted_to(self, interactions: Sparse, low_rated: Sparse | None = None) -> "Dataset":
+        """Internal. Keep only these of its pairs, and by default all the low-rated ones. Indices stay as they are."""
+        return replace(self, interactions=interactions, low_rated=self.low_rated if low_rated is None else low_rated)
 
     def _without(self, users: Array) -> "Dataset":
         """These users keep their indices, which a model's arrays follow, but lose their IDs and all their rows."""
@@ -207,7 +211,8 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset: {self}>"
 
-    def _to_arrays(self) -> Arrays:
+    def to_arrays(self) -> Arrays:
+        """Internal. The form that a model file holds."""
         arrays = {"directed": np.array([self.directed])}
         if self.min_rating is not None:
             arrays["min_rating"] = np.array([self.min_rating], np.float64)
@@ -218,7 +223,8 @@ class Dataset:
         return arrays | ({} if self.attributes is None else nest("attributes", self.attributes.to_arrays()))
 
     @classmethod
-    def _from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """Internal. The inverse of `to_arrays`."""
         users, items = IdMap.from_arrays(unnest("users", arrays)), IdMap.from_arrays(unnest("items", arrays))
 
         return cls(

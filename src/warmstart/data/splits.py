@@ -62,7 +62,7 @@ def hold_out(
     quota[members] = np.maximum(1, HIDDEN_SHARE * data.activity[members])
     quota[strangers] = data.activity[strangers]
     hidden = sample_rows(hideable, quota, rng)
-    train = replace(data, interactions=binary(data.interactions - hidden), friends=unfriend(data.friends, strangers))
+    train = replace(data.restricted_to(binary(data.interactions - hidden)), friends=unfriend(data.friends, strangers))
 
     no_friends = sp.csr_array((len(members), len(data.users)), dtype=np.float32)
     no_history = sp.csr_array((len(members), len(data.items)), dtype=np.float32)

@@ -44,7 +44,7 @@ def read_times(values: Sequence[object]) -> list[int | str]:
     moments = [_read_plain(value) for value in values]
     if spelt := list({moment for moment in moments if isinstance(moment, str)}):
         # Imported here so that the usual forms do not pay for DuckDB.
-        from warmstart.data.dates import read_each
+        from warmstart.data.io.dates import read_each
 
         found = dict(zip(spelt, read_each(spelt), strict=True))
         moments = [found[moment] if isinstance(moment, str) else moment for moment in moments]

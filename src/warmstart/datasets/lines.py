@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from warmstart.data.delimited import LONGEST_RECORD
+from warmstart.data.io.delimited import LONGEST_RECORD
 from warmstart.datasets.parts import UNPACK_AGAIN
 from warmstart.errors import WarmstartError, warn
 

@@ -57,4 +57,4 @@ def assemble(interactions: Part, friends: Part | None = None, items: Part | None
     notes = []
     for note, part in zip(data.notes, parts.values(), strict=True):
         notes.append("; ".join([reworded(note), *part.notes]))
-    return replace(data, notes=tuple(notes), _time_fault=data._time_fault and reworded(data._time_fault))
+    return replace(data, notes=tuple(notes), time_fault=data.time_fault and reworded(data.time_fault))

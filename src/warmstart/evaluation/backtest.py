@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from warmstart import metrics
-from warmstart.answering.basis import FALLBACK
 from warmstart.data.dataset import Dataset
-from warmstart.data.live.ledger import INTERACTION, ITEM, Fact, Ledger
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.significance import margins, paired_p_values
+from warmstart.events import INTERACTION, ITEM, Fact, Ledger
+from warmstart.pipeline.basis import FALLBACK
 from warmstart.recommender import Recommender
 
 CUTOFF, FEWEST_USERS, MOST_USERS = 10, 20, 2000
@@ -28,7 +28,7 @@ class Backtest(NamedTuple):
 def backtest(models: Sequence[Recommender], facts: Sequence[Fact]) -> Backtest:
     """The later half of a user's unseen interactions are the answers. The models are updated with all the rest."""
     ledger, hidden = Ledger(facts), dict[str, list[Fact]]()
-    fitted = [model._data for model in models]
+    fitted = [model.fitted.data for model in models]
     added = {fact[:3] for model in models for fact in model._live.ledger if fact.is_added}
     users = sorted(ledger.subjects(INTERACTION))
     for place in np.random.default_rng(0).permutation(len(users)).tolist():

@@ -24,7 +24,7 @@ class Bench(ABC):
         """The validation score, and whether training hit its cap."""
 
     def values_to_try(self, config: Config, grid: bool) -> Mapping[str, Sequence[Any]]:
-        return config._values_to_try(grid)
+        return config.values_to_try(grid)
 
     def run(self, job: tuple[Entrant, dict[str, Any]]) -> Trial:
         (entrant, options), started = job, time.perf_counter()

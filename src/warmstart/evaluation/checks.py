@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Callable, Iterable
 
-from warmstart.api import shows_progress
 from warmstart.errors import WarmstartError
+from warmstart.models.fitting import shows_progress
 from warmstart.text import printable
 
 

@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from warmstart.api import check_dataset, checked_seed
 from warmstart.compute.workers import Workers, workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name, warn, whole_number
@@ -27,6 +26,7 @@ from warmstart.evaluation.protocols import DEFAULT_PROTOCOL, find_protocol
 from warmstart.evaluation.results import Evaluation
 from warmstart.evaluation.summary import Summary
 from warmstart.evaluation.tuned import Tuning
+from warmstart.models.fitting import check_dataset, checked_seed
 from warmstart.models.registry import DEFAULT_MODEL
 from warmstart.version import __version__
 

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
-from warmstart.files import FileKind, starts_like, write_atomically
 from warmstart.models.registry import MODELS, split_options
+from warmstart.persistence.files import FileKind, starts_like, write_atomically
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "warmstart_config"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from warmstart.errors import WarmstartError, require_extra
 from warmstart.evaluation.formats import flat, latex, plain
 from warmstart.evaluation.summary import Summary
-from warmstart.files import FileKind, check_writable, starts_like, write_atomically
+from warmstart.persistence.files import FileKind, check_writable, starts_like, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from warmstart import metrics
-from warmstart.answering.basis import FALLBACK, score_with_basis
-from warmstart.api import fit_choice
 from warmstart.arrays import Array, from_pairs, row, row_sizes
 from warmstart.data.additions import Additions
 from warmstart.data.batch import QueryBatch, Request, batch_rows
 from warmstart.data.ids import IdMap, Strings
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.exam import Exam, Scenario, lacking, stream
+from warmstart.models.fitting import fit_model
 from warmstart.models.registry import ModelChoice
 from warmstart.models.shelf import Shelf
+from warmstart.pipeline.basis import FALLBACK, score_with_basis
 from warmstart.recommender import Recommender
 
 
@@ -55,7 +55,7 @@ def sit(
 ) -> Sitting:
     started = time.perf_counter()
     model = prepare(exam, choice, seed, device, progress, memory)
-    seconds, stages = time.perf_counter() - started, model._run._reports
+    seconds, stages = time.perf_counter() - started, model.fitted.run.reports
     marks: dict[str, Marks] = {}
     for name in exam.scenarios:
         marks |= _mark(model, exam, name, cutoffs)
@@ -68,7 +68,9 @@ def prepare(
     exam: Exam, choice: ModelChoice, seed: int, device: str, progress: bool | None, memory: dict[Any, Any] | None
 ) -> Recommender:
     # A model that alters its data must not alter the next model's.
-    return fit_choice(deepcopy(exam.train), choice, seed, device, progress, None, stopping=exam.stopping, memory=memory)
+    return Recommender(
+        fit_model(deepcopy(exam.train), choice, seed, device, progress, stopping=exam.stopping, memory=memory)
+    )
 
 
 def explain(error: Exception) -> str:
@@ -123,7 +125,7 @@ def _ask(model: Recommender, exam: Exam, scenario: Scenario, length: int) -> tup
     cases, step = scenario.cases, batch_rows(exam.train)
     lots = stream(exam.seed, "ties").permutation(len(exam.train.items))
     ranked, places, fell_back = np.full((len(cases), length), -1, np.int32), [], np.zeros(len(cases), bool)
-    shelf, unranked = Shelf(model._model, model._data, _additions(exam, scenario)), np.empty(0, np.int64)
+    shelf, unranked = Shelf(model.fitted.model, model.fitted.data, _additions(exam, scenario)), np.empty(0, np.int64)
     if scenario.arrivals is not None:
         unranked = np.flatnonzero(lacking(scenario.arrivals))
     if scenario.unseen is not None:
@@ -135,7 +137,7 @@ def _ask(model: Recommender, exam: Exam, scenario: Scenario, length: int) -> tup
         drawn = [exam.negatives.draw(user) if exam.negatives else None for user in people]
         requests = [_request(scenario, case, unranked, length, each) for case, each in enumerate(drawn, start)]
         for case, (scores, basis) in enumerate(
-            score_with_basis(shelf, replace(batch, requests=requests), model._choice.name), start
+            score_with_basis(shelf, replace(batch, requests=requests), model.fitted.choice.name), start
         ):
             answers, request = row(cases.truth, case), requests[case - start]
             best = rank_answers_last(scores, np.flatnonzero(~request.eligible), answers, lots, length)

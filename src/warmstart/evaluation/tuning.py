@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from warmstart.api import check_dataset, checked_seed
 from warmstart.compute.workers import Workers, workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, require_extra, warn, whole_number
@@ -19,9 +18,10 @@ from warmstart.evaluation.configfile import CONFIG, ConfigFile, Search, Trial, f
 from warmstart.evaluation.entrants import Entrant, Models, enter
 from warmstart.evaluation.protocols import DEFAULT_PROTOCOL, find_protocol
 from warmstart.evaluation.tuned import Tuning
-from warmstart.files import check_writable
 from warmstart.metrics import ACCURACY
+from warmstart.models.fitting import check_dataset, checked_seed
 from warmstart.models.registry import DEFAULT_MODEL
+from warmstart.persistence.files import check_writable
 
 DEFAULT_TRIALS = 20
 # A model that fails so many trials, and passes none, is broken whatever its options.

@@ -30,7 +30,8 @@ class Config(BaseModel):
     paper_grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """The SGP paper's grid, where it covers this model. Otherwise `search_space` is the grid."""
 
-    def _values_to_try(self, grid: bool) -> Mapping[str, Sequence[Any]]:
+    def values_to_try(self, grid: bool) -> Mapping[str, Sequence[Any]]:
+        """Internal. The space that a search of this kind covers."""
         return self.paper_grid if grid and self.paper_grid else self.search_space
 
     @classmethod
@@ -67,23 +68,35 @@ class Model(ABC):
     """Whether the method itself rests on friendships. Other models meet friends only in a query."""
     reconstruction: ClassVar[bool] = False
     """Whether we rebuilt it from an outline, without its paper. Every table that names it says so."""
+    fits_on_cluster: ClassVar[bool] = False
+    """Internal. Whether its fit hands tasks to `run.workers`."""
 
     @classmethod
     @abstractmethod
     def fit(cls, data: Dataset, config: Any, run: Run) -> Self:
         """A class method. `config` is an instance of `config_type`."""
 
+    @classmethod
+    def fit_from_pretrained(cls, pretrained: "Model", data: Dataset, config: Any, run: Run) -> tuple["Model", Config]:
+        """Internal. Fine-tune another model's pre-trained stage, and return the options that this settles too."""
+        raise WarmstartError("--pretrained takes an SGP model and fine-tunes it. Use --model sgp for both fits.")
+
+    @property
+    def is_fine_tuned(self) -> bool:
+        """Internal. Whether it came from `fit_from_pretrained`, as a refit of it then does."""
+        return False
+
     @abstractmethod
     def score(self, queries: QueryBatch) -> Array:
         """Finite scores, queries by items, higher for better. A row must not depend on the other queries."""
 
-    def _factors(self) -> tuple[Array, Array] | None:
-        """The user and item vectors, where a known user's scores are just their products."""
+    def user_item_vectors(self) -> tuple[Array, Array] | None:
+        """Internal. The user and item vectors, where a known user's scores are just their products."""
         return None
 
-    def _with_additions(self, new: NewItems, unheld: Sequence[Description]) -> NewItemScorer:
-        """The new items are those of `new`, then those that have no users to go by, which by default rank last."""
-        scorer = self._with_new_items(new) if new.audiences.shape[0] else None
+    def scorer_with_additions(self, new: NewItems, unheld: Sequence[Description]) -> NewItemScorer:
+        """Internal. The new items are those of `new`, then those without users, which by default rank last."""
+        scorer = self.scorer_with_new_items(new) if new.audiences.shape[0] else None
 
         def score(queries: QueryBatch) -> tuple[Array, Array]:
             trained, placed = (
@@ -94,11 +107,12 @@ class Model(ABC):
 
         return score
 
-    def _with_new_items(self, new: NewItems) -> NewItemScorer:
-        return levelled(new, self._fold_in_items)
+    def scorer_with_new_items(self, new: NewItems) -> NewItemScorer:
+        """Internal. It scores the new items that have users."""
+        return levelled(new, self.fold_in_new_items)
 
-    def _fold_in_items(self, new: NewItems) -> NewItemScorer:
-        """By default a new item scores as its proxies do, which for a dot product folds in their mean vector."""
+    def fold_in_new_items(self, new: NewItems) -> NewItemScorer:
+        """Internal. A new item scores as its proxies do, which for a dot product folds in their mean vector."""
 
         def score(queries: QueryBatch) -> tuple[Array, Array]:
             scores = np.asarray(self.score(queries))
@@ -106,16 +120,16 @@ class Model(ABC):
 
         return score
 
-    def _unplaced_score(self, of_held: Array) -> float:
-        """An item that nobody has scores no more than this, unless the model has placed it by its description."""
+    def cold_item_score_cap(self, of_held: Array) -> float:
+        """Internal. An item that nobody has scores no more, unless the model has placed it by its description."""
         return float(of_held.min())
 
-    def _item_profiles(self, new: NewItems) -> Array | Sparse:
-        """A row for each trained item, then for each new one, alike where the items are. By default, their users."""
+    def similarity_profiles(self, new: NewItems) -> Array | Sparse:
+        """Internal. A row for each trained item, then for each new one. Similar items have similar rows."""
         return sp.vstack([new.data.interactions.T, new.audiences], format="csr")
 
-    def _arrays_without(self, users: Array, items: Array) -> Arrays:
-        """As `to_arrays`, less what is kept for these erased users, and for these items that only they had."""
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
+        """Internal. As `to_arrays`, less what is kept for these erased users, and the items that only they had."""
         return self.to_arrays()
 
     @abstractmethod

@@ -59,7 +59,7 @@ class EASE(Model):
         scores[:, self.items] = rows[:, self.items] @ self.weights
         return ranked_last(scores, np.setdiff1d(np.arange(rows.shape[1]), self.items))
 
-    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
         kept = ~np.isin(self.items, items)
         return {"items": self.items[kept], "weights": self.weights[np.ix_(kept, kept)]}
 

@@ -20,7 +20,7 @@ class Friends(CountingModel):
         )
         return scores
 
-    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+    def scorer_with_new_items(self, new: NewItems) -> NewItemScorer:
         sizes = row_sizes(new.audiences)
         ties = np.minimum(sizes / (2 * self._data.popularity.max(initial=1)), 0.5)
         return lambda queries: (self.score(queries), (queries.friends @ new.of_friends(queries)).toarray() + ties)

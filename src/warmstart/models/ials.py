@@ -48,7 +48,7 @@ class IALS(Model):
         audiences = data.audiences
         users = 0.1 * run.rng("start").standard_normal((len(data.users), config.dim), np.float32)
         users[data.activity == 0] = 0
-        checkpoints, items, done = run._checkpoints, np.zeros((len(data.items), config.dim), np.float32), 0
+        checkpoints, items, done = run.checkpoints, np.zeros((len(data.items), config.dim), np.float32), 0
         if checkpoints and (saved := checkpoints.load("sweeps")):
             done, users, items = saved[0]["done"], saved[1]["users"], saved[1]["items"]
         for sweep in range(done + 1, config.epochs + 1):
@@ -68,14 +68,14 @@ class IALS(Model):
         vectors += friend_shares(queries, self._config.friend_weight) @ self.users[queries.friend_users]
         return ranked_last(np.matvec(self.items, vectors), self._untrained)
 
-    def _factors(self) -> tuple[Array, Array]:
+    def user_item_vectors(self) -> tuple[Array, Array]:
         return self.users, self.items
 
     def _solve(self, history: Array) -> Array:
         confidence = self._config.confidence
         return np.linalg.solve(self._gram + confidence * history.T @ history, (1 + confidence) * history.sum(axis=0))
 
-    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
         return {"users": zeroed(self.users, users), "items": zeroed(self.items, items)}
 
     def to_arrays(self) -> Arrays:

@@ -37,7 +37,7 @@ class NewItems:
     def of_friends(self, queries: QueryBatch) -> Sparse:
         """The batch's friends by the new items that they really have."""
         numbers = self.numbers
-        return queries._friend_rows(
+        return queries.friend_rows(
             self._by_user,
             lambda guest: np.array(sorted(numbers[p] for p in guest.added.tolist() if p in numbers), np.int32),
         )

@@ -14,5 +14,5 @@ class Popularity(CountingModel):
     def score(self, queries: QueryBatch) -> Array:
         return np.tile(self._data.popularity, (len(queries), 1))
 
-    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+    def scorer_with_new_items(self, new: NewItems) -> NewItemScorer:
         return lambda queries: (self.score(queries), np.tile(row_sizes(new.audiences), (len(queries), 1)))

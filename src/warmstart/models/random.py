@@ -28,7 +28,7 @@ class Random(Model):
     def score(self, queries: QueryBatch) -> Array:
         return self._draw(queries, self._items)
 
-    def _with_new_items(self, new: NewItems) -> NewItemScorer:
+    def scorer_with_new_items(self, new: NewItems) -> NewItemScorer:
         def score(queries: QueryBatch) -> tuple[Array, Array]:
             scores = self._draw(queries, self._items + new.audiences.shape[0])
             return scores[:, : self._items], scores[:, self._items :]

@@ -55,7 +55,7 @@ class Shelf:
 
     @cached_property
     def _scorer(self) -> NewItemScorer:
-        return self.model._with_additions(self._new, self._described(self._unheld))
+        return self.model.scorer_with_additions(self._new, self._described(self._unheld))
 
     def _described(self, places: Iterable[int]) -> list[Description]:
         return [(self.catalogue.title(place) or "", self.catalogue.labels(place)) for place in places]

@@ -1,6 +1,6 @@
 """How alike items are, by the model's profiles of them. Erased users have no part in those."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -51,9 +51,9 @@ class ItemSimilarity:
         """In the catalogue's order, with their inverse lengths and their numbers of users."""
         data, speakers, order = self.data, self.catalogue.added.speakers, self.catalogue.order
         if len(self.erased):
-            data = replace(data, interactions=without_rows(data.interactions, self.erased), times=None, weights=None)
+            data = data.restricted_to(without_rows(data.interactions, self.erased))
         sizes = np.append(data.popularity, row_sizes(speakers)).astype(np.float32)[order]
         if not sizes.any():
             return np.zeros((len(order), 1), np.float32), sizes, sizes
-        profiles = self.model._item_profiles(NewItems(data, speakers))[order]
+        profiles = self.model.similarity_profiles(NewItems(data, speakers))[order]
         return profiles, inverse((profiles * profiles).sum(axis=1), 0.5), sizes

@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from warmstart.data.ids import id_text
-from warmstart.data.live.events import ID_SCHEMA, Events, Message, short
+from warmstart.online.schema import ID_SCHEMA, Events, Message, short
 from warmstart.query import DEFAULT_LENGTH, Query, Reason, list_length
 
 LARGEST_BODY = 8 * 2**20

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from warmstart import api, modelfile
-from warmstart.data.live.belonging import Belonging
+from warmstart import api
 from warmstart.errors import WarmstartError
-from warmstart.files import FileKind, write_atomically
 from warmstart.models.registry import MODELS
+from warmstart.persistence import modelfile
+from warmstart.persistence.files import FileKind, write_atomically
+from warmstart.persistence.link import Belonging
 from warmstart.recommender import Recommender
 from warmstart.serving.repeating import LOG
 from warmstart.serving.settings import Settings
@@ -37,7 +38,7 @@ def open_copy(settings: Settings, model_id: str) -> Recommender:
     """Mapped, and tried on a query, which also compiles its kernels before anybody waits for them."""
     manifest, arrays = modelfile.read(settings.folder / model_id, mapped=True)
     model = api.restore(settings.path, manifest, arrays, api.unless_built_in(manifest, settings.own_model))
-    data = model._data
+    data = model.fitted.data
     friend, item = data.users[int(data.activity.argmax())], data.items[int(data.popularity.argmax())]
     model.recommend(friends=[friend], history=[item], explain=True)
     return model

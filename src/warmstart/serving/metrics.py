@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from warmstart.answering.basis import FALLBACK
+from warmstart.pipeline.basis import FALLBACK
 from warmstart.query import Answer
 from warmstart.serving.worker import Worker
 

@@ -11,8 +11,8 @@ from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
-from warmstart.data.live.events import Events, Message
 from warmstart.errors import first_fault, unknown_name
+from warmstart.online.schema import Events, Message
 from warmstart.serving.scheduling import in_background
 
 SMALL_BODY = 2048

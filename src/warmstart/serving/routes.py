@@ -11,9 +11,9 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from warmstart.answering.receipt import has_met, record_events
-from warmstart.data.live.events import LONGEST_TEXT, Events
 from warmstart.errors import WarmstartError
+from warmstart.online.schema import LONGEST_TEXT, Events
+from warmstart.pipeline.receipt import has_met, record_events
 from warmstart.query import DEFAULT_LENGTH, Answer, filters
 from warmstart.serving import bodies, metrics
 from warmstart.serving.batching import GROUP, Batcher

@@ -20,7 +20,7 @@ class Search:
     """An exact match comes first, then those with a word that starts so, and among equals the best known."""
 
     def __init__(self, model: Recommender) -> None:
-        self._data, self._live = model._data, model._live
+        self._data, self._live = model.fitted.data, model._live
 
     def items(self, text: str, n: int) -> Answer:
         """A score is the item's number of users."""

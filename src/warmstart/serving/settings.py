@@ -2,7 +2,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from warmstart.data.live.location import Location
+from warmstart.persistence.location import Location
 
 KEY_VARIABLE = "WARMSTART_API_KEY"
 

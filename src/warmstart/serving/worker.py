@@ -6,8 +6,8 @@ import signal
 from contextlib import suppress
 from functools import cached_property
 
-from warmstart.data.live.store.facts import Store
 from warmstart.errors import StoreError, WarmstartError
+from warmstart.persistence.store.facts import Store
 from warmstart.serving.copies import Notice, open_copy
 from warmstart.serving.repeating import LOG
 from warmstart.serving.search import Search

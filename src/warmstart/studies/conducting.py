@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from warmstart.api import checked_seed, digest_of
 from warmstart.compute.workers import Workers
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, require_extra
 from warmstart.evaluation.checks import check_device, distinct
 from warmstart.evaluation.configfile import ConfigFile
 from warmstart.evaluation.entrants import enter
+from warmstart.models.fitting import checked_seed, digest_of
 from warmstart.models.registry import MODELS
 from warmstart.studies.budgets import BUDGETS, Budget
 from warmstart.studies.catalogue import find_study

@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from warmstart.arrays import Array
 from warmstart.errors import WarmstartError
-from warmstart.files import FileKind, check_writable, make_folder, replacing, starts_like, write_atomically
+from warmstart.persistence.files import FileKind, check_writable, make_folder, replacing, starts_like, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST, RUNS = "folder.json", "runs"

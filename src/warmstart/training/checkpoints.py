@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from warmstart import modelfile
 from warmstart.arrays import Array, Arrays
 from warmstart.compute.threads import thread_count
 from warmstart.errors import WarmstartError, warn
-from warmstart.files import make_folder
+from warmstart.persistence import modelfile
+from warmstart.persistence.files import make_folder
 from warmstart.version import __version__
 
 SUFFIX = ".checkpoint"

@@ -21,14 +21,14 @@ def passes(
     """
     check_device(run.device)
     limit_torch()
-    if patience and run._stopping is not None and len(run._stopping.users) >= FEWEST_USERS:
-        yield data, Trainer(run, epochs, patience, SampledValidation(data, run._stopping))
+    if patience and run.stopping is not None and len(run.stopping.users) >= FEWEST_USERS:
+        yield data, Trainer(run, epochs, patience, SampledValidation(data, run.stopping))
         return
     validation = Validation.carve(data, run.rng("validation"), keep, validation_size) if patience else None
     if validation is not None:
         trainer = Trainer(run, epochs, patience, validation)
         yield validation.train, trainer
-        if (last := run._reports[-1]).validation_ndcg is not None and last.validation_ndcg < validation.popularity_ndcg:
+        if (last := run.reports[-1]).validation_ndcg is not None and last.validation_ndcg < validation.popularity_ndcg:
             warn(f"this model does worse than popularity ({last}). Try other options, or --model popularity.")
         trainer = trainer.replay()
     elif patience:

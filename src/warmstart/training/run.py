@@ -56,20 +56,24 @@ class Run:
     """Where torch should train."""
     progress: bool = False
     """Whether to show progress on standard error."""
-    _reports: list[StageReport] = field(default_factory=list)
-    _held_out: list[HeldOut] = field(default_factory=list)
-    _workers: Workers = HERE
-    _checkpoints: Checkpoints | None = None
-    _stopping: Sampled | None = None
-    """A protocol's validation items. Training then stops on them, and sets none aside itself."""
-    _memory: dict[Any, Any] | None = None
-    """The first stages of earlier fits on the very same data."""
-    _streams: list[np.random.Generator] = field(default_factory=list)
-    """All that `rng` has given out, since a checkpoint must hold their states."""
+    reports: list[StageReport] = field(default_factory=list)
+    """Internal. Each stage of training adds its report."""
+    held_out: list[HeldOut] = field(default_factory=list)
+    """Internal. The accuracy on held-out users, where the model measures it."""
+    workers: Workers = HERE
+    """Internal. Tasks run on these."""
+    checkpoints: Checkpoints | None = None
+    """Internal. Training saves its progress here."""
+    stopping: Sampled | None = None
+    """Internal. Training stops on these validation items of a protocol, and sets none aside itself."""
+    memory: dict[Any, Any] | None = None
+    """Internal. It holds the first stages of earlier fits on the very same data."""
+    streams: list[np.random.Generator] = field(default_factory=list)
+    """Internal. It holds all that `rng` has given out, since a checkpoint must hold their states."""
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A random stream of its own for each purpose, so that no global state is read or changed."""
         stream = np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
-        if self._checkpoints is not None:
-            self._streams.append(stream)
+        if self.checkpoints is not None:
+            self.streams.append(stream)
         return stream

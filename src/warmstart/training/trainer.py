@@ -81,16 +81,16 @@ class Trainer:
 
     def once(self, options: Hashable, learn: Callable[[], Learned]) -> Learned:
         """A first stage, which fits that differ only in later ones share. It may depend on no other `options`."""
-        if (memory := self.run._memory) is None:
+        if (memory := self.run.memory) is None:
             return learn()
         key = options, self.prefix, self.run.seed, self.epochs, self.patience, self.validation is None
         if key in memory:
             learned, reports, best_epochs = memory.pop(key)
-            self.run._reports.extend(reports)
+            self.run.reports.extend(reports)
             self.best_epochs.update(best_epochs)
         else:
-            before, known = len(self.run._reports), set(self.best_epochs)
-            learned, reports = learn(), self.run._reports[before:]
+            before, known = len(self.run.reports), set(self.best_epochs)
+            learned, reports = learn(), self.run.reports[before:]
             best_epochs = {stage: epoch for stage, epoch in self.best_epochs.items() if stage not in known}
         memory[key] = learned, reports, best_epochs
         if len(memory) > MOST_REMEMBERED:
@@ -146,19 +146,19 @@ class Trainer:
         if gauge is not None and now.best is not None:
             learner.set_weights(now.best_weights)
             self.best_epochs[stage] = now.best_epoch
-            self.run._reports.append(
+            self.run.reports.append(
                 gauge.note(StageReport(stage, now.epoch, now.best_epoch, not now.stopped), now.best)
             )
         elif not replaying:
-            self.run._reports.append(StageReport(stage, cap, cap))
+            self.run.reports.append(StageReport(stage, cap, cap))
 
 
 class _Snapshots:
     """One stage's checkpoint, where the fit keeps them."""
 
     def __init__(self, run: Run, learner: Learner) -> None:
-        self._checkpoints, self._streams, self._learner = run._checkpoints, list(run._streams), learner
-        self._step = run._checkpoints.next_stage() if run._checkpoints else ""
+        self._checkpoints, self._streams, self._learner = run.checkpoints, list(run.streams), learner
+        self._step = run.checkpoints.next_stage() if run.checkpoints else ""
 
     def resume(self) -> Standing:
         if self._checkpoints is None or (saved := self._checkpoints.load(self._step)) is None:

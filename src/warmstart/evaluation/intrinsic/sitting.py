@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from warmstart.api import shows_progress
 from warmstart.arrays import Array
 from warmstart.compute.workers import Workers
 from warmstart.data.dataset import Dataset
@@ -19,6 +18,7 @@ from warmstart.evaluation.intrinsic.solvers import REFERENCES, Solver
 from warmstart.evaluation.sitting import Marks, Sitting, explain
 from warmstart.metrics import cosines, spearman
 from warmstart.models.base import Config
+from warmstart.models.fitting import shows_progress
 from warmstart.models.popularity import Popularity
 from warmstart.models.ptgnn.config import PTGNNConfig
 from warmstart.models.ptgnn.thresholds import scarcity, well_observed
@@ -80,7 +80,7 @@ def _sit(asked: Sequence[Question], job: tuple[PTGNNConfig, Run]) -> Sitting | s
             marks[question.name] = _mark(question, solver.predict(question.puzzle.test))
     except Exception as error:
         return explain(error)
-    return Sitting(marks, time.perf_counter() - started, any(report.hit_cap for report in run._reports))
+    return Sitting(marks, time.perf_counter() - started, any(report.hit_cap for report in run.reports))
 
 
 def _mark(question: Question, predicted: Array) -> Marks:

@@ -58,4 +58,4 @@ def _hide_items(data: Dataset, seed: int, purpose: str) -> tuple[Array, Dataset]
     def others(matrix: Sparse) -> Sparse:
         return keep_entries(matrix, ~hidden[matrix.indices])
 
-    return hidden, replace(data, interactions=others(data.interactions), low_rated=others(data.low_rated))
+    return hidden, data.restricted_to(others(data.interactions), others(data.low_rated))

@@ -97,4 +97,4 @@ def _without_items_of(data: Dataset, hidden: Array) -> Dataset:
     def others(matrix: Sparse) -> Sparse:
         return keep_entries(matrix, ~hidden[row_numbers(matrix)])
 
-    return replace(data, interactions=others(data.interactions), low_rated=others(data.low_rated))
+    return data.restricted_to(others(data.interactions), others(data.low_rated))

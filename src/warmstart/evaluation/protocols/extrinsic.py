@@ -59,7 +59,7 @@ def _exam(data: Dataset, times: Array | None, seed: int, validation: bool, unit:
         cold = _some((data.activity >= 2) & ~cold, seed, "stand-ins")
         truth = all_but_a_tenth(cold)
         visible = visible - truth
-    train = replace(data, interactions=binary(visible))
+    train = data.restricted_to(binary(visible))
     scenario = Scenario.of(at_most(cold, seed), {}, truth, binary(visible + data.low_rated), known=True)
     note += f" Each keeps {'a random' if times is None else 'the earliest'} tenth, and at least one."
     return Exam(seed, train, {f"cold {unit}": scenario}, notes=(note,), unit=unit)

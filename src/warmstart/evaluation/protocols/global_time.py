@@ -1,7 +1,5 @@
 """One moment splits everyone's interactions into the past and the future."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from warmstart.arrays import Array, from_pairs, keep_entries
@@ -28,7 +26,7 @@ def latest_tenth(data: Dataset, seed: int, validation: bool) -> Exam:
     past = keep_entries(data.interactions, times < cut)
     future = keep_entries(data.interactions, (times >= cut) & (times < end))
     # Low ratings keep no times, so any of them could be from the future.
-    train = replace(data, interactions=past, low_rated=from_pairs([], [], past.shape))
+    train = data.restricted_to(past, from_pairs([], [], past.shape))
 
     new, unfit = lacking(past), {"no items after the split": lacking(future)}
     scenarios = {

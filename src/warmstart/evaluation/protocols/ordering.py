@@ -9,8 +9,8 @@ from warmstart.evaluation.exam import stream
 
 def times_of(data: Dataset) -> Array | None:
     """One per interaction, or None without a time column. One that could not be read is refused here."""
-    if data._time_fault is not None:
-        raise WarmstartError(f"{data._time_fault} To go without times, give --column time= with no name.")
+    if data.time_fault is not None:
+        raise WarmstartError(f"{data.time_fault} To go without times, give --column time= with no name.")
     return None if data.times is None else data.times.values
 
 

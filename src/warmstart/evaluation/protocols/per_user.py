@@ -27,7 +27,7 @@ def _hide_last(data: Dataset, seed: int, validation: bool, places: Array, share:
     # Training keeps an item of everyone, and the test comes before validation.
     tested, validated = share * (data.activity >= 2), share * (data.activity >= 3)
     test, hidden = last_items(data, places, tested), last_items(data, places, tested + validated)
-    train = replace(data, interactions=binary(data.interactions - hidden))
+    train = data.restricted_to(binary(data.interactions - hidden))
     truth = binary(hidden - test) if validation else test
     visible = binary(data.interactions - test) if validation else data.interactions
 

@@ -48,13 +48,13 @@ class EmbeddingModel(Model):
     def score(self, queries: QueryBatch) -> Array:
         return self.space.score(queries)
 
-    def _factors(self) -> tuple[Array, Array] | None:
+    def user_item_vectors(self) -> tuple[Array, Array] | None:
         return self.space.factors
 
-    def _item_profiles(self, new: NewItems) -> Array:
+    def similarity_profiles(self, new: NewItems) -> Array:
         return new.audience_profiles(self.space.users)
 
-    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
         return self.space.without(users, items).to_arrays()
 
     def to_arrays(self) -> Arrays:

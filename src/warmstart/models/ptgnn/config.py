@@ -55,7 +55,7 @@ class PTGNNConfig(Config):
     soft_update: float = Field(0.05, ge=0, le=1)
     """Lambda: the share of each epoch's change that the joint stage keeps."""
 
-    def _values_to_try(self, grid: bool) -> Mapping[str, Sequence[Any]]:
+    def values_to_try(self, grid: bool) -> Mapping[str, Sequence[Any]]:
         idle = {
             "teacher_l2": self.teacher == "sgp",
             "learning_rate": self.stages != "all",

@@ -59,7 +59,7 @@ class PTGNN(Model):
     def score(self, queries: QueryBatch) -> Array:
         return self._score_trained(self._encode(queries))
 
-    def _fold_in_items(self, new: NewItems) -> NewItemScorer:
+    def fold_in_new_items(self, new: NewItems) -> NewItemScorer:
         vectors = self.inference.new_items(new.evidence)
 
         def score(queries: QueryBatch) -> tuple[Array, Array]:
@@ -68,7 +68,7 @@ class PTGNN(Model):
 
         return score
 
-    def _item_profiles(self, new: NewItems) -> Array:
+    def similarity_profiles(self, new: NewItems) -> Array:
         return new.audience_profiles(self.weights["table"][: len(self.data.users)])
 
     def _encode(self, queries: QueryBatch) -> Array:
@@ -79,7 +79,7 @@ class PTGNN(Model):
         scores[:, self.data.popularity == 0] = scores.min(axis=1, keepdims=True) - 1
         return scores
 
-    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
         table = zeroed(self.weights["table"], np.append(users, len(self.data.users) + items))
         return replace(self, weights=self.weights | {"table": table}, vectors=zeroed(self.vectors, items)).to_arrays()
 

@@ -47,10 +47,10 @@ def learn(stage: Stage, config: RankerConfig, run: Run) -> tuple[Likeness, Score
     teachers, held_out = [Group("likeness", roles.likeness)] * config.has("likeness"), Group("held out", roles.held_out)
     folds = [Group(f"fold {number}", users, number) for number, users in enumerate(roles.folds)]
     teaching, to_do = (
-        [group for group in groups if not (run._checkpoints and run._checkpoints.has(group.name))]
+        [group for group in groups if not (run.checkpoints and run.checkpoints.has(group.name))]
         for groups in (teachers, [*folds, held_out])
     )
-    replays = _replays(stage, run.seed, teaching + ([] if run._workers.remote else to_do), thread_count() > 1)
+    replays = _replays(stage, run.seed, teaching + ([] if run.workers.remote else to_do), thread_count() > 1)
     absent = {part for part, numbers in (("weights", data.weights), ("times", data.times)) if not varies(numbers)}
     with progress_bar("ranker", len(folds) + 2, "step", run.progress) as advance:
         with closing(replays), limited(_threads_for_replays()):
@@ -60,8 +60,8 @@ def learn(stage: Stage, config: RankerConfig, run: Run) -> tuple[Likeness, Score
                 likeness = _kept(run, "likeness", Likeness, lambda: Likeness.learn(*next(replays), config, rng))
             lister = Lister(likeness, config, absent)
             drafts: Iterator[Draft] = (_draft(lister, run.seed, group, next(replays)) for group in to_do)
-            if run._workers.remote:
-                drafts = run._workers.map(_replay_and_draft, (stage, lister, run.seed), to_do)
+            if run.workers.remote:
+                drafts = run.workers.map(_replay_and_draft, (stage, lister, run.seed), to_do)
             scaling, parts = None, []
             for group in folds:
                 advance("replaying newcomers")
@@ -81,17 +81,17 @@ def learn(stage: Stage, config: RankerConfig, run: Run) -> tuple[Likeness, Score
     values = np.array([validation.ndcg(scorer.score_rows(validation)), popular_ndcg])
     for number in np.unique(kinds).tolist():
         asked = values[:, kinds == number]
-        run._held_out.append(HeldOut(KINDS[number], asked.shape[1], *asked.mean(axis=1).tolist()))
+        run.held_out.append(HeldOut(KINDS[number], asked.shape[1], *asked.mean(axis=1).tolist()))
     return likeness, scorer
 
 
 def _kept(run: Run, name: str, kind: type[Part], make: Callable[[], Part]) -> Part:
-    if run._checkpoints is None:
+    if run.checkpoints is None:
         return make()
-    if (saved := run._checkpoints.load(name)) is not None:
+    if (saved := run.checkpoints.load(name)) is not None:
         return kind.from_arrays(saved[1])
     part = make()
-    run._checkpoints.save(name, {}, part.to_arrays())
+    run.checkpoints.save(name, {}, part.to_arrays())
     return part
 
 

@@ -51,6 +51,7 @@ class Ranker(Model):
     config_type = RankerConfig
     uses = ("friends", "history")
     social = True
+    fits_on_cluster = True
 
     def __init__(self, learned: Learned, config: RankerConfig) -> None:
         self._learned, self._config = learned, config
@@ -68,7 +69,7 @@ class Ranker(Model):
     def score(self, queries: QueryBatch) -> Array:
         return self._score(queries, None, None)[0]
 
-    def _with_additions(self, new: NewItems, unheld: Sequence[Description]) -> NewItemScorer:
+    def scorer_with_additions(self, new: NewItems, unheld: Sequence[Description]) -> NewItemScorer:
         """New items get the features of trained ones, and so are not levelled."""
         added = describe_added(new, self._learned.signals, self._word_places) if new.descriptions else None
         words = [words_of(*each) if self._config.has("attributes") else () for each in unheld]
@@ -87,10 +88,10 @@ class Ranker(Model):
             friends, history = distinct(queries.friends_of(query)), row(queries.history, query)
             if not len(friends) and not len(history):
                 continue
-            user, guests = int(queries.users[query]), queries._guests_of(query)
+            user, guests = int(queries.users[query]), queries.updated_friends_of(query)
             poll = learned.likeness.poll(
                 learned.signals,
-                Asker(friends, history, user, queries._private, queries._erased, guests),
+                Asker(friends, history, user, queries.private, queries.erased, guests),
                 config.neighbours,
             )
             request = queries.requests[query] if queries.requests else Request(np.ones(items, bool), DEFAULT_REQUEST)
@@ -107,7 +108,7 @@ class Ranker(Model):
                 new[query, len(extra) + worded] = level + word_fit(poll, unheld, worded)
         return trained, new
 
-    def _unplaced_score(self, of_held: Array) -> float:
+    def cold_item_score_cap(self, of_held: Array) -> float:
         return UNSCORED
 
     def _rank(self, poll: Poll, items: Array, added: Added | None = None) -> Array:
@@ -124,7 +125,7 @@ class Ranker(Model):
         peers: Array = popular[((np.arange(PEERS) + 0.5) * len(popular) / PEERS).astype(np.int64)]
         return peers
 
-    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
         return replace(self._learned, signals=without(self._learned.signals, users, items)).to_arrays()
 
     def to_arrays(self) -> Arrays:

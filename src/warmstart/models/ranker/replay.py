@@ -75,7 +75,7 @@ class Stage:
         data = self.data
         others = without_rows(data.interactions, users)
         return Signals.of(
-            replace(data, interactions=others, friends=unfriend(data.friends, users)), self.words, self.dim, rng
+            replace(data.restricted_to(others), friends=unfriend(data.friends, users)), self.words, self.dim, rng
         )
 
     def episodes(self, users: Array, signals: Signals, rng: np.random.Generator) -> Iterator[Episode]:

@@ -22,7 +22,7 @@ class SparseLinearModel(Model):
         scores: Array = (profiles(queries, self._config.friend_weight) @ self.weights).toarray()
         return scores
 
-    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
         weights = self.weights.copy()
         weights.data[np.isin(row_numbers(weights), items) | np.isin(weights.indices, items)] = 0
         weights.eliminate_zeros()

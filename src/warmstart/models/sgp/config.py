@@ -60,9 +60,9 @@ class SGPConfig(EmbeddingConfig):
             raise ValueError("dim must be at least 2, for a pre-trained half and a fresh half")
         return self
 
-    def _values_to_try(self, grid: bool) -> Mapping[str, Sequence[Any]]:
+    def values_to_try(self, grid: bool) -> Mapping[str, Sequence[Any]]:
         """Where the first stage is the only one, the step size and the L2 to search for are its own."""
-        values = dict(super()._values_to_try(grid))
+        values = dict(super().values_to_try(grid))
         if self.stages == "pretrain" or self.distill == "reload":
             del values["components"]
         if self.stages == "pretrain":

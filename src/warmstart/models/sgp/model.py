@@ -19,7 +19,7 @@ from warmstart.arrays import (
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, warn
-from warmstart.models.base import Model
+from warmstart.models.base import Config, Model
 from warmstart.models.embedding.fold_in import FoldIn, Vectors
 from warmstart.models.embedding.space import Space
 from warmstart.models.new_items import NewItems
@@ -56,13 +56,19 @@ class SGP(Model):
             )
         return cls._fit(data, config, run, None)
 
-    def fine_tune(self, data: Dataset, config: SGPConfig, run: Run) -> Self:
-        """Fit a new model on `data`, starting from this one's pre-trained stage."""
-        learned = self.data.interactions if self.inherited_pairs is None else self.inherited_pairs
-        transfer = Transfer(self.data, self.pretrained, learned, data)
-        return self._fit(data, self._inherit(config), run, transfer)
+    @classmethod
+    def fit_from_pretrained(cls, pretrained: Model, data: Dataset, config: SGPConfig, run: Run) -> tuple[Model, Config]:
+        if not isinstance(pretrained, SGP):
+            return super().fit_from_pretrained(pretrained, data, config, run)
+        learned = pretrained.data.interactions if pretrained.inherited_pairs is None else pretrained.inherited_pairs
+        config = pretrained.inherited_config(config)
+        return cls._fit(data, config, run, Transfer(pretrained.data, pretrained.pretrained, learned, data)), config
 
-    def _inherit(self, config: SGPConfig) -> SGPConfig:
+    @property
+    def is_fine_tuned(self) -> bool:
+        return self.inherited_pairs is not None
+
+    def inherited_config(self, config: SGPConfig) -> SGPConfig:
         """The options of the first stage, and its width, are settled by the saved stage."""
         width = self.pretrained.users.shape[1]
         settled = {name: getattr(self.config, name) for name in PRETRAINING_OPTIONS}
@@ -113,13 +119,13 @@ class SGP(Model):
         vector: Array = self.pretrained.users[donors, np.arange(width)]
         return vector
 
-    def _factors(self) -> tuple[Array, Array] | None:
+    def user_item_vectors(self) -> tuple[Array, Array] | None:
         return self.space.factors
 
-    def _item_profiles(self, new: NewItems) -> Array:
+    def similarity_profiles(self, new: NewItems) -> Array:
         return new.audience_profiles(self.space.users)
 
-    def _arrays_without(self, users: Array, items: Array) -> Arrays:
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
         pairs = self.inherited_pairs
         return replace(
             self,

@@ -129,7 +129,7 @@ def intrinsic(lab: Lab) -> Findings:
 
 
 def _hit_cap(run: Run) -> bool:
-    return any(report.hit_cap for report in run._reports)
+    return any(report.hit_cap for report in run.reports)
 
 
 def _steps(rows: Rows) -> Iterator[Claim]:

@@ -30,7 +30,7 @@ class Studio(LeaveOneOut):
     def sit(self, choice: ModelChoice, seed: int) -> Sheet:
         train, (scenario,) = self.exam.train, self.exam.scenarios.values()
         model = prepare(self.exam, choice, seed, self.device, False, None)
-        factors = model._model._factors()
+        factors = model.fitted.model.user_item_vectors()
         assert factors is not None
         users, items = _directions(*factors, train.activity > 0, train.popularity > 0)
         friends, answers = usable_friends(train, train), scenario.cases.truth.indices
@@ -50,7 +50,7 @@ class Studio(LeaveOneOut):
             ),
         }
         nodes = _nodes_to_draw(crowd, people, answers + len(users), friends, rng)
-        notes = {"hit_cap": any(stage.hit_cap for stage in model._run._reports), "about": list(self.exam.notes)}
+        notes = {"hit_cap": any(stage.hit_cap for stage in model.fitted.run.reports), "about": list(self.exam.notes)}
         return Sheet({"nearness": nearness, **_flattened(np.vstack([users, items]), nodes, seed)}, notes)
 
 

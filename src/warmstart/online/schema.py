@@ -1,0 +1,205 @@
+"""Events as callers send them, and the facts that they state."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+
+from warmstart import events as ledger
+from warmstart.data.attributes import label, labels_in, name_and_value
+from warmstart.data.ids import id_text
+from warmstart.data.times import read_times
+from warmstart.errors import WarmstartError, first_fault, unknown_name
+from warmstart.events import EARLIEST, UNTIMED, Fact, digest, now
+
+# Two IDs must fit in one entry of a PostgreSQL index.
+LONGEST_ID, LONGEST_TEXT, MOST_VALUES = 256, 1000, 1000
+SKEW_MINUTES = 5
+ID_SCHEMA = {"type": ["string", "integer"]}
+
+
+class _Reading(NamedTuple):
+    """An event's time, as `read_times` gives it."""
+
+    moment: int | str
+
+
+def _past_time(reading: _Reading) -> int:
+    if isinstance(reading.moment, str):
+        raise ValueError(reading.moment)
+    if reading.moment > now() + SKEW_MINUTES * 60 * 10**6:
+        raise ValueError(
+            f"is over {SKEW_MINUTES} minutes in the future: check the sender's clock, and name any zone but UTC"
+        )
+    return reading.moment
+
+
+def short(value: object) -> object:
+    """Checked before Unicode's normalisation, whose time can grow with the square of the length."""
+    if isinstance(value, str) and len(value) > LONGEST_TEXT:
+        raise ValueError(f"has over {LONGEST_TEXT:,} characters: shorten it")
+    return value
+
+
+def _text(text: str) -> str:
+    short(text)
+    if "\0" in text or text.encode(errors="replace").decode() != text:
+        raise ValueError("holds a NUL or half of a surrogate pair: send valid text")
+    return text
+
+
+def _id(value: object) -> str:
+    text = id_text(short(value))
+    if not 0 < len(text) <= LONGEST_ID:
+        raise ValueError(f"must have from 1 to {LONGEST_ID} characters")
+    return _text(text)
+
+
+def _erased_id(value: object) -> str:
+    """It may be as long as a file's, since only its digest is stored."""
+    if not (text := id_text(value)):
+        raise ValueError("is empty")
+    return text
+
+
+def _few(values: object) -> object:
+    """Checked before the union of types, whose complaint would be about the type."""
+    if isinstance(values, list | tuple) and len(values) > MOST_VALUES:
+        raise ValueError(f"has over {MOST_VALUES:,} values: send fewer")
+    return values
+
+
+def _attribute_name(name: str) -> str:
+    return _id(name_and_value(label(_text(name), ""))[0])
+
+
+_Id = Annotated[
+    str, BeforeValidator(_id), WithJsonSchema({**ID_SCHEMA, "minLength": 1, "maxLength": LONGEST_ID}, "validation")
+]
+_ErasedId = Annotated[str, BeforeValidator(_erased_id), WithJsonSchema({**ID_SCHEMA, "minLength": 1}, "validation")]
+_Text = Annotated[str, AfterValidator(_text)]
+_Value = _Text | StrictBool | int | float
+_Values = Annotated[_Value | Annotated[list[_Value], Field(max_length=MOST_VALUES)] | None, BeforeValidator(_few)]
+_Weight = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+_Time = Annotated[int, BeforeValidator(_past_time), WithJsonSchema({"type": ["number", "string"]}, "validation")]
+
+
+class Message(BaseModel):
+    """An object whose keys are all known, and in which null stands for an absent key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: object) -> object:
+        if isinstance(given, cls):
+            return given
+        if not isinstance(given, Mapping):
+            raise ValueError(f"must be an object with keys among {', '.join(cls.model_fields)}")
+        for key in given:
+            if key not in cls.model_fields:
+                raise ValueError(f"has an {unknown_name('key', str(key)[:LONGEST_ID], cls.model_fields)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+
+class _Event(Message):
+    time: _Time = Field(default_factory=lambda: UNTIMED)
+    """Seconds since 1970, or ISO 8601. Without it, the event comes after all that are known."""
+
+
+class _Link(_Event):
+    user: _Id
+    weight: _Weight | None = None
+    """A rating or a count."""
+    removed: StrictBool = False
+
+    def fact(self, kind: str, other: str) -> Fact:
+        value = "" if self.weight is None or self.removed else json.dumps(self.weight)
+        return Fact(kind, self.user, other, self.time, self.removed, value)
+
+
+class Interaction(_Link):
+    item: _Id
+
+
+class Friendship(_Link):
+    friend: _Id
+
+
+class Item(_Event):
+    item: _Id
+    title: _Text | None = None
+    attributes: dict[Annotated[str, AfterValidator(_attribute_name)], _Values] = Field({}, max_length=MOST_VALUES)
+    """Each replaces the item's values of that name."""
+    retired: StrictBool | None = None
+    """A retired item is never listed. Only false brings it back."""
+
+    def facts(self) -> Iterator[Fact]:
+        yield Fact(ledger.ITEM, self.item, "", EARLIEST if self.retired is None else self.time, bool(self.retired))
+        if self.title is not None:
+            yield Fact(ledger.TITLE, self.item, "", self.time, False, json.dumps(self.title.strip()))
+        for name, values in self.attributes.items():
+            labels = json.dumps(sorted(set(labels_in(name, values))))
+            yield Fact(ledger.ATTRIBUTE, self.item, name, self.time, False, labels)
+
+
+class User(_Event):
+    user: _Id
+    private: StrictBool
+    """A private user gets lists, but counts as nobody's friend."""
+
+
+class Events(Message):
+    interactions: Annotated[list[Interaction], Field(fail_fast=True)] = Field([])
+    friendships: Annotated[list[Friendship], Field(fail_fast=True)] = Field([])
+    items: Annotated[list[Item], Field(fail_fast=True)] = Field([])
+    users: Annotated[list[User], Field(fail_fast=True)] = Field([])
+    erase: Annotated[list[_ErasedId], Field(fail_fast=True)] = Field([])
+    """Users to forget, after the other events."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_times(cls, given: object) -> object:
+        """They are read together, since spelt-out dates cost a query of DuckDB's."""
+        if not isinstance(given, Mapping):
+            return given
+        lists = {
+            name: [dict(event) if isinstance(event, Mapping) else event for event in events]
+            for name, events in given.items()
+            if isinstance(events, Iterable) and not isinstance(events, str | bytes | Mapping)
+        }
+        dated = [each for events in lists.values() for each in events if isinstance(each, dict)]
+        dated = [event for event in dated if event.get("time") is not None]
+        for event, moment in zip(dated, read_times([event["time"] for event in dated]), strict=True):
+            event["time"] = _Reading(moment)
+        return {**given, **lists}
+
+    @classmethod
+    def parse(cls, events: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(events)
+        except ValidationError as error:
+            raise WarmstartError(f"{first_fault(error.errors())} No event was taken.") from None
+
+    def __len__(self) -> int:
+        return sum(len(getattr(self, name)) for name in Events.model_fields)
+
+    def facts(self) -> list[Fact]:
+        return [
+            *(event.fact(ledger.INTERACTION, event.item) for event in self.interactions),
+            *(event.fact(ledger.FRIENDSHIP, event.friend) for event in self.friendships if event.friend != event.user),
+            *(fact for event in self.items for fact in event.facts()),
+            *(Fact(ledger.PRIVATE, event.user, "", event.time, not event.private) for event in self.users),
+            *(Fact(ledger.ERASURE, digest(user), "", UNTIMED, True) for user in self.erase),
+        ]

@@ -1,0 +1,1 @@
+"""The formats that warmstart stores, and their migrations."""

@@ -1,0 +1,199 @@
+"""Every user's list, written to a file block by block."""
+
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+from warmstart.arrays import Array, binary
+from warmstart.compute.threads import limited, thread_count
+from warmstart.compute.workers import Workers, ahead
+from warmstart.errors import WarmstartError, some_ids, warn
+from warmstart.events import FRIENDSHIP
+from warmstart.persistence.files import FileKind, replacing, starts_like
+from warmstart.pipeline.answerer import Answerer
+from warmstart.pipeline.holders import FEWEST_FOR_FRIENDS, FEWEST_FOR_HISTORY, FEWEST_REACHED, FEWEST_SHARED
+from warmstart.pipeline.live import View
+from warmstart.pipeline.lookup import Lookup
+from warmstart.query import DEFAULT_LENGTH, Query
+from warmstart.text import inert
+
+if TYPE_CHECKING:
+    from warmstart.kernels.best_products import Products
+
+_TEXT = pa.large_string()
+COLUMNS = {"user": _TEXT, "rank": pa.int32(), "item": _TEXT, "score": pa.float32(), "title": _TEXT, "basis": _TEXT}
+SCHEMA = pa.schema(COLUMNS)
+WRITERS = {".csv": csv.CSVWriter, ".parquet": parquet.ParquetWriter}
+# In rows: a task where scores are products, a task where each user is a query, and a Parquet row group.
+QUICK_BLOCK, SLOW_BLOCK, WRITTEN_BLOCK = 20_000, 5000, 200_000
+
+
+def _holds_lists(path: Path) -> bool:
+    try:
+        return bool(parquet.read_schema(path).names == SCHEMA.names)
+    except pa.ArrowInvalid:
+        return starts_like(rb"\W*" + rb"\W+".join(name.encode() for name in COLUMNS))(path)
+
+
+_LISTS = FileKind("the lists", _holds_lists)
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in WRITERS:
+        raise WarmstartError(f"cannot tell what to write to {path}. End its name in .csv or .parquet.")
+
+
+def export(answerer: Answerer, query: Query, path: Path, workers: Workers) -> None:
+    """`query` is what each user asks, but for their ID."""
+    check_format(path)
+    suffix = path.suffix.lower()
+    answerer = answerer.frozen()
+    for key, unknown in Lookup(query, answerer.live, answerer.live.view()).unknown.items():
+        if unknown:
+            warn(f"no item matches {some_ids(unknown)}, in {key}. Check the spelling.")
+    tables = _tables(_Lists(answerer, query, for_spreadsheet=suffix == ".csv"), workers)
+    with (
+        replacing(path, _LISTS) as draft,
+        draft.open("wb") as file,
+        WRITERS[suffix](file, SCHEMA) as writer,
+        closing(tables),
+    ):
+        for table in _joined(tables):
+            writer.write_table(table)
+
+
+def _tables(lists: "_Lists", workers: Workers) -> Generator[pa.Table, None, None]:
+    if workers.remote:
+        yield from workers.stream(_Lists.table, replace(lists), lists.blocks())
+    elif lists.products is None or (threads := thread_count()) == 1:
+        # Single queries hold the interpreter, so threads would only slow them.
+        yield from map(lists.table, lists.blocks())
+    else:
+        with ThreadPoolExecutor(threads) as pool, limited(1):
+            coming = (pool.submit(lists.table, block) for block in lists.blocks())
+            yield from (future.result() for future in ahead(coming, 2 * threads))
+
+
+@dataclass(frozen=True, eq=False)
+class _Lists:
+    answerer: Answerer
+    query: Query
+    for_spreadsheet: bool
+
+    def blocks(self) -> Iterator[range | list[str]]:
+        """The model's users by index, then those whom only events know, by ID."""
+        live = self.answerer.live
+        step = max(1, (QUICK_BLOCK if self.products else SLOW_BLOCK) // (self.query.n or DEFAULT_LENGTH))
+        people = map(live.person, sorted(live.joined()))
+        joined = [person.id for person in people if person.index < 0 and live.knows(person)]
+        for users in (range(len(live.data.users)), joined):
+            yield from (users[start : start + step] for start in range(0, len(users), step))
+
+    def table(self, block: range | list[str]) -> pa.Table:
+        live = self.answerer.live
+        if isinstance(block, list):
+            return self._asked(block)[0]
+        users = np.setdiff1d(np.arange(block.start, block.stop), self._view.privacy.erased)
+        quick, owners = self._multiplied(users[self._as_fitted[users]])
+        slow = np.setdiff1d(users, owners)
+        if not len(slow):
+            return quick
+        asked, sizes = self._asked([live.data.users[user] for user in slow.tolist()])
+        return pa.concat_tables([quick, asked]).take(
+            np.argsort(np.append(owners, np.repeat(slow, sizes)), kind="stable")
+        )
+
+    @cached_property
+    def products(self) -> "Products | None":
+        """Where the scores of known users are nothing but products."""
+        live, view = self.answerer.live, self._view
+        factors = view.shelf.model.user_item_vectors()
+        if factors is None or self.query.diversity or view.shelf.catalogue.untrained.any():
+            return None
+        from warmstart.kernels.best_products import Products
+
+        eligible = Lookup(self.query, live, view).eligible & (view.holders.fitted >= FEWEST_SHARED)
+        return Products(factors[1], eligible, live.data.popularity)
+
+    @cached_property
+    def _view(self) -> View:
+        return self.answerer.live.view()
+
+    @cached_property
+    def _as_fitted(self) -> Array:
+        """A mask of the users whose trained vector is all that there is to go by, and whose items reach many people."""
+        live = self.answerer.live
+        others = self._view.holders.fitted[: len(live.data.items)] - 1
+        reached = live.data.interactions @ (others * (others >= FEWEST_FOR_HISTORY))
+        plain: Array = (reached >= FEWEST_REACHED) & ~live.touched
+        changed = (live.data.users.find(user) for user in live.ledger.ends(FRIENDSHIP))
+        plain[[user for user in changed if user >= 0]] = False
+        return plain
+
+    def _multiplied(self, users: Array) -> tuple[pa.Table, Array]:
+        """The rows of the users who get a full list this way, and each row's user."""
+        if self.products is None:
+            return SCHEMA.empty_table(), users[:0]
+        live, n = self.answerer.live, min(self.query.n or DEFAULT_LENGTH, len(self.answerer.live.data.items))
+        view = self._view
+        factors, data = view.shelf.model.user_item_vectors(), live.data
+        assert factors is not None
+        vectors = factors[0][users]
+        items, scores = self.products.best(vectors, binary(data.interactions[users] + data.low_rated[users]), n)
+        full = (items[:, -1] >= 0) & vectors.any(axis=1)
+        if view.shelf.model.social and not view.privacy.name_friends:
+            full &= (view.holders.now[items] >= FEWEST_FOR_FRIENDS).all(axis=1)
+        users, items, (ids, titles) = users[full], items[full].ravel(), self._item_texts
+        names = self._texts(data.users[user] for user in users.tolist()).take(np.repeat(np.arange(len(users)), n))
+        ranks = np.tile(np.arange(1, n + 1, dtype=np.int32), len(users))
+        basis = pa.repeat(pa.scalar("user", _TEXT), len(items))
+        columns = [names, ranks, ids.take(items), scores[full].ravel(), titles.take(items), basis]
+        return pa.table(columns, schema=SCHEMA), np.repeat(users, n)
+
+    def _asked(self, users: list[str]) -> tuple[pa.Table, Array]:
+        """The rows, and how many each user has."""
+        answers = self.answerer.answer_all([self.query.model_copy(update={"user": user}) for user in users])
+        rows = [
+            (user, rank, entry, "+".join(answer.basis))
+            for user, answer in zip(users, answers, strict=True)
+            for rank, entry in enumerate(answer.items, start=1)
+        ]
+        columns = [
+            self._texts(user for user, *_ in rows),
+            [rank for _, rank, _, _ in rows],
+            self._texts(entry.item for _, _, entry, _ in rows),
+            [entry.score for _, _, entry, _ in rows],
+            self._texts(entry.title for _, _, entry, _ in rows),
+            [basis for *_, basis in rows],
+        ]
+        return pa.table(columns, schema=SCHEMA), np.array([len(answer.items) for answer in answers], np.int64)
+
+    @cached_property
+    def _item_texts(self) -> tuple[pa.Array, pa.Array]:
+        live, catalogue = self.answerer.live, self._view.shelf.catalogue
+        titles = [title or None for title in live.data.titles]
+        for place in catalogue.added_at:
+            titles[place] = catalogue.title(place)
+        return self._texts(live.data.items), self._texts(titles)
+
+    def _texts(self, texts: Iterable[str | None]) -> pa.Array:
+        return pa.array([text and inert(text) for text in texts] if self.for_spreadsheet else list(texts), _TEXT)
+
+
+def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    held: list[pa.Table] = []
+    for table in tables:
+        held.append(table)
+        if sum(map(len, held)) >= WRITTEN_BLOCK:
+            yield pa.concat_tables(held)
+            held = []
+    if held:
+        yield pa.concat_tables(held)

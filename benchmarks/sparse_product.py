@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 import warmstart as ws
-from warmstart.models.sgp.similarity import similarity_factor
+from warmstart.models.neural.sgp.similarity import similarity_factor
 from warmstart.training.operators import SparseOperator
 
 

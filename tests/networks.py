@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from warmstart.arrays import row_numbers
-from warmstart.models.embedding.fitting import Pass
+from warmstart.models.neural.embedding.fitting import FitPass
 from warmstart.models.registry import choose_model
 from warmstart.training.run import Run
 from warmstart.training.sampling import PairBatch
@@ -19,14 +19,14 @@ FRIENDS = {"a": "bc", "b": "c", "c": "d", "d": "e", "g": "e"}
 
 
 def start(name, data, **options):
-    return Pass(data, choose_model(name, {"dim": 4} | options).config, Trainer(Run(), 1))
+    return FitPass(data, choose_model(name, {"dim": 4} | options).config, Trainer(Run(), 1))
 
 
 def network(name, data, kind=None, **options):
     """In eval mode, with tables large enough for every term to matter, and the same for any data of one shape."""
     current = start(name, data, **options)
     kind = kind or f"{type(current.config).__name__.removesuffix('Config')}Network"
-    result = getattr(import_module(f"warmstart.models.networks.{name}"), kind)(current, current.config)
+    result = getattr(import_module(f"warmstart.models.neural.{name}.network"), kind)(current, current.config)
     for seed, table in enumerate((result.users, result.items)):
         table.data = torch.tensor(np.random.default_rng(seed).normal(size=table.shape), dtype=torch.float32)
     return result.eval()

@@ -8,10 +8,10 @@ from helpers import dataset
 
 from warmstart.arrays import from_pairs
 from warmstart.evaluation.intrinsic.exam import pose
-from warmstart.models.ptgnn.config import PTGNNConfig
-from warmstart.models.ptgnn.forest import Forest
-from warmstart.models.ptgnn.graph import Graph, Targets
-from warmstart.models.ptgnn.network import Network
+from warmstart.models.neural.ptgnn.config import PTGNNConfig
+from warmstart.models.neural.ptgnn.graph import NodeGraph, Targets
+from warmstart.models.neural.ptgnn.network import PTGNNNetwork
+from warmstart.models.neural.ptgnn.trees import SampledTrees
 
 USERS, ITEMS, CLUSTERS, DIM = 320, 320, 4, 8
 NODES = {"users": np.arange(USERS), "items": USERS + np.arange(ITEMS)}
@@ -51,13 +51,15 @@ def shaken(module, seed=0):
 
 
 def network(**options):
-    return shaken(Network(config(**options), clusters()[2], np.random.default_rng(0)))
+    return shaken(PTGNNNetwork(config(**options), clusters()[2], np.random.default_rng(0)))
 
 
 def trees(nodes, data=None, shots=3, seed=0, **options):
-    graph, rng = Graph(data or clusters()[0], config(**options)), np.random.default_rng(seed)
+    graph, rng = NodeGraph(data or clusters()[0], config(**options)), np.random.default_rng(seed)
     nodes = np.asarray(nodes)
-    return graph.grow(Targets(nodes, nodes >= graph.first_item, graph.interactions.draw(nodes, shots, rng)), rng)
+    return graph.sample_trees(
+        Targets(nodes, nodes >= graph.first_item, graph.interactions.draw(nodes, shots, rng)), rng
+    )
 
 
 def regular_forest(*hops):
@@ -68,4 +70,6 @@ def regular_forest(*hops):
     parents += [start + np.repeat(np.arange(len(hop)), hop.shape[1]) for start, hop in zip(starts, hops, strict=True)]
     nodes = np.concatenate([np.full(len(hops[0]), -1), *(hop.ravel() for hop in hops)])
     is_item = np.searchsorted(ends, np.arange(ends[-1]), side="right") % 2 == 1
-    return Forest(nodes, is_item, np.concatenate(parents), np.zeros_like(nodes), np.ones(len(nodes), np.float32), ends)
+    return SampledTrees(
+        nodes, is_item, np.concatenate(parents), np.zeros_like(nodes), np.ones(len(nodes), np.float32), ends
+    )

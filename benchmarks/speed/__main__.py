@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 import warmstart as ws
 from warmstart.compute.threads import limited, thread_count
 from warmstart.kernels.mixture import fit_row_mixtures
+from warmstart.models.neural.sgp import distill
 from warmstart.models.registry import choose_model
-from warmstart.models.sgp import distill
 from warmstart.training.trainer import limit_torch
 
 # A race is to this share of the lowest of the contenders' best scores, since the last of a score comes by luck.

@@ -9,9 +9,9 @@ import numpy as np
 
 import warmstart as ws
 from warmstart.data.splits import KNOWN_USER, hold_out
-from warmstart.models.embedding.fitting import Pass
+from warmstart.models.neural.embedding.fitting import FitPass
+from warmstart.models.neural.sgp import stages
 from warmstart.models.registry import choose_model
-from warmstart.models.sgp import stages
 from warmstart.training.run import Run
 from warmstart.training.trainer import Trainer
 from warmstart.training.validation import Scorer, Validation
@@ -79,7 +79,7 @@ class Track:
                 gauge = super().gauge(*arguments)
                 return replace(gauge, read=lambda: curve.mark(gauge.read))
 
-        current = Pass(self.train, config, Timed(Run(), config.epochs, config.patience, self.validation))
+        current = FitPass(self.train, config, Timed(Run(), config.epochs, config.patience, self.validation))
         with suppress(FinishedError):
             if choice.name == "sgp":
                 # Only the second stage's vectors are the model's, so the first runs to its end.

@@ -19,7 +19,7 @@ import warmstart as ws
 from warmstart.compute import threads
 from warmstart.compute.workers import workers_at
 from warmstart.data.io.table import connect
-from warmstart.models.popularity import Popularity
+from warmstart.models.classic.popularity import Popularity
 from warmstart.persistence import modelfile
 
 pytestmark = pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")

@@ -9,7 +9,7 @@ import pytest
 from helpers import dataset, ids
 
 import warmstart as ws
-from warmstart.models.popularity import Popularity
+from warmstart.models.classic.popularity import Popularity
 from warmstart.models.similarity import SHRINKAGE
 
 TASTES = {"a": "xyq", "b": "xy", "c": "zw", "d": "zw", "e": "x"}

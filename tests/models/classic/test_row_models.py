@@ -9,9 +9,9 @@ from sklearn.linear_model import ElasticNet, Ridge
 import warmstart as ws
 from warmstart.arrays import from_rows, row
 from warmstart.data.batch import QueryBatch
-from warmstart.models.ials import IALSConfig, half_sweep
-from warmstart.models.networks.vaecf import VAECFNetwork
-from warmstart.models.vaecf import VAECFConfig
+from warmstart.models.classic.ials import IALSConfig, half_sweep
+from warmstart.models.neural.vaecf.model import VAECFConfig
+from warmstart.models.neural.vaecf.network import VAECFNetwork
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,7 @@ def test_ease_says_that_it_caps_the_catalogue_before_it_allocates(data, monkeypa
     assert model.fitted.model.weights.shape == (10, 10)
     assert [entry.item for entry in model.recommend(history=by_popularity[:1], n=40).items[9:]] == by_popularity[10:]
     assert model.recommend(history=by_popularity[20:21]).basis == ["popularity"]
-    monkeypatch.delattr("warmstart.models.ease._regress")
+    monkeypatch.delattr("warmstart.models.classic.ease._regress")
     with pytest.warns(ws.WarmstartWarning, match="about to allocate"), pytest.raises(NameError):
         ws.fit(data, "ease", max_items=10)
 

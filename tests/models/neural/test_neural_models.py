@@ -18,9 +18,9 @@ from networks import (
 )
 from torch.nn.functional import leaky_relu, normalize, softplus
 
-from warmstart.models.embedding.fold_in import FoldIn, Vectors
-from warmstart.models.networks.ncf import Joined
-from warmstart.models.networks.sgl import ViewSampler
+from warmstart.models.neural.embedding.fold_in import Embeddings, FoldIn
+from warmstart.models.neural.ncf.network import NeuMF
+from warmstart.models.neural.sgl.network import ViewSampler
 from warmstart.training.layers import Dropout
 
 
@@ -102,14 +102,14 @@ def test_sgl_adds_a_contrast_between_two_thinned_graphs_to_lightgcn(data):
 
 
 def test_ncf_starts_from_the_mean_of_its_branches_and_answers_with_the_same_logits(data):
-    product, perceptron = (network("ncf", data, kind, dim=16) for kind in ("ProductBranch", "PerceptronBranch"))
+    product, perceptron = (network("ncf", data, kind, dim=16) for kind in ("GMFBranch", "MLPBranch"))
     product.bias.data += 0.3
     batch = all_pairs(data)
     apart = product.scores(batch), perceptron.scores(batch)
-    joined = Joined(product, perceptron)
+    joined = NeuMF(product, perceptron)
     torch.testing.assert_close(joined.scores(batch), sum(apart) / 2)
     assert [layer.weight.shape[1] for layer in (perceptron.of_users, *perceptron.perceptron.layers)] == [16, 8, 4, 1]
 
-    space = FoldIn(data, Vectors(*joined.vectors()), joined.tower()).space(None)
+    space = FoldIn(data, Embeddings(*joined.vectors()), joined.tower()).space(None)
     answered = torch.tensor(space.score_vectors(space.users))[batch.users[:, None], batch.items]
     torch.testing.assert_close(answered, joined.scores(batch))

@@ -14,14 +14,14 @@ from warmstart.arrays import binary, from_pairs, row_numbers
 from warmstart.evaluation.intrinsic.exam import pose
 from warmstart.evaluation.intrinsic.solvers import Solver, mean_of_targets
 from warmstart.metrics import cosines
-from warmstart.models.ptgnn.backbones import BACKBONES
-from warmstart.models.ptgnn.confidence import calibrate
-from warmstart.models.ptgnn.finetuning import Catalogue, Ranking
-from warmstart.models.ptgnn.graph import Graph
-from warmstart.models.ptgnn.masking import Masking
-from warmstart.models.ptgnn.network import Network
-from warmstart.models.ptgnn.objective import Episodes, objective
-from warmstart.models.ptgnn.pretraining import Pretraining, Reconstruction
+from warmstart.models.neural.ptgnn.backbones import BACKBONES
+from warmstart.models.neural.ptgnn.finetuning import FineTuningTask, ItemEmbeddings
+from warmstart.models.neural.ptgnn.graph import NodeGraph
+from warmstart.models.neural.ptgnn.masking import NeighbourMasking
+from warmstart.models.neural.ptgnn.network import PTGNNNetwork
+from warmstart.models.neural.ptgnn.objective import Episodes, objective
+from warmstart.models.neural.ptgnn.pretraining import PretextTask, Pretraining
+from warmstart.models.neural.ptgnn.scaling import calibrate
 from warmstart.training.run import Run
 from warmstart.training.trainer import Trainer
 from warmstart.training.validation import Validation
@@ -97,7 +97,7 @@ class NoisyTrees:
 
 def test_the_sampler_learns_to_drop_noise_and_beats_pruning_at_random():
     task, rng = NoisyTrees(), np.random.default_rng(1)
-    net = Network(config(variant="nsampler", layers=2), task.table, rng).requires_grad_(False)
+    net = PTGNNNetwork(config(variant="nsampler", layers=2), task.table, rng).requires_grad_(False)
     net.sampler.requires_grad_(True)
     Trainer(Run(0), 2).train_by(None, "sampler", objective(net, rng), task, 0.03)
 
@@ -138,7 +138,7 @@ def test_drawn_decisions_have_the_chances_that_the_gradient_is_given():
 def stages(**options):
     data, truth, _ = clusters()
     net, settings = network(variant="full"), config(variant="full", **options)
-    task = Reconstruction(Masking(Graph(data, settings)), truth, np.arange(0, 640, 10))
+    task = PretextTask(NeighbourMasking(NodeGraph(data, settings)), truth, np.arange(0, 640, 10))
     return net, task, Pretraining(net, task, None, settings, Trainer(Run(0), 1))
 
 
@@ -165,8 +165,8 @@ def test_each_stage_changes_its_own_parts(stage, parts):
 @pytest.mark.parametrize("learned", [True, False])
 def test_fine_tuning_changes_every_part(learned):
     (data, _, inputs), (net, task, _) = clusters(), stages()
-    others = [Catalogue(inputs[USERS:], data.popularity)] * learned
-    ranking = Ranking(data, task.masking, net, next(iter(others), None), config())
+    others = [ItemEmbeddings(inputs[USERS:], data.popularity)] * learned
+    ranking = FineTuningTask(data, task.masking, net, next(iter(others), None), config())
     loss = objective(net, np.random.default_rng(0), *others)
     assert changed_by(net, lambda: Trainer(Run(0), 1).train_by(None, "", loss, ranking, 0.01)) == {
         *EVERYTHING,
@@ -189,7 +189,7 @@ def test_the_soft_update_runs_from_frozen_to_undamped():
 def test_a_pair_is_encoded_without_its_own_edge_and_tied_scores_cost_ln_2():
     data = dataset({"a": "xy", "b": "xyz", "c": "xyz"})
     settings = config(variant="plain", layers=1)
-    ranking = Ranking(data, Masking(Graph(data, settings)), network(), None, settings)
+    ranking = FineTuningTask(data, NeighbourMasking(NodeGraph(data, settings)), network(), None, settings)
     forest, losses = ranking.encoded_pairs(np.zeros(40, int), np.random.default_rng(0))
     first_hops = [forest.nodes[forest.hop(1)][forest.parents[forest.hop(1)] == root] for root in range(80)]
     assert all(len(items) == 1 for items in first_hops[:40])

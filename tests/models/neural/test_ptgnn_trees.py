@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from planted import DIM, USERS, clusters, config, network, regular_forest, shaken, trees
 
 from warmstart.arrays import from_rows
-from warmstart.models.ptgnn.backbones import BACKBONES
-from warmstart.models.ptgnn.forest import FRIENDSHIP, IMPLICIT
-from warmstart.models.ptgnn.graph import Graph, Neighbours, Targets
-from warmstart.models.ptgnn.meta import SetEncoder
-from warmstart.models.ptgnn.network import Network
+from warmstart.models.neural.ptgnn.backbones import BACKBONES
+from warmstart.models.neural.ptgnn.graph import Adjacency, NodeGraph, Targets
+from warmstart.models.neural.ptgnn.meta_learner import SetEncoder
+from warmstart.models.neural.ptgnn.network import PTGNNNetwork
+from warmstart.models.neural.ptgnn.trees import FRIENDSHIP, IMPLICIT
 
 PRETRAINED = ("basic", "meta", "nsampler", "full")
 SOME = [0, 1, 2, USERS, USERS + 1]
@@ -30,7 +30,7 @@ def moved_by(net, forest, node):
 @given(columns, st.integers(-1, 11), st.integers(-1, 11), st.integers(1, 14), st.booleans(), st.integers(0, 99))
 def test_draws_are_distinct_neighbours_and_never_banned(row, first, second, count, weighted, seed):
     rng = np.random.default_rng(seed)
-    neighbours = Neighbours(from_rows([[3, 5], sorted(row), [1]], 12), rng.random(12) ** 9 if weighted else None)
+    neighbours = Adjacency(from_rows([[3, 5], sorted(row), [1]], 12), rng.random(12) ** 9 if weighted else None)
     drawn = neighbours.draw(np.array([1]), count, rng, np.array([first]), np.array([second]))[0]
     allowed = row - {first, second}
     size = min(count, len(allowed))
@@ -41,7 +41,7 @@ def test_draws_are_distinct_neighbours_and_never_banned(row, first, second, coun
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_a_tree_follows_edges_and_never_holds_its_target(backbone):
     nodes = np.arange(0, 2 * USERS, 7)
-    forest, graph = trees(nodes, backbone=backbone), Graph(clusters()[0], config())
+    forest, graph = trees(nodes, backbone=backbone), NodeGraph(clusters()[0], config())
     below = np.arange(forest.roots, len(forest.nodes))
     named = np.concatenate([nodes, forest.nodes[below]])
     assert not (forest.nodes[below] == nodes[forest.trees[below]]).any()
@@ -115,7 +115,7 @@ def test_only_attention_weighs_neighbours_by_their_content(backbone, varies):
 
 
 def test_fastgcn_draws_by_squared_column_norm():
-    graph = Graph(dataset({"a": "xyz", "b": "x", "c": "xy", "d": "xyz", "e": "y"}), config(backbone="fastgcn"))
+    graph = NodeGraph(dataset({"a": "xyz", "b": "x", "c": "xy", "d": "xyz", "e": "y"}), config(backbone="fastgcn"))
     adjacency = graph.bipartite.toarray()
     degrees = adjacency.sum(axis=1)
     wanted = ((adjacency / np.sqrt(np.outer(degrees, degrees))) ** 2).sum(axis=0) * adjacency[0]
@@ -127,9 +127,9 @@ def test_fastgcn_draws_by_squared_column_norm():
 @pytest.mark.parametrize("backbone", ["fastgcn", "lightgcn"])
 def test_a_sampled_sum_estimates_the_normalised_sum(backbone):
     data = dataset({"a": "xyz", "b": "x", "c": "xy", "d": "xyz", "e": "y"})
-    graph, count = Graph(data, config(backbone=backbone, layers=2, fanout=1)), 20_000
+    graph, count = NodeGraph(data, config(backbone=backbone, layers=2, fanout=1)), 20_000
     targets = Targets(np.full(count, -1), np.zeros(count, bool), np.full((count, 1), 5))
-    forest = graph.grow(targets, np.random.default_rng(0))
+    forest = graph.sample_trees(targets, np.random.default_rng(0))
     estimate = np.bincount(forest.nodes[forest.hop(2)], forest.weights[forest.hop(2)]) / count
     assert estimate == pytest.approx(1 / np.sqrt(4 * data.activity[:4]), rel=0.05)
 
@@ -143,7 +143,7 @@ def test_only_fbne_reaches_a_user_who_shares_an_item_in_one_step(backbone, moves
 def test_lightgcn_has_no_weights_and_averages_its_layers():
     options = {"backbone": "lightgcn", "layers": 2}
     table = clusters()[2]
-    net = Network(config(**options), table, np.random.default_rng(0))
+    net = PTGNNNetwork(config(**options), table, np.random.default_rng(0))
     assert not list(net.encoder.parameters())
     first, second = table[2] / np.sqrt(2), table[1] / 2
     predicted = net.predict(trees([0], dataset({"a": "x", "b": "x"}), **options))

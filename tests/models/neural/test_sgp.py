@@ -15,10 +15,10 @@ from warmstart.arrays import binary, from_pairs
 from warmstart.data.batch import QueryBatch
 from warmstart.data.splits import hold_out
 from warmstart.evaluation.holdout import held_out_ndcg
-from warmstart.models.sgp.config import SGPConfig
-from warmstart.models.sgp.distill import RELATIVE_FLOOR, fit_population_mixture, reconstruct
-from warmstart.models.sgp.network import SocialFactors
-from warmstart.models.sgp.similarity import similarity_factor
+from warmstart.models.neural.sgp.config import SGPConfig
+from warmstart.models.neural.sgp.distill import RELATIVE_FLOOR, fit_population_mixture, reconstruct
+from warmstart.models.neural.sgp.network import SocialFactors
+from warmstart.models.neural.sgp.similarity import similarity_factor
 from warmstart.training.operators import SparseOperator
 
 DISTILLATIONS = ["aligned", "literal", "population", "reload"]

@@ -26,10 +26,10 @@ from torch.nn.functional import normalize, softplus
 
 import warmstart as ws
 from warmstart.arrays import binary, from_rows, keep_entries
-from warmstart.models.embedding.fold_in import FoldIn, Vectors
-from warmstart.models.networks.motifs import motif_channels
-from warmstart.models.networks.mpsr import item_groups, trust
-from warmstart.models.networks.sbpr import SBPRNetwork, SocialSampler
+from warmstart.models.neural.embedding.fold_in import Embeddings, FoldIn
+from warmstart.models.neural.mhcn.motifs import motif_channels
+from warmstart.models.neural.mpsr.network import item_groups, trust
+from warmstart.models.neural.sbpr.network import SBPRNetwork, SocialSampler
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,7 @@ def graphrec_scores(net, data):
 
 def test_graphrec_answers_from_its_three_attentions(data):
     net = network("graphrec", data, dim=16)
-    space = FoldIn(data, Vectors(*net.vectors()), net.tower()).space(None)
+    space = FoldIn(data, Embeddings(*net.vectors()), net.tower()).space(None)
     torch.testing.assert_close(torch.tensor(space.score_vectors(space.users)), graphrec_scores(net, data))
 
 

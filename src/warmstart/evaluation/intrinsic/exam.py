@@ -12,10 +12,10 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.splits import sample_rows, unfriend
 from warmstart.evaluation.exam import stream
 from warmstart.evaluation.intrinsic.rules import SHOTS
-from warmstart.models.ptgnn.config import PTGNNConfig
-from warmstart.models.ptgnn.fitting import VALIDATION_SIZE
-from warmstart.models.ptgnn.teacher import teach
-from warmstart.models.ptgnn.thresholds import well_observed
+from warmstart.models.neural.ptgnn.config import PTGNNConfig
+from warmstart.models.neural.ptgnn.fitting import VALIDATION_SIZE
+from warmstart.models.neural.ptgnn.teacher import train_teacher
+from warmstart.models.neural.ptgnn.thresholds import well_observed
 from warmstart.training.course import passes
 from warmstart.training.run import Run
 
@@ -50,14 +50,14 @@ class Question:
 def questions(data: Dataset, config: PTGNNConfig, seed: int, run: Run) -> Iterator[Question]:
     """`seed` draws the split. Each kind of node of which enough are well observed is cut in turn, to each size."""
     for part, trainer in passes(data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE):
-        truth = teach(part, config, trainer)
+        truth = train_teacher(part, config, trainer)
     # Other random starts: the same ones would hand the second fit a part of the ground truth.
     second = replace(trainer, run=replace(run, seed=int(run.rng("second fit").integers(2**62))))
     warm = well_observed(data, config)
     kinds = {"user": warm[warm < len(data.users)], "item": warm[warm >= len(data.users)]}
     for (unit, nodes), shots in product(kinds.items(), SHOTS):
         if len(nodes):
-            puzzle = pose(data, truth, nodes, shots, seed, lambda cut: teach(cut, config, second))
+            puzzle = pose(data, truth, nodes, shots, seed, lambda cut: train_teacher(cut, config, second))
             yield Question(f"{unit}s, {shots} neighbours", unit, puzzle, truth[puzzle.test])
 
 

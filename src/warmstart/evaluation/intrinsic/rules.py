@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.entrants import Entrant
-from warmstart.models.ptgnn.config import PTGNNConfig
+from warmstart.models.neural.ptgnn.config import PTGNNConfig
 
 SHOTS = (3, 8)
 DEFAULT_MODELS = ("ptgnn:variant=plain", *(f"ptgnn:layers={depth}" for depth in range(1, 5)))

@@ -18,10 +18,10 @@ from warmstart.evaluation.intrinsic.solvers import REFERENCES, Solver
 from warmstart.evaluation.sitting import Marks, Sitting, explain
 from warmstart.metrics import cosines, spearman
 from warmstart.models.base import Config
+from warmstart.models.classic.popularity import Popularity
 from warmstart.models.fitting import shows_progress
-from warmstart.models.popularity import Popularity
-from warmstart.models.ptgnn.config import PTGNNConfig
-from warmstart.models.ptgnn.thresholds import scarcity, well_observed
+from warmstart.models.neural.ptgnn.config import PTGNNConfig
+from warmstart.models.neural.ptgnn.thresholds import scarcity, well_observed
 from warmstart.models.registry import ModelChoice
 from warmstart.training.run import Run
 

@@ -9,13 +9,13 @@ from scipy.linalg import orthogonal_procrustes
 from warmstart.arrays import Array, row_means
 from warmstart.evaluation.intrinsic.exam import Puzzle
 from warmstart.metrics import cosines
-from warmstart.models.ptgnn.config import PTGNNConfig
-from warmstart.models.ptgnn.finetuning import Ranking
-from warmstart.models.ptgnn.graph import Graph, Targets
-from warmstart.models.ptgnn.masking import BATCH, Masking
-from warmstart.models.ptgnn.network import Network
-from warmstart.models.ptgnn.objective import objective
-from warmstart.models.ptgnn.pretraining import Pretraining, Reconstruction
+from warmstart.models.neural.ptgnn.config import PTGNNConfig
+from warmstart.models.neural.ptgnn.finetuning import FineTuningTask
+from warmstart.models.neural.ptgnn.graph import NodeGraph, Targets
+from warmstart.models.neural.ptgnn.masking import BATCH, NeighbourMasking
+from warmstart.models.neural.ptgnn.network import PTGNNNetwork
+from warmstart.models.neural.ptgnn.objective import objective
+from warmstart.models.neural.ptgnn.pretraining import PretextTask, Pretraining
 from warmstart.training.operators import to_numpy
 from warmstart.training.run import Run
 from warmstart.training.trainer import Gauge, Trainer
@@ -47,20 +47,20 @@ class Solver:
     def __init__(self, puzzle: Puzzle, config: PTGNNConfig, run: Run) -> None:
         self._puzzle, self._run = puzzle, run
         self._config = config.model_copy(update={"shots": puzzle.shots})
-        self._masking = Masking(Graph(puzzle.data, self._config))
-        self.network = Network(self._config, puzzle.inputs, run.rng("network"))
+        self._masking = NeighbourMasking(NodeGraph(puzzle.data, self._config))
+        self.network = PTGNNNetwork(self._config, puzzle.inputs, run.rng("network"))
 
     def train(self) -> None:
         puzzle, config, network = self._puzzle, self._config, self.network
         trainer = Trainer(self._run, config.epochs, config.patience)
         if config.pretrains:
-            task = Reconstruction(self._masking, puzzle.truth, puzzle.training)
+            task = PretextTask(self._masking, puzzle.truth, puzzle.training)
             held_out = replace(task, targets=puzzle.validation) if config.patience else None
             Pretraining(network, task, held_out, config, trainer).run()
             return
         # Stopping on the very measure of the test gives BPR alone its best chance.
         gauge = Gauge(lambda: float(cosines(self.predict(puzzle.validation), puzzle.truth[puzzle.validation]).mean()))
-        ranking = Ranking(puzzle.data, self._masking, network, None, config)
+        ranking = FineTuningTask(puzzle.data, self._masking, network, None, config)
         loss = objective(network, self._run.rng("rollouts"))
         trainer.train_by(gauge if config.patience else None, "BPR", loss, ranking, config.learning_rate)
 
@@ -78,5 +78,5 @@ class Solver:
         graph, rng, vectors = self._masking.graph, self._run.rng("predictions"), []
         for part in np.split(nodes, range(BATCH, len(nodes), BATCH)):
             targets = Targets(part, part >= graph.first_item, graph.interactions.draw(part, graph.shots, rng))
-            vectors.append(to_numpy(self.network.predict(graph.grow(targets, rng))))
+            vectors.append(to_numpy(self.network.predict(graph.sample_trees(targets, rng))))
         return np.vstack(vectors)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from itertools import product
 
-from warmstart.models.ptgnn.backbones import BACKBONES
+from warmstart.models.neural.ptgnn.backbones import BACKBONES
 from warmstart.studies.lab import Entry
 from warmstart.studies.samples import Sample, pooled
 

@@ -13,9 +13,9 @@ from warmstart.evaluation.intrinsic.rules import GROUND_TRUTH_OPTIONS, SHOTS, ch
 from warmstart.evaluation.intrinsic.solvers import REFERENCES, Solver
 from warmstart.metrics import spearman
 from warmstart.models.base import Config
-from warmstart.models.ptgnn.backbones import BACKBONES
-from warmstart.models.ptgnn.config import PTGNNConfig
-from warmstart.models.ptgnn.thresholds import scarcity, well_observed
+from warmstart.models.neural.ptgnn.backbones import BACKBONES
+from warmstart.models.neural.ptgnn.config import PTGNNConfig
+from warmstart.models.neural.ptgnn.thresholds import scarcity, well_observed
 from warmstart.models.registry import ModelChoice
 from warmstart.studies.findings import Claim, Findings, Table
 from warmstart.studies.folder import Sheet

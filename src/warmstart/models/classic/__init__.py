@@ -1,0 +1,1 @@
+"""Counting, neighbourhood and linear models, none of which needs torch."""

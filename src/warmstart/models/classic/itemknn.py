@@ -1,0 +1,35 @@
+"""ItemKNN (Sarwar et al., WWW 2001): s = xW, where column j of W holds the cosines of j's nearest items.
+
+Scores are not divided by the sum of the cosines, which would flatten binary data.
+"""
+
+from typing import ClassVar, Self
+
+import numpy as np
+
+from warmstart.data.dataset import Dataset
+from warmstart.models.classic.linear import SparseLinearModel
+from warmstart.models.classic.profiles import RowConfig
+from warmstart.models.options import Neighbours, Shrink
+from warmstart.training.run import Run
+
+
+class ItemKNNConfig(RowConfig):
+    search_space: ClassVar = {"neighbours": (20, 50, 100, 200, 500), "shrink": (0, 10, 30, 100, 300, 1000)}
+
+    neighbours: Neighbours = 100
+    shrink: Shrink = 30.0
+
+
+class ItemKNN(SparseLinearModel):
+    """Items whose users are most like those of your items."""
+
+    config_type = ItemKNNConfig
+
+    @classmethod
+    def fit(cls, data: Dataset, config: ItemKNNConfig, run: Run) -> Self:
+        from warmstart.training.graphs import nearest_rows
+
+        lengths = np.sqrt(data.popularity)
+        nearest = nearest_rows(data.audiences, config.neighbours, lengths, lengths, shrink=config.shrink)
+        return cls(nearest.T.tocsr(), config)

@@ -1,0 +1,38 @@
+"""The base of models whose scores are a row of items times a sparse item-by-item matrix."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_to_arrays, row_numbers
+from warmstart.data.batch import QueryBatch
+from warmstart.data.dataset import Dataset
+from warmstart.models.base import Model
+from warmstart.models.classic.profiles import RowConfig, profiles
+
+
+class SparseLinearModel(Model):
+    def __init__(self, weights: Sparse, config: RowConfig) -> None:
+        self.weights = weights
+        """Row i holds what having item i adds to each other item's score."""
+        self._config = config
+
+    def score(self, queries: QueryBatch) -> Array:
+        scores: Array = (profiles(queries, self._config.friend_weight) @ self.weights).toarray()
+        return scores
+
+    def to_arrays_without(self, users: Array, items: Array) -> Arrays:
+        weights = self.weights.copy()
+        weights.data[np.isin(row_numbers(weights), items) | np.isin(weights.indices, items)] = 0
+        weights.eliminate_zeros()
+        return matrix_to_arrays(weights) | {"values": weights.data}
+
+    def to_arrays(self) -> Arrays:
+        return matrix_to_arrays(self.weights) | {"values": self.weights.data}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: RowConfig) -> Self:
+        weights = matrix_from_arrays(arrays, len(data.items))
+        weights.data = arrays["values"]
+        return cls(weights, config)

@@ -1,1 +1,0 @@
-"""The torch side of each model, under the same file name. Only fitting imports these."""

@@ -1,0 +1,30 @@
+from typing import TYPE_CHECKING, ClassVar
+
+from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.neural.embedding.fold_in import FoldIn
+from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.options import L2, Layers, Negatives
+
+if TYPE_CHECKING:
+    from warmstart.models.neural.embedding.fitting import FitPass
+
+
+class DiffNetPPConfig(EmbeddingConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3)}
+
+    l2: L2 = 0.01
+    negatives: Negatives = 4
+    layers: Layers = 2
+
+
+class DiffNetPP(EmbeddingModel):
+    """Friends' influence and items' interest, diffused under two levels of attention."""
+
+    config_type = DiffNetPPConfig
+    social = True
+
+    @staticmethod
+    def learn(current: "FitPass", config: DiffNetPPConfig) -> FoldIn:
+        from warmstart.models.neural.diffnetpp.network import DiffNetPPNetwork
+
+        return current.train("training", DiffNetPPNetwork(current, config), config.learning_rate)

@@ -1,0 +1,30 @@
+from typing import TYPE_CHECKING, ClassVar
+
+from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.neural.embedding.fold_in import FoldIn
+from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.options import L2, Layers, LearningRate, Negatives
+
+if TYPE_CHECKING:
+    from warmstart.models.neural.embedding.fitting import FitPass
+
+
+class LightGCNConfig(EmbeddingConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3, 4)}
+
+    learning_rate: LearningRate = 0.02
+    l2: L2 = 1e-3
+    negatives: Negatives = 4
+    layers: Layers = 3
+
+
+class LightGCN(EmbeddingModel):
+    """Vectors averaged over the user-item graph, with no weights or activations."""
+
+    config_type = LightGCNConfig
+
+    @staticmethod
+    def learn(current: "FitPass", config: LightGCNConfig) -> FoldIn:
+        from warmstart.models.neural.lightgcn.network import LightGCNNetwork
+
+        return current.train("training", LightGCNNetwork(current, config), config.learning_rate)

@@ -1,0 +1,35 @@
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.neural.embedding.fold_in import FoldIn
+from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.options import L2, Layers, Negatives, SelfSupervision
+
+if TYPE_CHECKING:
+    from warmstart.models.neural.embedding.fitting import FitPass
+
+
+class MHCNConfig(EmbeddingConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "ssl_weight": (1e-6, 1e-5, 1e-4)}
+
+    l2: L2 = 0.02
+    negatives: Negatives = 32
+    layers: Layers = 2
+    ssl_weight: SelfSupervision = 1e-5
+    neighbours: int = Field(100, ge=1)
+    """Most users, by shared items, that a user keeps in the purchase channel."""
+
+
+class MHCN(EmbeddingModel):
+    """Convolution over social, joint and purchase motifs, with self-supervision."""
+
+    config_type = MHCNConfig
+    social = True
+
+    @staticmethod
+    def learn(current: "FitPass", config: MHCNConfig) -> FoldIn:
+        from warmstart.models.neural.mhcn.network import MHCNNetwork
+
+        return current.train("training", MHCNNetwork(current, config), config.learning_rate)

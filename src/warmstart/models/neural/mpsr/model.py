@@ -1,0 +1,36 @@
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.neural.embedding.fold_in import FoldIn
+from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.options import L2, Layers, Negatives, Width
+
+if TYPE_CHECKING:
+    from warmstart.models.neural.embedding.fitting import FitPass
+
+
+class MPSRConfig(EmbeddingConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "groups": (2, 4, 8)}
+
+    dim: Width = Field(64, description="Twice the width of a perspective's vectors: a score adds up two of them.")
+    l2: L2 = 1e-3
+    negatives: Negatives = 8
+    layers: Layers = 2
+    groups: int = Field(4, ge=1, le=32)
+    """Groups of items, found by k-means on an SVD of the interactions."""
+
+
+class MPSR(EmbeddingModel):
+    """A reconstruction: graph convolution per group of items, with trust that differs by group."""
+
+    config_type = MPSRConfig
+    social = True
+    reconstruction = True
+
+    @staticmethod
+    def learn(current: "FitPass", config: MPSRConfig) -> FoldIn:
+        from warmstart.models.neural.mpsr.network import MPSRNetwork
+
+        return current.train("training", MPSRNetwork(current, config), config.learning_rate)

@@ -1,0 +1,70 @@
+"""The meta learner g: a node's vector, estimated from its direct neighbours by self-attention."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from warmstart.models.neural.ptgnn.config import HEADS
+from warmstart.models.neural.ptgnn.tensors import ByKind, beside, sums, take
+from warmstart.models.neural.ptgnn.trees import IMPLICIT, SampledTrees
+from warmstart.training.layers import Dense
+
+BLOCKS = 2
+
+
+class TransformerBlock(torch.nn.Module):
+    """A Transformer block that normalises before each branch, and starts as the identity."""
+
+    def __init__(self, dim: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.before_attention, self.before_widening = torch.nn.LayerNorm(dim), torch.nn.LayerNorm(dim)
+        self.project, self.mix = Dense(dim, 3 * dim, rng), Dense(dim, dim, rng)
+        self.widen, self.narrow = Dense(dim, 2 * dim, rng), Dense(2 * dim, dim, rng)
+        torch.nn.init.zeros_(self.mix.weight)
+        torch.nn.init.zeros_(self.narrow.weight)
+
+    def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
+        groups, size = present.shape
+        dim = tokens.shape[1]
+        projected = self.project(self.before_attention(tokens)).view(groups, size, 3, HEADS, dim // HEADS)
+        query, key, value = projected.permute(2, 0, 3, 1, 4)
+        attended = scaled_dot_product_attention(query, key, value, present[:, None, None])
+        # Normalised inputs have length sqrt(dim), and the vectors that the branches add to have about 1.
+        tokens = tokens + self.mix(attended.transpose(1, 2).reshape(-1, dim)) / dim**0.5
+        result: Tensor = tokens + self.narrow(self.widen(self.before_widening(tokens)).relu()) / dim**0.5
+        return result
+
+
+class SetEncoder(torch.nn.Module):
+    def __init__(self, dim: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.blocks = torch.nn.ModuleList(TransformerBlock(dim, rng) for _ in range(BLOCKS))
+
+    def forward(self, members: Tensor, present: Tensor) -> Tensor:
+        """Sets by members by coordinates, and which members are not padding."""
+        tokens = members.flatten(0, 1)
+        for block in self.blocks:
+            tokens = block(tokens, present)
+        return (tokens.view_as(members) * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
+
+
+class MetaLearner(torch.nn.Module):
+    def __init__(self, dim: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.sets = ByKind(lambda: SetEncoder(dim, rng))
+
+    def forward(self, forest: SampledTrees, inputs: Tensor, places: slice) -> Tensor:
+        """An estimate for each of `places`, from its children's `inputs`; zero for one without children."""
+        wanted = (forest.parents >= places.start) & (forest.parents < places.stop) & (forest.links != IMPLICIT)
+        wanted[: forest.roots] = False
+        children = np.flatnonzero(wanted)
+        if not len(children):
+            return inputs.new_zeros(places.stop - places.start, inputs.shape[1])
+        parents, first, sizes = np.unique(forest.parents[children], return_index=True, return_counts=True)
+        slots = np.arange(sizes.max())
+        present = slots < sizes[:, None]
+        # The tables are the encoder's to train: through a frozen g they would cost a backward pass for nothing.
+        members = take(inputs.detach(), children[first[:, None] + slots * present])
+        estimates = self.sets(forest.is_item[parents], members, beside(inputs, present))
+        return sums(estimates, parents - places.start, places.stop - places.start)

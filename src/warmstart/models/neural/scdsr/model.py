@@ -1,0 +1,35 @@
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from warmstart.models.neural.embedding.config import SEARCH_SPACE
+from warmstart.models.neural.embedding.fold_in import FoldIn
+from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.lightgcn.model import LightGCNConfig
+from warmstart.models.options import SelfSupervision, Temperature
+
+if TYPE_CHECKING:
+    from warmstart.models.neural.embedding.fitting import FitPass
+
+
+class SCDSRConfig(LightGCNConfig):
+    search_space: ClassVar = SEARCH_SPACE | {"ssl_weight": (0.001, 0.003, 0.01, 0.03), "layers": (1, 2, 3)}
+
+    ssl_weight: SelfSupervision = 0.01
+    temperature: Temperature = 0.2
+    anchors: int = Field(1024, ge=1)
+    """Most bridge users of a batch that enter the contrastive loss."""
+
+
+class SCDSR(EmbeddingModel):
+    """A reconstruction: LightGCN over friends and items, with the two views tied together."""
+
+    config_type = SCDSRConfig
+    social = True
+    reconstruction = True
+
+    @staticmethod
+    def learn(current: "FitPass", config: SCDSRConfig) -> FoldIn:
+        from warmstart.models.neural.scdsr.network import SCDSRNetwork
+
+        return current.train("training", SCDSRNetwork(current, config), config.learning_rate)

@@ -1,0 +1,39 @@
+"""The two training stages: Algorithms 1 and 2."""
+
+import numpy as np
+
+from warmstart.models.neural.embedding.fitting import FitPass
+from warmstart.models.neural.embedding.fold_in import Embeddings
+from warmstart.models.neural.sgp.config import PRETRAINING_OPTIONS, SGPConfig
+from warmstart.models.neural.sgp.distill import reconstruct
+from warmstart.models.neural.sgp.network import SocialFactors
+from warmstart.models.neural.sgp.similarity import similarity_factor
+from warmstart.training.factors import Factors
+from warmstart.training.operators import SparseOperator
+
+
+def pretrain(current: FitPass, config: SGPConfig) -> Embeddings:
+    names = (*PRETRAINING_OPTIONS, "pretrained_width", "negatives", "batch_size", "fold_in")
+    return current.trainer.once(tuple(getattr(config, name) for name in names), lambda: _pretrain(current, config))
+
+
+def _pretrain(current: FitPass, config: SGPConfig) -> Embeddings:
+    start = current.random_vectors(config.pretrained_width, 0.1, "pre-training")
+    network: Factors
+    if current.data.friends.nnz:
+        factor = SparseOperator(similarity_factor(current.data, config.trust), current.trainer.device)
+        network = SocialFactors(*start, factor, config, current.rng("dropout"))
+    else:
+        network = Factors(*start, "bce", config.pretrain_l2)
+    return current.train("pre-training", network, config.pretrain_learning_rate).vectors
+
+
+def fine_tune(current: FitPass, config: SGPConfig, pretrained: Embeddings) -> Embeddings:
+    """Eq. 10: each redrawn vector is joined to a fresh random one, and both halves are trained."""
+    rng = current.rng("distillation")
+    fresh = current.random_vectors(config.dim - pretrained.users.shape[1], 0.01, "fine-tuning")
+    users, items = (
+        np.hstack([reconstruct(learned, config.distill, config.components, rng), random])
+        for learned, random in zip(pretrained, fresh, strict=True)
+    )
+    return current.train("fine-tuning", Factors(users, items, "bce", config.l2), config.learning_rate).vectors

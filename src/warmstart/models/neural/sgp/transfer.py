@@ -1,0 +1,47 @@
+"""Carrying a pre-trained stage over to newer data, whose users and items differ."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from warmstart.arrays import Array, Sparse, binary, from_pairs, inverse, keep_entries, row_means, row_numbers, row_sizes
+from warmstart.data.dataset import Dataset
+from warmstart.errors import WarmstartError
+from warmstart.models.neural.embedding.fold_in import Embeddings
+
+
+class Transfer:
+    def __init__(self, old: Dataset, vectors: Embeddings, learned_pairs: Sparse, new: Dataset) -> None:
+        users, items = new.users.positions_in(old.users), new.items.positions_in(old.items)
+        self._known_users = (users >= 0) & (learned_pairs.sum(axis=1)[users] > 0)
+        self._known_items = (items >= 0) & (learned_pairs.sum(axis=0)[items] > 0)
+        if not self._known_users.any() or not self._known_items.any():
+            kind = "item" if self._known_users.any() else "user"
+            raise WarmstartError(
+                f"the pre-trained stage shares no {kind} with this data. Check the IDs, or fit without --pretrained."
+            )
+        self._vectors = Embeddings(vectors.users[users], vectors.items[items])
+
+        def pick(known: Array, positions: Array, width: int) -> Sparse:
+            return from_pairs(np.flatnonzero(known), positions[known], (len(known), width))
+
+        rows, columns = pick(self._known_users, users, len(old.users)), pick(self._known_items, items, len(old.items))
+        self.learned_pairs: Sparse = binary(rows @ learned_pairs @ columns.T)
+
+    def vectors_for(self, data: Dataset) -> Embeddings:
+        """Vectors in the new order. Only `data`, which may lack the validation pairs, informs the unseen ones."""
+        no_peers = sp.csr_array((len(data.items), len(data.items)), dtype=np.float32)
+        return Embeddings(
+            _fill(self._vectors.users, self._known_users, data.interactions, data.friends),
+            _fill(self._vectors.items, self._known_items, data.audiences, no_peers),
+        )
+
+
+def _fill(vectors: Array, known: Array, links: Sparse, peers: Sparse) -> Array:
+    """Give each unknown row the mean of its known peers and of the known rows that share its links."""
+    sharers = keep_entries(links, known[row_numbers(links)]).T.tocsr()
+    links = keep_entries(links, row_sizes(sharers)[links.indices] > 0)
+    peers = keep_entries(peers, known[peers.indices])
+    counts = row_sizes(links) + row_sizes(peers)
+    guesses = (links @ row_means(sharers, vectors) + peers @ vectors) * inverse(counts)[:, None]
+    guesses[counts == 0] = vectors[known].mean(axis=0)
+    return np.where(known[:, None], vectors, guesses)

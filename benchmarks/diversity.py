@@ -21,14 +21,16 @@ from warmstart.metrics import ndcg
 def main(folder):
     data = ws.Dataset.load(Path(folder) / "interactions.tsv", Path(folder) / "friends.tsv")
     holdout = hold_out(data, np.random.default_rng(0), min(1000, len(data.users) // 6), 0)
-    model, cases = ws.fit(holdout.train), holdout.cases["friends + 3 items"]
+    model, cases = ws.fit(holdout.train), holdout.queries["friends + 3 items"]
     audiences = scale_rows(data.audiences, inverse(data.popularity, 0.5))
     print("diversity | NDCG@10 | likeness within a list | items in some list")
     for diversity in (0, 0.2, 0.4, 0.6, 0.8, 1):
         answers = model.recommend_many(query | {"diversity": diversity} for query in queries(cases, data))
         lists = np.array([[data.items.find(entry.item) for entry in answer.items] for answer in answers])
         cosines = [(audiences[items] @ audiences[items].T).toarray()[np.triu_indices(len(items), 1)] for items in lists]
-        print(f"{diversity} | {ndcg(lists, cases.truth).mean():.4f} | {np.mean(cosines):.3f} | {len(np.unique(lists))}")
+        print(
+            f"{diversity} | {ndcg(lists, cases.relevant).mean():.4f} | {np.mean(cosines):.3f} | {len(np.unique(lists))}"
+        )
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def measure(data: ws.Dataset, model: str, seed: int) -> dict:
     started = time.perf_counter()
     fitted = ws.fit(holdout.train, model, seed=seed)
     seconds = time.perf_counter() - started
-    ndcg = {name: held_out_ndcg(fitted, cases, data).mean() for name, cases in holdout.cases.items()}
+    ndcg = {name: held_out_ndcg(fitted, cases, data).mean() for name, cases in holdout.queries.items()}
     return {
         "ndcg": ndcg,
         "seconds": seconds,

@@ -53,7 +53,7 @@ class Track:
 
     def __init__(self, data: ws.Dataset) -> None:
         holdout = hold_out(data, np.random.default_rng(0), 0, VALIDATION_USERS)
-        self.validation = Validation(replace(holdout, cases={KNOWN_USER: holdout.cases[KNOWN_USER]}))
+        self.validation = Validation(replace(holdout, queries={KNOWN_USER: holdout.queries[KNOWN_USER]}))
         self.train = holdout.train
 
     def ndcg(self, users: np.ndarray, items: np.ndarray) -> float:

@@ -105,7 +105,7 @@ def test_extrinsic_reveals_the_earliest_tenth(timed, protocol, turn):
         own = np.argsort(moments[node])[: np.isfinite(moments[node]).sum()]
         shown, hidden = np.split(own, [max(1, len(own) // 10)])
         assert row(exam.train.interactions, node).tolist() == row(scenario.barred, case).tolist() == sorted(shown)
-        assert row(scenario.cases.truth, case).tolist() == sorted(hidden)
+        assert row(scenario.cases.relevant, case).tolist() == sorted(hidden)
 
 
 def test_where_few_are_cold_three_tenths_are_made_so_and_the_report_says_it(community):
@@ -125,8 +125,8 @@ def test_cold_items_arrive_with_their_earliest_users_and_are_unseen_in_training(
         assert (without_users.arrivals, np.flatnonzero(without_users.unseen).tolist()) == (None, hidden.tolist())
         assert len(hidden) == round(0.2 * np.count_nonzero(timed.popularity > 3))
         assert not exam.train.popularity[hidden].any()
-        assert set(scenario.cases.truth.indices) <= set(hidden)
-        assert not scenario.arrivals.T.tocsr()[scenario.people].multiply(scenario.cases.truth).nnz
+        assert set(scenario.cases.relevant.indices) <= set(hidden)
+        assert not scenario.arrivals.T.tocsr()[scenario.people].multiply(scenario.cases.relevant).nnz
         for item in hidden:
             earliest = [user for user in np.argsort(moments[:, item]) if exam.train.activity[user]][:count]
             assert row(scenario.arrivals, item).tolist() == sorted(earliest)

@@ -39,7 +39,7 @@ def stored(matrix):
 
 
 def answers(exam):
-    return set().union(*(pairs_of(each.people, each.cases.truth) for each in exam.scenarios.values()))
+    return set().union(*(pairs_of(each.people, each.cases.relevant) for each in exam.scenarios.values()))
 
 
 def with_other_answers(data, exam):
@@ -99,7 +99,7 @@ def test_answers_are_real_and_are_neither_trained_on_nor_barred_nor_validated_on
         assert exam.train.times.pairs.nnz == exam.train.interactions.nnz
         for scenario in exam.scenarios.values():
             barred = pairs_of(scenario.people, scenario.barred)
-            assert not barred & pairs_of(scenario.people, scenario.cases.truth)
+            assert not barred & pairs_of(scenario.people, scenario.cases.relevant)
             assert barred >= pairs_of(
                 scenario.people, scenario.cases.history + exam.train.interactions[scenario.people]
             )
@@ -142,8 +142,8 @@ def test_holdout_splits_eight_to_one_to_one_and_masks_the_validation_items():
     test, validation = exam_of(data, "holdout"), exam_of(data, "holdout", validation=True)
     (tested,), (validated,) = test.scenarios.values(), validation.scenarios.values()
     assert test.train.activity.tolist() == validation.train.activity.tolist() == [1, 1, 1, 8, 25, 40]
-    assert row_sizes(tested.cases.truth).tolist() == [1, 1, 1, 2, 5]
-    assert row_sizes(validated.cases.truth).tolist() == [1, 1, 2, 5]
+    assert row_sizes(tested.cases.relevant).tolist() == [1, 1, 1, 2, 5]
+    assert row_sizes(validated.cases.relevant).tolist() == [1, 1, 2, 5]
     assert answers(validation) <= pairs_of(tested.people, tested.barred)
     assert answers(test) != answers(exam_of(data, "holdout", seed=1))
 
@@ -161,7 +161,10 @@ def test_newcomers_are_absent_from_training_and_name_what_their_scenario_says(ti
         assert set(row_sizes(cases.history)) == {int(items)}
         assert (row_sizes(cases.friends) == (row_sizes(usable)[people] if friends == "all" else int(friends))).all()
         assert pairs_of(people, cases.friends) <= stored(usable)
-        named, rest = timed.times.of(from_users(people, cases.history)), timed.times.of(from_users(people, cases.truth))
+        named, rest = (
+            timed.times.of(from_users(people, cases.history)),
+            timed.times.of(from_users(people, cases.relevant)),
+        )
         assert all(times_of(named, user).max(initial=0) <= times_of(rest, user).min() for user in people)
 
 
@@ -175,7 +178,7 @@ def times_of(times, user):
 
 def test_leave_one_out_hides_the_latest_item(timed):
     (scenario,) = exam_of(timed, "paper").scenarios.values()
-    hidden = timed.times.of(from_users(scenario.people, scenario.cases.truth))
+    hidden = timed.times.of(from_users(scenario.people, scenario.cases.relevant))
     assert hidden.values.tolist() == [times_of(timed.times, user).max() for user in scenario.people]
 
 

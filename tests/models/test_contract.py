@@ -240,7 +240,7 @@ def test_another_seed_gives_another_model_where_chance_plays_a_part(model, spec,
 def test_beats_random_on_planted_data(spec, name, community):
     holdout = hold_out(community, np.random.default_rng(0), 100, 150)
     fitted, chance = ws.fit(holdout.train, spec, **unvalidated(name, 12)), ws.fit(holdout.train, "random", seed=9)
-    for scenario, cases in holdout.cases.items():
+    for scenario, cases in holdout.queries.items():
         ratio = held_out_ndcg(fitted, cases, community).mean() / held_out_ndcg(chance, cases, community).mean()
         assert (ratio > 2) == (name != "random"), scenario
 

@@ -162,18 +162,18 @@ def test_ndcg_equals_scikit_learns():
 @given(st.integers(0, 1000))
 def test_no_answer_reaches_training_or_its_own_query(community, seed):
     holdout = hold_out(community, np.random.default_rng(seed), 40, 60)
-    train, newcomers, known = holdout.train, holdout.cases["3 items"], holdout.cases[KNOWN_USER]
+    train, newcomers, known = holdout.train, holdout.queries["3 items"], holdout.queries[KNOWN_USER]
     gone = np.flatnonzero(train.activity == 0)
     assert len(gone) == len(newcomers) == 40
     assert train.friends[gone].nnz == train.friends[:, gone].nnz == 0
-    assert train.interactions[known.users].multiply(known.truth).nnz == 0
+    assert train.interactions[known.users].multiply(known.relevant).nnz == 0
     assert (
-        train.interactions.nnz + newcomers.history.nnz + newcomers.truth.nnz + known.truth.nnz
+        train.interactions.nnz + newcomers.history.nnz + newcomers.relevant.nnz + known.relevant.nnz
         == community.interactions.nnz
     )
-    for cases in holdout.cases.values():
-        assert cases.history.multiply(cases.truth).nnz == cases.friends[:, gone].nnz == 0
-        assert row_sizes(cases.truth).min() > 0
+    for cases in holdout.queries.values():
+        assert cases.history.multiply(cases.relevant).nnz == cases.friends[:, gone].nnz == 0
+        assert row_sizes(cases.relevant).min() > 0
 
 
 def test_pairs_that_must_be_kept_stay_in_training(community):

@@ -9,7 +9,7 @@ from warmstart import api
 from warmstart.arrays import row, row_numbers, row_sizes
 from warmstart.cli.terminal import print_table, tell
 from warmstart.data.dataset import Dataset
-from warmstart.data.splits import Cases, hold_out
+from warmstart.data.splits import HeldOutQueries, hold_out
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.holdout import held_out_ndcg, queries
 from warmstart.persistence.files import make_folder
@@ -37,21 +37,21 @@ def demo(
         "sgp": api.fit(holdout.train, "sgp", seed=seed, epochs=EPOCHS).set_privacy(name_friends=True),
         "popularity": api.fit(holdout.train, "popularity"),
     }
-    _show_newcomer(models, holdout.cases["all friends"], data)
+    _show_newcomer(models, holdout.queries["all friends"], data)
 
     print("\nHeld-out accuracy (NDCG@10 over all items; higher is better):\n")
     rows = [
         (name, len(cases), *(f"{held_out_ndcg(model, cases, data).mean():.3f}" for model in models.values()))
-        for name, cases in holdout.cases.items()
+        for name, cases in holdout.queries.items()
     ]
     print_table(("query", "people", *models), rows)
 
 
-def _show_newcomer(models: dict[str, Recommender], cases: Cases, data: Dataset) -> None:
+def _show_newcomer(models: dict[str, Recommender], cases: HeldOutQueries, data: Dataset) -> None:
     """The example is the first hidden person with a few friends and enough items to check, however well they fare."""
-    index = int(np.argmax((row_sizes(cases.friends) >= FRIENDS_NAMED) & (row_sizes(cases.truth) >= FEWEST_ITEMS)))
+    index = int(np.argmax((row_sizes(cases.friends) >= FRIENDS_NAMED) & (row_sizes(cases.relevant) >= FEWEST_ITEMS)))
     friends = next(queries(cases[index : index + 1], data))["friends"][:FRIENDS_NAMED]
-    liked = {data.items[item] for item in row(cases.truth, index)}
+    liked = {data.items[item] for item in row(cases.relevant, index)}
     lists = [
         [f"{'*' if entry.item in liked else ' '} {entry.title}" for entry in model.recommend(friends=friends).items]
         for model in models.values()

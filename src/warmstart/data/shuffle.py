@@ -18,7 +18,7 @@ def shuffle_graph(friends: Sparse, directed: bool, rng: np.random.Generator) -> 
 
 
 def shuffle_rows(matrix: Sparse, rng: np.random.Generator) -> Sparse:
-    """The same for a matrix whose rows and columns are different things."""
+    """Shuffle a bipartite graph, so that every row and every column keeps its number of entries."""
     edges = _swap_ends(row_numbers(matrix), matrix.indices, matrix.shape[1], rng, mutual=False, loops=True)
     return from_pairs(*edges, matrix.shape)
 
@@ -35,14 +35,14 @@ def _swap_ends(
     starts, ends = starts.astype(np.int64), ends.astype(np.int64)
     for _ in range(ROUNDS):
         if mutual:
-            turned = rng.random(len(starts)) < 0.5
-            starts, ends = np.where(turned, ends, starts), np.where(turned, starts, ends)
-        couples = rng.permutation(len(starts))[: len(starts) // 2 * 2].reshape(2, -1)
-        offered = ends[couples[::-1]]
+            flipped = rng.random(len(starts)) < 0.5
+            starts, ends = np.where(flipped, ends, starts), np.where(flipped, starts, ends)
+        pairs = rng.permutation(len(starts))[: len(starts) // 2 * 2].reshape(2, -1)
+        swapped = ends[pairs[::-1]]
         # A new edge may repeat neither an old one nor another new one.
-        every = np.concatenate([keys(starts[couples], offered).ravel(), keys(starts, ends)])
+        every = np.concatenate([keys(starts[pairs], swapped).ravel(), keys(starts, ends)])
         _, which, counts = np.unique(every, return_inverse=True, return_counts=True)
-        fresh = counts[which[: couples.size]].reshape(couples.shape) == 1
-        allowed = (fresh & (loops | (starts[couples] != offered))).all(axis=0)
-        ends[couples[:, allowed]] = offered[:, allowed]
+        fresh = counts[which[: pairs.size]].reshape(pairs.shape) == 1
+        allowed = (fresh & (loops | (starts[pairs] != swapped))).all(axis=0)
+        ends[pairs[:, allowed]] = swapped[:, allowed]
     return starts, ends

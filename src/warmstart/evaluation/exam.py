@@ -8,7 +8,7 @@ import numpy as np
 from warmstart.arrays import Array, Sparse, from_pairs, row_sizes
 from warmstart.data.dataset import Dataset
 from warmstart.data.shuffle import shuffle_graph, shuffle_rows
-from warmstart.data.splits import Cases, Sampled
+from warmstart.data.splits import HeldOutQueries, SampledNegatives
 from warmstart.evaluation.negatives import Negatives
 from warmstart.training.run import Run
 
@@ -21,7 +21,7 @@ class Scenario:
 
     people: Array
     """Each case's user index, even where the query withholds it."""
-    cases: Cases
+    cases: HeldOutQueries
     barred: Sparse
     """Cases by items: what is left out of the ranking."""
     left_out: dict[str, Array]
@@ -53,7 +53,7 @@ class Scenario:
             return from_pairs([], [], (len(people), width)) if matrix is None else matrix[people]
 
         users = people if known else np.full(len(people), -1)
-        cases = Cases(users, rows(friends, truth.shape[0]), rows(history, truth.shape[1]), truth[people])
+        cases = HeldOutQueries(users, rows(friends, truth.shape[0]), rows(history, truth.shape[1]), truth[people])
         return cls(people, cases, barred[people], left_out)
 
 
@@ -70,7 +70,7 @@ class Exam:
     """Masks over the users, for which each scenario is also reported."""
     unit: str = "user"
     """What the "users" are: `item` where the two have changed places."""
-    stopping: Sampled | None = None
+    stopping: SampledNegatives | None = None
     """Validation items on which training is to stop. Without them, a model sets some of `train` aside."""
 
     def grouped(self, activity: Array, bounds: tuple[int, ...]) -> Self:
@@ -91,7 +91,7 @@ class Exam:
     def unlearnable_share(self) -> float:
         """The share of the right answers that are items which nobody has in training."""
         unknown = [
-            (self.train.popularity[scenario.cases.truth.indices] == 0)
+            (self.train.popularity[scenario.cases.relevant.indices] == 0)
             & (scenario.arrivals is None and scenario.unseen is None)
             for scenario in self.scenarios.values()
         ]

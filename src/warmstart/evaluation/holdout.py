@@ -7,12 +7,12 @@ import numpy as np
 
 from warmstart.arrays import Array, row
 from warmstart.data.dataset import Dataset
-from warmstart.data.splits import Cases
+from warmstart.data.splits import HeldOutQueries
 from warmstart.metrics import ndcg
 from warmstart.recommender import Recommender
 
 
-def queries(cases: Cases, data: Dataset) -> Iterator[dict[str, Any]]:
+def queries(cases: HeldOutQueries, data: Dataset) -> Iterator[dict[str, Any]]:
     for index, user in enumerate(cases.users):
         yield {
             "user": data.users[user] if user >= 0 else None,
@@ -21,9 +21,9 @@ def queries(cases: Cases, data: Dataset) -> Iterator[dict[str, Any]]:
         }
 
 
-def held_out_ndcg(model: Recommender, cases: Cases, data: Dataset, cutoff: int = 10) -> Array:
+def held_out_ndcg(model: Recommender, cases: HeldOutQueries, data: Dataset, cutoff: int = 10) -> Array:
     """NDCG over the whole catalogue, per case."""
     ranked = np.full((len(cases), cutoff), -1)
     for index, answer in enumerate(model.recommend_many(queries(cases, data), n=cutoff)):
         ranked[index, : len(answer.items)] = [data.items.find(entry.item) for entry in answer.items]
-    return ndcg(ranked, cases.truth)
+    return ndcg(ranked, cases.relevant)

@@ -94,11 +94,11 @@ def _mark(model: Recommender, exam: Exam, name: str, cutoffs: tuple[int, ...]) -
     if places:
         hit_sets = [place[:, None] == np.arange(ranked.shape[1]) for place in np.transpose(places)]
     else:
-        hit_sets = [metrics.find_hits(ranked, scenario.cases.truth)]
+        hit_sets = [metrics.find_hits(ranked, scenario.cases.relevant)]
 
     values = {}
     for cutoff in cutoffs:
-        by_set = [metrics.accuracy(hits, row_sizes(scenario.cases.truth), cutoff) for hits in hit_sets]
+        by_set = [metrics.accuracy(hits, row_sizes(scenario.cases.relevant), cutoff) for hits in hit_sets]
         for metric in metrics.ACCURACY:
             values[f"{metric}@{cutoff}"] = np.mean([each[metric] for each in by_set], axis=0)
         users = int(np.count_nonzero(train.activity))
@@ -139,7 +139,7 @@ def _ask(model: Recommender, exam: Exam, scenario: Scenario, length: int) -> tup
         for case, (scores, basis) in enumerate(
             score_with_basis(shelf, replace(batch, requests=requests), model.fitted.choice.name), start
         ):
-            answers, request = row(cases.truth, case), requests[case - start]
+            answers, request = row(cases.relevant, case), requests[case - start]
             best = rank_answers_last(scores, np.flatnonzero(~request.eligible), answers, lots, length)
             ranked[case, : len(best)] = best
             fell_back[case] = basis == [FALLBACK]
@@ -154,7 +154,7 @@ def _request(scenario: Scenario, case: int, unranked: Array, length: int, negati
     eligible[unranked] = eligible[row(scenario.barred, case)] = False
     if negatives is None:
         return Request(eligible, length)
-    return Request(eligible, length, np.union1d(negatives, row(scenario.cases.truth, case)))
+    return Request(eligible, length, np.union1d(negatives, row(scenario.cases.relevant, case)))
 
 
 def _additions(exam: Exam, scenario: Scenario) -> Additions:

@@ -10,7 +10,7 @@ import numpy as np
 
 from warmstart.compute.workers import HERE, Workers
 from warmstart.data.dataset import Dataset
-from warmstart.data.splits import Sampled
+from warmstart.data.splits import SampledNegatives
 from warmstart.errors import WarmstartError, warn
 from warmstart.models.base import Model
 from warmstart.models.registry import ModelChoice
@@ -42,7 +42,7 @@ def fit_model(
     pretrained: Model | None = None,
     workers: Workers = HERE,
     checkpoint: str | os.PathLike[str] | None = None,
-    stopping: Sampled | None = None,
+    stopping: SampledNegatives | None = None,
     memory: dict[Any, Any] | None = None,
 ) -> FittedModel:
     check_dataset(data, "fit")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from warmstart.compute.workers import HERE, Workers
-from warmstart.data.splits import Sampled
+from warmstart.data.splits import SampledNegatives
 from warmstart.training.checkpoints import Checkpoints
 
 
@@ -64,7 +64,7 @@ class Run:
     """Internal. Tasks run on these."""
     checkpoints: Checkpoints | None = None
     """Internal. Training saves its progress here."""
-    stopping: Sampled | None = None
+    stopping: SampledNegatives | None = None
     """Internal. Training stops on these validation items of a protocol, and sets none aside itself."""
     memory: dict[Any, Any] | None = None
     """Internal. It holds the first stages of earlier fits on the very same data."""

@@ -9,7 +9,7 @@ import numpy as np
 from warmstart.arrays import Array, Sparse, from_pairs, row_numbers
 from warmstart.data.batch import QueryBatch, batch_rows
 from warmstart.data.dataset import Dataset
-from warmstart.data.splits import KNOWN_USER, Cases, Holdout, Sampled, hold_out
+from warmstart.data.splits import KNOWN_USER, HeldOutQueries, Holdout, SampledNegatives, hold_out
 from warmstart.kernels.best_products import Products
 from warmstart.kernels.products import pair_dots
 from warmstart.kernels.ranking import top_columns
@@ -41,15 +41,15 @@ class Validation:
     def __init__(self, holdout: Holdout) -> None:
         self.train = holdout.train
         self._cases = {
-            name: (QueryBatch.resolve(self.train, cases.users, cases.friends, cases.history), cases.truth)
-            for name, cases in holdout.cases.items()
+            name: (QueryBatch.resolve(self.train, cases.users, cases.friends, cases.history), cases.relevant)
+            for name, cases in holdout.queries.items()
         }
-        self.scenarios = list(holdout.cases)
-        social = {name for name, cases in holdout.cases.items() if cases.friends.nnz}
+        self.scenarios = list(holdout.queries)
+        social = {name for name, cases in holdout.queries.items() if cases.friends.nnz}
         # Stopping ignores the friendships, so that a model which does not train on them is not shaped by them.
-        self._stopping = [name for name in holdout.cases if name not in social]
+        self._stopping = [name for name in holdout.queries if name not in social]
         # The kinds of newcomer of whom there are enough to choose a setting on.
-        enough = [name for name, cases in holdout.cases.items() if name != KNOWN_USER and len(cases) >= FEWEST_USERS]
+        enough = [name for name, cases in holdout.queries.items() if name != KNOWN_USER and len(cases) >= FEWEST_USERS]
         self.with_friends = [name for name in enough if name in social]
         self.history_only = [name for name in enough if name not in social]
 
@@ -92,11 +92,11 @@ class Validation:
 class SampledValidation(Validation):
     """On answers that a protocol has already hidden from `train`, each among its negatives."""
 
-    def __init__(self, train: Dataset, sampled: Sampled) -> None:
+    def __init__(self, train: Dataset, sampled: SampledNegatives) -> None:
         count, self._items = len(sampled.users), sampled.items.astype(np.int64)
         friends, history = (from_pairs([], [], (count, len(side))) for side in (train.users, train.items))
         truth = from_pairs(np.arange(count), sampled.items[:, -1], history.shape)
-        super().__init__(Holdout(train, {KNOWN_USER: Cases(sampled.users, friends, history, truth)}))
+        super().__init__(Holdout(train, {KNOWN_USER: HeldOutQueries(sampled.users, friends, history, truth)}))
 
     def _best(self, scorer: Scorer, vectors: Array, barred: Sparse) -> Array:
         tables = (np.ascontiguousarray(table, np.float32) for table in (vectors, scorer.items))

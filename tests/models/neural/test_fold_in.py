@@ -56,7 +56,7 @@ def test_newcomers_do_clearly_better_than_with_popularity(name):
     data = ws.Dataset.synthetic(800, 500, seed=5)
     holdout = hold_out(data, np.random.default_rng(0), 100, 100)
     model, popular = ws.fit(holdout.train, name, epochs=25), ws.fit(holdout.train, "popularity")
-    for scenario, cases in holdout.cases.items():
+    for scenario, cases in holdout.queries.items():
         assert held_out_ndcg(model, cases, data).mean() > 1.4 * held_out_ndcg(popular, cases, data).mean(), scenario
 
 

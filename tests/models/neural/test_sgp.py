@@ -180,7 +180,7 @@ def dataset_without_friends(data):
 
 
 def gain(model, holdout, scenario):
-    cases, popular = holdout.cases[scenario], ws.fit(holdout.train, "popularity")
+    cases, popular = holdout.queries[scenario], ws.fit(holdout.train, "popularity")
     return held_out_ndcg(model, cases, holdout.train).mean() / held_out_ndcg(popular, cases, holdout.train).mean()
 
 

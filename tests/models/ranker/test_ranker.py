@@ -52,7 +52,7 @@ def model(holdout):
 
 
 def accuracy(model, holdout):
-    return np.array([held_out_ndcg(model, cases, holdout.train).mean() for cases in holdout.cases.values()])
+    return np.array([held_out_ndcg(model, cases, holdout.train).mean() for cases in holdout.queries.values()])
 
 
 def best_simple(holdout):

@@ -6,7 +6,7 @@ import numpy as np
 
 from warmstart.arrays import Array, Sparse, binary, row
 from warmstart.data.dataset import Dataset
-from warmstart.data.splits import KNOWN_USER, Sampled, places_in_rows
+from warmstart.data.splits import KNOWN_USER, SampledNegatives, places_in_rows
 from warmstart.evaluation.exam import Exam, Scenario, at_most, lacking, stream
 from warmstart.evaluation.negatives import NEGATIVES, Negatives
 from warmstart.evaluation.protocols.ordering import last_items, places_by_time
@@ -44,8 +44,8 @@ def _hide_last(data: Dataset, seed: int, validation: bool, places: Array, share:
     return Exam(seed, train, {KNOWN_USER: scenario}, negatives, stopping=stopping)
 
 
-def _sampled(answers: Sparse, negatives: Negatives, seed: int) -> Sampled:
+def _sampled(answers: Sparse, negatives: Negatives, seed: int) -> SampledNegatives:
     """One set of negatives is enough to stop on. Too few are repeated, and with none a user is left out."""
     users = np.flatnonzero(at_most(~lacking(answers) & lacking(negatives.met, len(negatives.pool)), seed))
     rows = [np.append(np.resize(negatives.draw(user, 1), NEGATIVES), row(answers, user)) for user in users.tolist()]
-    return Sampled(users, np.array(rows, np.int32).reshape(len(users), NEGATIVES + 1))
+    return SampledNegatives(users, np.array(rows, np.int32).reshape(len(users), NEGATIVES + 1))

@@ -33,7 +33,7 @@ class Studio(LeaveOneOut):
         factors = model.fitted.model.user_item_vectors()
         assert factors is not None
         users, items = _directions(*factors, train.activity > 0, train.popularity > 0)
-        friends, answers = usable_friends(train, train), scenario.cases.truth.indices
+        friends, answers = usable_friends(train, train), scenario.cases.relevant.indices
         shown = (row_sizes(friends)[scenario.people] > 0) & (train.popularity[answers] > 0)
         people, answers, rng = scenario.people[shown], answers[shown], stream(SPLIT_SEED, "picture")
         crowd, wares = (

@@ -150,11 +150,11 @@ def test_the_rankers_arrays_stay_mapped(tmp_path):
         folder=tmp_path,
     )
     model = open_copy(settings, Publisher(settings, None, False).model_id)
-    signals = model.fitted.model._learned.signals
+    index = model.fitted.model.state.index
     for array in (
-        signals.ease,
-        signals.stock.joint.table,
-        signals.people.ties.indices,
+        index.ease,
+        index.items.joint_factors.vectors,
+        index.users.ties.indices,
         model.fitted.data.interactions.indices,
     ):
         while isinstance(array, np.ndarray):

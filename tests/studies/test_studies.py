@@ -51,7 +51,7 @@ def sample(values, first=0):
 def less_work():
     """The ranker keeps to its fixed blend, and PT-GNN to two backbones. Both have tests of their own."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("warmstart.models.ranker.replay.FEWEST_USERS", 10**6)
+        patch.setattr("warmstart.models.ranker.training.episodes.MIN_USERS", 10**6)
         for module in ("grid", "intrinsic"):
             patch.setattr(import_module(f"warmstart.studies.ptgnn.{module}"), "BACKBONES", ("graphsage", "gat"))
         yield

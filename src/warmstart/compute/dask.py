@@ -15,7 +15,7 @@ import cloudpickle
 import distributed
 
 from warmstart.compute.threads import limited, usable_cores
-from warmstart.compute.workers import Job, Result, Shared, Workers, ahead
+from warmstart.compute.workers import Job, Result, Shared, Workers, prefetched
 from warmstart.errors import WarmstartError, WarmstartWarning, warn
 from warmstart.version import __version__
 
@@ -85,7 +85,7 @@ class DaskWorkers(Workers):
             )
             for job in jobs
         )
-        for job, future in ahead(submitted, window):
+        for job, future in prefetched(submitted, window):
             try:
                 result, messages = self._await(future)
             except distributed.KilledWorker:

@@ -52,7 +52,7 @@ def workers_at(cluster: Any, threads: int | None) -> Iterator[Workers]:
             yield workers
 
 
-def ahead(futures: Iterator[Result], count: int | None) -> Iterator[Result]:
+def prefetched(futures: Iterator[Result], count: int | None) -> Iterator[Result]:
     """Draw so many before they are needed, or all of them, so that their work is under way."""
     waiting = deque(islice(futures, count))
     while waiting:

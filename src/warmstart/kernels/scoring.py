@@ -1,4 +1,4 @@
-"""Scoring a few hundred candidates. Unlike BLAS, these give a candidate the same bits whatever stands beside it."""
+"""These kernels score a few hundred candidates. Unlike BLAS, they give a row the same bits in any batch."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ ALL_LEAVES = np.uint32(0xFFFFFFFF)
 
 @serial
 def project(vectors: Array, rows: Array, directions: Array) -> Array:
-    """Directions by rows: their dot products, over as many axes as the directions have."""
+    """Compute `directions @ vectors[rows].T`, over as many leading axes as the directions have."""
     products = np.empty((len(directions), len(rows)), np.float32)
     for place in range(len(rows)):
         vector = vectors[rows[place]]
@@ -27,8 +27,8 @@ def project(vectors: Array, rows: Array, directions: Array) -> Array:
 
 
 @serial
-def mix_rows(matrix: Array, rows: Array, weights: Array, columns: Array) -> Array:
-    """`weights @ matrix[rows][:, columns]`."""
+def weighted_row_sum(matrix: Array, rows: Array, weights: Array, columns: Array) -> Array:
+    """Compute `weights @ matrix[rows][:, columns]`."""
     sums = np.zeros(len(columns), np.float32)
     for number in range(len(rows)):
         values = matrix[rows[number]]
@@ -39,7 +39,7 @@ def mix_rows(matrix: Array, rows: Array, weights: Array, columns: Array) -> Arra
 
 @serial
 def dense_layer(inputs: Array, weights: Array, biases: Array) -> Array:
-    """`inputs @ weights + biases`. Inputs are taken four at a time, which saves most of the stores."""
+    """Compute `inputs @ weights + biases`. Inputs are taken four at a time, which saves most of the stores."""
     outputs = np.empty((len(inputs), len(biases)), np.float32)
     width = inputs.shape[1]
     for row in range(len(inputs)):
@@ -58,17 +58,17 @@ def dense_layer(inputs: Array, weights: Array, biases: Array) -> Array:
 
 
 @serial
-def forest_sums(inputs: Array, features: Array, thresholds: Array, survivors: Array, leaves: Array) -> Array:
-    """The trees' sum for each column of `inputs`, without branching (QuickScorer; Lucchese et al., SIGIR 2015).
+def tree_sums(inputs: Array, features: Array, thresholds: Array, bitmasks: Array, leaves: Array) -> Array:
+    """Sum the trees for each column of `inputs`, without branching (QuickScorer; Lucchese et al., SIGIR 2015).
 
-    A node whose test sends a candidate right rules out the leaves on its left. The leftmost survivor is the exit.
+    A node whose test sends a candidate right rules out the leaves on its left. The exit is the leftmost leaf left.
     """
     count = inputs.shape[1]
     sums, alive = np.zeros(count, np.float32), np.empty(count, np.uint32)
     for tree in range(len(features)):
         alive[:] = ALL_LEAVES
         for node in range(features.shape[1]):
-            values, threshold, kept = inputs[features[tree, node]], thresholds[tree, node], survivors[tree, node]
+            values, threshold, kept = inputs[features[tree, node]], thresholds[tree, node], bitmasks[tree, node]
             for column in range(count):
                 alive[column] &= kept if values[column] > threshold else ALL_LEAVES
         for column in range(count):

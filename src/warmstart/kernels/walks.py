@@ -1,4 +1,4 @@
-"""Steps through a sparse graph that touch only the rows named, and only the first `cap` entries of each.
+"""These sparse products touch only the rows named, and only the first `cap` entries of each.
 
 The loops avoid branches, since whether a column was reached cannot be predicted.
 """
@@ -10,12 +10,12 @@ from warmstart.kernels.compile import index, serial
 
 
 @serial
-def spread(
+def scatter_add(
     indptr: Array, indices: Array, values: Array, width: int, rows: Array, weights: Array, cap: int, valued: int
 ) -> tuple[Array, Array, Array]:
     """Add each row's weights to its columns; the last `valued` weights are multiplied by the entry's value.
 
-    Returns the columns reached, every column's slot, and the sums by slot. Slot 0 is for the columns not reached.
+    Return the columns reached, every column's slot, and the sums by slot. Slot 0 is for the columns not reached.
     """
     slots = np.zeros(width, np.int32)
     reached = np.empty(min(width, cap * len(rows)) + 1, np.int32)
@@ -41,8 +41,8 @@ def spread(
 
 
 @serial
-def gather(indptr: Array, indices: Array, rows: Array, slots: Array, sums: Array, cap: int) -> Array:
-    """Channels by rows: the mean, over a row's columns, of what `spread` left there."""
+def gather_means(indptr: Array, indices: Array, rows: Array, slots: Array, sums: Array, cap: int) -> Array:
+    """Average the sums of `scatter_add` over each row's columns, and return them as channels by rows."""
     means, found = np.zeros((sums.shape[1], len(rows)), np.float32), np.empty(cap + 1, np.uint32)
     for place in range(len(rows)):
         start, count = indptr[rows[place]], 0
@@ -60,8 +60,8 @@ def gather(indptr: Array, indices: Array, rows: Array, slots: Array, sums: Array
 
 
 @serial
-def echoes(indptr: Array, users: Array, tie_indptr: Array, ties: Array, cap: int) -> Array:
-    """For each user of each item's audience, the share of their friends who are in it too."""
+def friend_adoption_rates(indptr: Array, users: Array, tie_indptr: Array, ties: Array, cap: int) -> Array:
+    """For each entry of an item-user matrix, return the share of the user's friends who have the item too."""
     shares = np.zeros(len(users), np.float32)
     latest = np.full(len(tie_indptr) - 1, -1, np.int32)
     for item in range(len(indptr) - 1):

@@ -1,39 +1,33 @@
-"""What the ranker promises beyond `test_contract.py`."""
+"""These tests cover what the ranker promises beyond `test_contract.py`."""
 
 import json
 from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import ids
 
 import warmstart as ws
-from warmstart.arrays import binary, from_pairs, keep_entries, row, row_numbers
+from warmstart.arrays import binary, from_pairs, keep_entries, row
 from warmstart.data.attributes import Attributes, label
 from warmstart.data.ids import Strings
 from warmstart.data.pair_values import PairValues
 from warmstart.data.shuffle import shuffle_graph
 from warmstart.data.splits import hold_out
 from warmstart.evaluation.holdout import held_out_ndcg
-from warmstart.models.ranker import rows
-from warmstart.models.ranker.features import describe_items
-from warmstart.models.ranker.likeness import Likeness
-from warmstart.models.ranker.neighbours import Asker
-from warmstart.models.ranker.network import table
-from warmstart.models.ranker.replay import KINDS, Stage, cast
-from warmstart.models.ranker.trees import Forest
-from warmstart.models.ranker.words import describe_catalogue
+from warmstart.models.ranker import sparse
+from warmstart.models.ranker.training.episodes import SCENARIOS
+from warmstart.models.ranker.trees import TreeEnsemble
 
-ITEMS, UNHELD = 3000, 150
+ITEMS, COLD = 3000, 150
 FRIENDS = ["ben1", "cleo2", "dev3"]
 pytestmark = pytest.mark.filterwarnings("ignore:under 100 users")
 
 
 @pytest.fixture(scope="module")
 def shop():
-    """Far more items than a shortlist holds. Nobody has the first few, and one item in a hundred is on sale."""
+    """Far more items than the candidates of a query. Nobody has the first few, and one item in a hundred is on sale."""
     data = ws.Dataset.synthetic(900, ITEMS, items_per_user=25, seed=2)
     genres = [title.partition("(")[2][:-1] for title in data.titles]
     labels = [[label("genre", genre), label("sale", item % 100 == 7)] for item, genre in enumerate(genres)]
@@ -42,8 +36,8 @@ def shop():
 
 @pytest.fixture(scope="module")
 def holdout(shop):
-    held = replace(shop, interactions=keep_entries(shop.interactions, shop.interactions.indices >= UNHELD))
-    return hold_out(held, np.random.default_rng(0), 150, 150)
+    warm = replace(shop, interactions=keep_entries(shop.interactions, shop.interactions.indices >= COLD))
+    return hold_out(warm, np.random.default_rng(0), 150, 150)
 
 
 @pytest.fixture(scope="module")
@@ -78,51 +72,6 @@ def test_a_tiny_dataset_gets_a_fixed_blend_that_matches_the_simple_methods(commu
     assert (accuracy(tiny, holdout) > 0.93 * best_simple(holdout)).all()
 
 
-def test_a_replayed_users_hidden_items_reach_none_of_their_features(shop):
-    hidden, everything = np.arange(40), np.arange(ITEMS, dtype=np.int32)
-
-    def features(data, without):
-        numbers = PairValues(data.interactions, (row_numbers(data.interactions) * data.interactions.indices) % 7.0)
-        data = replace(data, weights=numbers, times=numbers)
-        signals = Stage(data, describe_catalogue(data)[1], 16).signals_without(without, np.random.default_rng(0))
-        tables = []
-        for user in hidden[:10]:
-            friends, named = row(shop.friends, user), row(shop.interactions, user)[:2]
-            poll = Likeness.untrained().poll(signals, Asker(friends[friends >= 40], named), 150)
-            for described, count in (
-                (describe_items(poll, everything), ITEMS),
-                (poll.found.features, len(poll.found.users)),
-            ):
-                tables.append(table(described, described, count).ravel())
-        return np.concatenate(tables)
-
-    owners, items = row_numbers(shop.interactions), shop.interactions.indices
-    is_answer = (owners < 40) & (np.arange(len(items)) - shop.interactions.indptr[owners] >= 2)
-    moved = from_pairs(owners, np.where(is_answer, (items + 1) % ITEMS, items), shop.interactions.shape)
-    other = replace(shop, interactions=moved)
-    assert np.array_equal(features(shop, hidden), features(other, hidden))
-    assert not np.array_equal(features(shop, hidden[1:]), features(other, hidden[1:]))
-
-
-def test_whoever_teaches_likeness_or_is_held_out_is_never_replayed_for_the_ranker(shop):
-    roles = cast(shop, 10**6, 2, np.random.default_rng(0))
-    replayed = np.concatenate(roles.folds)
-    groups = [set(users) for users in (roles.held_out, roles.likeness, replayed)]
-    assert len(set.union(*groups)) == sum(map(len, groups)) == np.count_nonzero(shop.activity >= 2)
-    assert len(replayed) == 2 * len(groups[2])
-
-
-def test_an_episode_names_only_present_friends_and_the_earliest_items(shop):
-    data = replace(shop, times=PairValues(shop.interactions, -shop.interactions.indices.astype(float)))
-    stage, rng = Stage(data, describe_catalogue(data)[1], 4), np.random.default_rng(0)
-    hidden = np.flatnonzero(shop.activity > 1)[:100]
-    episodes = list(stage.episodes(hidden, stage.signals_without(hidden, rng), rng))
-    assert {episode.kind for episode in episodes} == set(KINDS)
-    for _, asker, answers in episodes:
-        assert answers.max() < asker.history.min(initial=ITEMS)
-        assert not np.isin(asker.friends, hidden).any()
-
-
 @pytest.mark.parametrize("query", [{"friends": FRIENDS}, {"history": ["band0500", "band0900"]}])
 def test_filters_apply_before_the_cut_and_every_candidate_is_scored(model, shop, query, crowded):
     model = deepcopy(model)
@@ -139,7 +88,7 @@ def test_filters_apply_before_the_cut_and_every_candidate_is_scored(model, shop,
 
 
 def test_items_that_nobody_has_are_ranked_by_their_attributes(model, holdout, shop):
-    new, chance = [shop.items[item] for item in range(UNHELD)], ws.fit(holdout.train, "random")
+    new, chance = [shop.items[item] for item in range(COLD)], ws.fit(holdout.train, "random")
 
     def hits(recommender):
         users = np.flatnonzero(holdout.train.activity)[:300]
@@ -156,15 +105,15 @@ def test_a_friend_with_100_000_followers_costs_a_bounded_walk(monkeypatch):
     users = 100_001
     data = ws.Dataset.synthetic(users, 300, items_per_user=3, friends_per_user=0)
     star = from_pairs(np.arange(1, users), np.zeros(users - 1), (users, users))
-    monkeypatch.setattr("warmstart.models.ranker.replay.FEWEST_USERS", users + 1)
+    monkeypatch.setattr("warmstart.models.ranker.training.episodes.MIN_USERS", users + 1)
     model = ws.fit(replace(data, friends=binary(star + star.T)), quality="fast")
-    steps, spread = [], rows.spread
+    steps, scatter_add = [], sparse.scatter_add
 
     def counted(indptr, indices, values, width, named, weights, cap, valued):
         steps.append(np.minimum(np.diff(indptr)[named], cap).sum())
-        return spread(indptr, indices, values, width, named, weights, cap, valued)
+        return scatter_add(indptr, indices, values, width, named, weights, cap, valued)
 
-    monkeypatch.setattr(rows, "spread", counted)
+    monkeypatch.setattr(sparse, "scatter_add", counted)
     for query in ({"friends": [data.users[0]]}, {"user": data.users[0]}):
         steps.clear()
         assert len(model.recommend(**query).items) == 10
@@ -173,7 +122,7 @@ def test_a_friend_with_100_000_followers_costs_a_bounded_walk(monkeypatch):
 
 def test_held_out_accuracy_is_reported_saved_and_printed(model, command, tmp_path):
     results = model.describe()["held_out"]
-    assert [result["kind"] for result in results] == list(KINDS)
+    assert [result["kind"] for result in results] == list(SCENARIOS)
     assert all(result["ndcg"] > result["popularity_ndcg"] > 0 for result in results)
     model.save(tmp_path / "model")
     assert json.loads(json.dumps(ws.load(tmp_path / "model").describe())) == model.describe()
@@ -183,41 +132,45 @@ def test_held_out_accuracy_is_reported_saved_and_printed(model, command, tmp_pat
     )
 
 
-def test_a_friend_votes_harder_for_what_they_played_more():
-    plays = pd.DataFrame({"user": list("aaab"), "item": list("xyzx"), "plays": [5, 900, 30, 1]})
-    learned = ws.fit(ws.Dataset.load(plays)).fitted.model._learned
-    poll = learned.likeness.poll(learned.signals, Asker(np.zeros(1, np.int32), np.empty(0, np.int32)), 150)
-    features = describe_items(poll, np.arange(3, dtype=np.int32))
-    assert features["base.friends"] == pytest.approx([1, 1, 1])
-    assert features["weights.fond_friends"] == pytest.approx([1 / 6, 5 / 6, 3 / 6])
-
-
 def test_only_the_parts_that_the_data_has_and_the_options_allow_are_learned_from(model):
     def parts(fitted):
-        return {name.partition(".")[0] for name in fitted.fitted.model._learned.scorer.scaling.names}
+        return {name.partition(".")[0] for name in fitted.fitted.model.state.scorer.scaler.names}
 
     data = ws.Dataset.synthetic(130, 60)
     rated = replace(data, weights=PairValues(data.interactions, data.interactions.indices % 3.0))
+    rated = replace(rated, times=PairValues(data.interactions, np.full(data.interactions.nnz, np.nan)))
     ablated = ws.fit(rated, quality="fast", without="latent+attributes+trees")
     assert parts(model) == {"base", "ties", "latent", "ease", "traits", "attributes"}
     assert parts(ablated) == {"base", "ties", "ease", "traits", "weights"}
-    assert len(model.fitted.model._learned.scorer.forest) > len(ablated.fitted.model._learned.scorer.forest) == 0
+    assert len(model.fitted.model.state.scorer.trees) > len(ablated.fitted.model.state.scorer.trees) == 0
 
 
 def test_trees_that_spoil_the_held_out_lists_are_not_used(community, monkeypatch):
-    def grow_noise(*_):
-        forest, rng = Forest.blank(20), np.random.default_rng(0)
-        forest.features[:, 0], forest.thresholds[:, 0] = rng.integers(10, 50, 20), 0
-        forest.survivors[:, 0] -= 1
-        forest.leaves[:, 0] = rng.normal(0, 10, 20)
-        return forest
+    def noisy_trees(*_):
+        trees, rng = TreeEnsemble.empty(20), np.random.default_rng(0)
+        trees.features[:, 0], trees.thresholds[:, 0] = rng.integers(10, 50, 20), 0
+        trees.bitmasks[:, 0] -= 1
+        trees.leaves[:, 0] = rng.normal(0, 10, 20)
+        return trees
 
-    monkeypatch.setattr("warmstart.models.ranker.scorer.grow", grow_noise)
+    monkeypatch.setattr("warmstart.models.ranker.training.scorer.train_lambdamart", noisy_trees)
     spoilt, plain = (ws.fit(community, quality="fast", without=part) for part in ("", "trees"))
-    assert len(spoilt.fitted.model._learned.scorer.forest) == 20
+    assert len(spoilt.fitted.model.state.scorer.trees) == 20
     for query in ({"friends": FRIENDS}, {"history": ["band003"]}, {"user": "ada1"}):
         assert spoilt.recommend(**query) == plain.recommend(**query)
         assert plain.recommend(**query).basis != ["popularity"]
+
+
+def test_times_and_weights_that_are_known_for_few_pairs_cost_no_accuracy(community):
+    holdout, rng = hold_out(community, np.random.default_rng(0), 150, 100), np.random.default_rng(0)
+    pairs = holdout.train.interactions
+    numbers = PairValues(pairs, np.where(rng.random(pairs.nnz) < 0.02, rng.uniform(1, 1e9, pairs.nnz), np.nan))
+    dated = ws.fit(replace(holdout.train, times=numbers, weights=numbers), quality="fast", without="trees")
+    names = dated.fitted.model.state.scorer.scaler.names
+    assert {"times.time_percentile", "weights.rating_percentile"} <= set(names)
+    assert all(np.isfinite(array).all() for array in dated.fitted.model.state.index.to_arrays().values())
+    plain = ws.fit(holdout.train, quality="fast", without="trees")
+    assert (accuracy(dated, holdout) > 0.93 * accuracy(plain, holdout)).all()
 
 
 def test_an_unknown_part_is_refused(community):

@@ -1,1 +1,1 @@
-"""The default model: cheap signals propose candidates, and a ranker trained on replayed newcomers orders them."""
+"""The default model: user-kNN and latent factors generate candidates, and a learning-to-rank model orders them."""

@@ -1,149 +1,128 @@
-"""What the ranker is told about a query and an item. No feature depends on which other items are candidates."""
+"""These features describe a query and an item. None depends on which other items are candidates."""
 
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.scoring import mix_rows, project
-from warmstart.models.ranker.added import Added
-from warmstart.models.ranker.neighbours import Features
-from warmstart.models.ranker.rows import TINY, Rows, mean
-from warmstart.models.ranker.stock import Stock
-from warmstart.models.ranker.votes import MOST_WORDS, WORD_DOUBT, Poll
+from warmstart.kernels.scoring import project, weighted_row_sum
+from warmstart.models.ranker.candidates.user_knn import MAX_WORDS, WORD_SMOOTHING, NeighbourScores
+from warmstart.models.ranker.index.added import AddedItemIndex
+from warmstart.models.ranker.index.items import ItemFeatures
+from warmstart.models.ranker.scaling import Features
+from warmstart.models.ranker.sparse import EPSILON, OrderedCSR, mean_or_zero
 
-MOST_AUDIENCE, MOST_COMPARED = 200, 32
-# The leading axes alone say which broad crowd an item belongs to.
-COARSE_AXES = (8, 32)
-_PARTS = {"circle": "ties", "fond_friends": "weights", "fond_alike": "weights"}
-_AGAINST_PEAK = ("friends_alike", "taste", "circle", "kin", "alike", "alike2", "alike4", "rare2")
-_AGAINST_POPULARITY = ("friends_damped", "taste", "circle", "kin", "alike", "alike2", "rare", "anyone")
-# What popularity counts for in the untrained score, beside the votes.
-POPULARITY_SAY = 0.15
-SHAPES = 4
-
-
-def describe_items(poll: Poll, items: Array, added: Added | None = None) -> Features:
-    """Of trained items, or of the `added` ones."""
-    stock = poll.signals.stock if added is None else added.stock
-    share = (stock.popularity[items] + 1) / poll.signals.people.count
-    votes = (poll.votes if added is None else poll.count(stock, added.friends)).at(items)
-    features = _query(poll) | _votes(poll, votes, share) | _audiences(poll, stock, items)
-    features |= _latent(poll, stock, items, share) | _traits(poll, stock, items)
-    places, shares = (added or poll.signals).ease_places[items], 1 if added is None else added.ease_shares[items]
-    for name, (rows, weights) in poll.ease_inputs.items():
-        features[f"ease.{name}"] = mix_rows(poll.signals.ease, rows, weights, places) * shares
-    return features | (_words(poll, stock.words, items) if stock.words.width else {})
+MAX_ITEM_USERS, MAX_COMPARED_ITEMS = 200, 32
+# The leading components alone say which broad cluster an item belongs to.
+LOW_RANKS = (8, 32)
+_PART_OF_SCHEME = {"common_friends_cosine": "ties", "rated_friends": "weights", "rated_similarity": "weights"}
+# These schemes' scores are also divided by the query's best (`_relative`), or by the item's popularity (`_lift`).
+_WITH_BOTH = {"item_cosine", "common_friends_cosine", "friend_item_similarity", "similarity", "similarity_sq"}
+_WITH_RELATIVE = _WITH_BOTH | {"friends_similarity", "similarity_pow4", "idf_similarity_sq"}
+_WITH_LIFT = _WITH_BOTH | {"friends_normalised", "idf_similarity", "uniform"}
+_JOINT_NAMES = ("joint_history", "joint_ties", "joint_friends", "joint_both", "joint_neighbours")
 
 
-def untrained_score(features: Features) -> Array:
-    """A log of the chance that the asker has the item, which the network and the trees correct."""
-    votes = features["base.alike"] + features["base.kin"] + features["base.walk"]
-    logs: Array = np.log(votes + POPULARITY_SAY * features["base.popularity"], dtype=np.float32)
-    return logs
+def compute_features(knn: NeighbourScores, items: Array, added: AddedItemIndex | None = None) -> Features:
+    """`items` are trained items, or else rows of `added`."""
+    source = added or knn.index
+    data, ease_rows = source.items, source.ease_rows[items]
+    popularity = (data.popularity[items] + 1) / knn.index.users.active_count
+    scores = (knn.scores if added is None else knn.scores_of(data, added.friend_items)).at(items)
+    features = _query(knn) | _user_knn(knn, scores, popularity) | _random_walks(knn, data, items)
+    features |= _latent(knn, data, items, popularity) | _item_statistics(knn, data, items)
+    ease_scales = 1 if added is None else added.ease_scales[items]
+    for name, (rows, weights) in knn.ease_inputs.items():
+        features[f"ease.{name}"] = weighted_row_sum(knn.index.ease, rows, weights, ease_rows) * ease_scales
+    return features | (_content(knn, data.words, items) if data.words.width else {})
 
 
-def query_shape(features: Features) -> int:
-    """Below `SHAPES`: whether the query names friends, items, both or neither."""
-    return bool(features["base.friends_named"]) + 2 * bool(features["base.items_named"])
+def content_log_lift(knn: NeighbourScores, words: OrderedCSR, items: Array) -> Array:
+    """Return the log of how much likelier their words make these cold items than an average item."""
+    features = _content(knn, words, items)
+    match = features["attributes.neighbours"]
+    if len(knn.neighbourhood.history):
+        match = (match + features["attributes.history"]) / 2
+    return np.asarray(match + features["attributes.popularity_lift"] - np.log1p(np.float32(1 / WORD_SMOOTHING)))
 
 
-def word_fit(poll: Poll, words: Rows, items: Array) -> Array:
-    """For items that nobody has: the log of how much likelier their words make them than an average item."""
-    of = _words(poll, words, items)
-    fit = of["attributes.alike"]
-    if len(poll.found.history):
-        fit = (fit + of["attributes.history"]) / 2
-    logs: Array = fit + of["attributes.appeal"] - np.log1p(np.float32(1 / WORD_DOUBT))
-    return logs
-
-
-def _query(poll: Poll) -> Features:
-    found, sharp = poll.found, poll.ballots["alike2"]
-    named = ("friends_named", "items_named", "history_popularity", "friend_degree", "friend_activity")
-    return {f"base.{name}": found.features[f"base.{name}"] for name in named} | {
-        "base.closest": poll.closest,
-        "base.agreement": poll.peaks[sharp] / poll.turnout[sharp],
-        "traits.friend_echo": mean(poll.signals.people.echo[found.friends]),
+def _query(knn: NeighbourScores) -> Features:
+    found, channel = knn.neighbourhood, knn.channels["similarity_sq"]
+    shared = ("query_friends", "query_items", "history_popularity", "friend_degree", "friend_activity")
+    return {f"base.{name}": found.features[f"base.{name}"] for name in shared} | {
+        "base.max_similarity": knn.max_similarity,
+        "base.agreement": knn.max_scores[channel] / knn.weight_sums[channel],
+        "traits.query_friend_adoption_rate": mean_or_zero(knn.index.users.friend_adoption_rate[found.friends]),
     }
 
 
-def _votes(poll: Poll, votes: Array, share: Array) -> Features:
-    shares = votes / poll.turnout[:, None]
-    of_peak, lifts = votes / poll.peaks[:, None], shares / share
-    features: Features = {"base.popularity": share}
-    for name, ballot in poll.ballots.items():
-        key = f"{_PARTS.get(name, 'base')}.{name}"
-        features[key] = shares[ballot]
-        if name in _AGAINST_PEAK:
-            features[f"{key}_relative"] = of_peak[ballot]
-        if name in _AGAINST_POPULARITY:
-            features[f"{key}_lift"] = lifts[ballot]
-    return features | {f"base.{name}_count": votes[poll.ballots[name]] for name in ("friends", "anyone")}
+def _user_knn(knn: NeighbourScores, scores: Array, popularity: Array) -> Features:
+    shares = scores / knn.weight_sums[:, None]
+    relative, lifts = scores / knn.max_scores[:, None], shares / popularity
+    features: Features = {"base.popularity": popularity}
+    for name, channel in knn.channels.items():
+        key = f"{_PART_OF_SCHEME.get(name, 'base')}.{name}"
+        features[key] = shares[channel]
+        if name in _WITH_RELATIVE:
+            features[f"{key}_relative"] = relative[channel]
+        if name in _WITH_LIFT:
+            features[f"{key}_lift"] = lifts[channel]
+    return features | {f"base.{name}_count": scores[knn.channels[name]] for name in ("friends", "uniform")}
 
 
-def _audiences(poll: Poll, stock: Stock, items: Array) -> Features:
-    """Walks that end at the item, through all its users and not only the chosen neighbours."""
-    found, people, popularity = poll.found, poll.signals.people, stock.popularity[items]
+def _random_walks(knn: NeighbourScores, data: ItemFeatures, items: Array) -> Features:
+    """Count the three-step walks that end at the item, through all its users and not only the neighbours."""
+    found, users, popularity = knn.neighbourhood, knn.index.users, data.popularity[items]
     features: Features = {}
-    for key, tally, degrees in (
-        ("base.walk", found.by_items, poll.signals.stock.popularity[found.history]),
-        ("ties.walk", found.by_friends, people.degree[found.friends]),
+    for key, overlaps, degrees in (
+        ("base.walk", found.common_items, knn.index.items.popularity[found.history]),
+        ("ties.walk", found.common_friends, users.degree[found.friends]),
     ):
-        plain, _, damped = stock.audiences.gather(items, tally, MOST_AUDIENCE if len(degrees) else 0)
-        damped /= max(1, len(degrees))
-        features[key] = damped * popularity
-        features[f"{key}_lift"] = damped * people.count
-        features[f"{key}_plain_lift"] = plain * (people.count / (degrees.sum() + TINY))
+        plain, _, normalised = data.item_users.gather_means(items, overlaps, MAX_ITEM_USERS if len(degrees) else 0)
+        normalised /= max(1, len(degrees))
+        features[key] = normalised * popularity
+        features[f"{key}_lift"] = normalised * users.active_count
+        features[f"{key}_plain_lift"] = plain * (users.active_count / (degrees.sum() + EPSILON))
     return features
 
 
-def _latent(poll: Poll, stock: Stock, items: Array, share: Array) -> Features:
+def _latent(knn: NeighbourScores, data: ItemFeatures, items: Array, popularity: Array) -> Features:
     features: Features = {}
-    root = np.sqrt(share)
-    for vectors, directions, names in (
-        (stock.taste, poll.found.tastes, ("history", "friends")),
-        (stock.joint, poll.joints, ("joint_history", "joint_ties", "joint_friends", "joint_both", "joint_alike")),
+    root = np.sqrt(popularity)
+    for factors, directions, names in (
+        (data.factors, knn.neighbourhood.vectors, ("history", "friends")),
+        (data.joint_factors, knn.joint_vectors, _JOINT_NAMES),
     ):
-        products = project(vectors.table, items, directions)
-        for name, score, cosine in zip(names, products * root, products * vectors.inverse_lengths[items], strict=True):
+        products = project(factors.vectors, items, directions)
+        for name, score, cosine in zip(names, products * root, products * factors.inverse_norms[items], strict=True):
             features[f"latent.{name}"], features[f"latent.{name}_cosine"] = score, cosine
-    for name, peak in zip(("joint_both", "joint_alike"), poll.latent_peaks, strict=True):
-        features[f"latent.{name}_relative"] = features[f"latent.{name}"] / peak
-    for axes in COARSE_AXES:
-        both, alike = project(stock.joint.table, items, poll.joints[-2:, :axes].copy()) * root
-        features[f"latent.joint_both_{axes}"], features[f"latent.joint_alike_{axes}"] = both, alike
-    history = poll.signals.stock.taste.units(poll.found.history[:MOST_COMPARED])
-    nearest = project(stock.taste.table, items, history).max(axis=0, initial=0)
-    features["latent.nearest"] = nearest * stock.taste.inverse_lengths[items]
-    features["latent.distinctness"] = stock.taste.inverse_lengths[items] * root
+    for name, best in zip(_JOINT_NAMES[-2:], knn.max_latent_scores, strict=True):
+        features[f"latent.{name}_relative"] = features[f"latent.{name}"] / best
+    for rank in LOW_RANKS:
+        both, neighbours = project(data.joint_factors.vectors, items, knn.joint_vectors[-2:, :rank].copy()) * root
+        features[f"latent.joint_both_{rank}"], features[f"latent.joint_neighbours_{rank}"] = both, neighbours
+    history = knn.index.items.factors.unit_vectors(knn.neighbourhood.history[:MAX_COMPARED_ITEMS])
+    nearest = project(data.factors.vectors, items, history).max(axis=0, initial=0)
+    features["latent.max_history_cosine"] = nearest * data.factors.inverse_norms[items]
+    features["latent.inverse_norm"] = data.factors.inverse_norms[items] * root
     return features
 
 
-def _traits(poll: Poll, stock: Stock, items: Array) -> Features:
-    trained, history = poll.signals.stock, poll.found.history
-    features: Features = {
-        "traits.echo": stock.echo[items],
-        "traits.user_activity": stock.user_activity[items],
-        "traits.user_degree": stock.user_degree[items],
-        "traits.light_share": stock.light_share[items],
-        "traits.social_share": stock.social_share[items],
-        "weights.fondness": stock.fondness[items],
-        "times.era": stock.era[items],
-    }
-    for key, own, named in (
-        ("traits.popularity_gap", np.log1p(stock.popularity[items]), np.log1p(trained.popularity[history])),
-        ("traits.activity_gap", stock.user_activity[items], trained.user_activity[history]),
-        ("times.era_gap", stock.era[items], trained.era[history]),
+def _item_statistics(knn: NeighbourScores, data: ItemFeatures, items: Array) -> Features:
+    trained, history = knn.index.items, knn.neighbourhood.history
+    traits = ("friend_adoption_rate", "user_activity", "user_degree", "light_user_popularity", "social_popularity")
+    features: Features = {f"traits.{name}": getattr(data, name)[items] for name in traits}
+    features["weights.rating_percentile"] = data.rating_percentile[items]
+    features["times.time_percentile"] = data.time_percentile[items]
+    for key, own, of_history in (
+        ("traits.popularity_gap", np.log1p(data.popularity[items]), np.log1p(trained.popularity[history])),
+        ("traits.activity_gap", data.user_activity[items], trained.user_activity[history]),
+        ("times.time_percentile_gap", data.time_percentile[items], trained.time_percentile[history]),
     ):
-        features[key] = own - mean(named) if len(history) else 0.0
+        features[key] = own - mean_or_zero(of_history) if len(history) else 0.0
     return features
 
 
-def _words(poll: Poll, words: Rows, items: Array) -> Features:
-    history, friends, alike = words.gather(items, poll.words, MOST_WORDS)
-    (appeal,) = words.gather(items, poll.signals.appeal_tally, MOST_WORDS)
-    return {
-        "attributes.history": history,
-        "attributes.friends": friends,
-        "attributes.alike": alike,
-        "attributes.appeal": appeal,
-    }
+def _content(knn: NeighbourScores, words: OrderedCSR, items: Array) -> Features:
+    matches = words.gather_means(items, knn.word_profiles, MAX_WORDS)
+    (lift,) = words.gather_means(items, knn.index.sparse_word_log_lift, MAX_WORDS)
+    names = "history", "friends", "neighbours", "popularity_lift"
+    return {f"attributes.{name}": values for name, values in zip(names, (*matches, lift), strict=True)}

@@ -1,4 +1,4 @@
-"""A script that grows LambdaMART's trees: `python lambdamart.py FOLDER`.
+"""This script trains LambdaMART's trees: `python lambdamart.py FOLDER`.
 
 It has a process of its own because LightGBM and torch crash together on macOS, and it imports nothing of ours.
 """
@@ -22,14 +22,14 @@ def main(folder: Path) -> int:
         return CANNOT_LOAD
     settings = json.loads((folder / "settings.json").read_text(encoding="utf-8"))
 
-    def lists(name: str, reference: Any = None) -> Any:
+    def dataset(name: str, reference: Any = None) -> Any:
         with np.load(folder / f"{name}.npz") as part:
             columns = {key: part[key] for key in ("label", "group", "init_score")}
             return lightgbm.Dataset(part["inputs"].astype(np.float32), reference=reference, **columns)
 
-    training = lists("training")
+    training = dataset("training")
     stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
-    booster = lightgbm.train(settings, training, valid_sets=[lists("validation", training)], callbacks=[stopping])
+    booster = lightgbm.train(settings, training, valid_sets=[dataset("validation", training)], callbacks=[stopping])
     (folder / "trees.json").write_text(json.dumps(booster.dump_model()), encoding="utf-8")
     return 0
 

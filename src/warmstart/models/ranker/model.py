@@ -11,37 +11,38 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap
 from warmstart.models.base import Model
 from warmstart.models.new_items import Description, NewItems, NewItemScorer
-from warmstart.models.ranker.added import Added, describe_added
+from warmstart.models.ranker.candidates.generation import generate_candidates
+from warmstart.models.ranker.candidates.neighbours import RankerQuery
+from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
+from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.config import RankerConfig
-from warmstart.models.ranker.erasure import without
-from warmstart.models.ranker.features import describe_items, word_fit
-from warmstart.models.ranker.fitting import learn
-from warmstart.models.ranker.likeness import Likeness
-from warmstart.models.ranker.neighbours import Asker
-from warmstart.models.ranker.replay import Stage
-from warmstart.models.ranker.rows import Rows, distinct
-from warmstart.models.ranker.scorer import Scorer
-from warmstart.models.ranker.signals import Signals
+from warmstart.models.ranker.features import compute_features, content_log_lift
+from warmstart.models.ranker.index.added import AddedItemIndex
+from warmstart.models.ranker.index.erasure import erase
+from warmstart.models.ranker.index.feature_index import FeatureIndex
+from warmstart.models.ranker.index.words import bag_of_words, word_columns, word_matrix, words_of
+from warmstart.models.ranker.scorer import CandidateScorer
+from warmstart.models.ranker.sparse import OrderedCSR, union
 from warmstart.models.ranker.stored import Stored
-from warmstart.models.ranker.votes import Poll
-from warmstart.models.ranker.words import describe_catalogue, word_matrix, word_places, words_of
+from warmstart.models.ranker.training.episodes import EpisodeSource
+from warmstart.models.ranker.training.fit import train
 from warmstart.training.run import Run
 
 UNSCORED = -100.0
-PEERS = 12
-# Orders items whose words are the same, since their IDs must not.
+CALIBRATION_ITEMS = 12
+# Noise of this size orders the cold items whose words are the same, since their IDs must not.
 JITTER = 0.01
-DEFAULT_REQUEST = 100
+DEFAULT_LIST_LENGTH = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Learned(Stored):
-    signals: Signals
-    likeness: Likeness
-    scorer: Scorer
+class RankerState(Stored):
+    index: FeatureIndex
+    similarity: NeighbourSimilarityModel
+    scorer: CandidateScorer
     vocabulary: IdMap
-    unheld: Array
-    """The items that nobody has, but that have words."""
+    cold_items: Array
+    """These items have words but no users."""
     jitter: Array
 
 
@@ -53,84 +54,82 @@ class Ranker(Model):
     social = True
     fits_on_cluster = True
 
-    def __init__(self, learned: Learned, config: RankerConfig) -> None:
-        self._learned, self._config = learned, config
+    def __init__(self, state: RankerState, config: RankerConfig) -> None:
+        self.state, self._config = state, config
 
     @classmethod
     def fit(cls, data: Dataset, config: RankerConfig, run: Run) -> Self:
-        vocabulary, words = describe_catalogue(data)
-        likeness, scorer = learn(Stage(data, words, config.effort.dim), config, run)
-        signals = Signals.of(data, words, config.effort.dim, run.rng("signals"))
-        described = (row_sizes(words) > 0) & config.has("attributes")
-        unheld = np.flatnonzero(described & (data.popularity == 0)).astype(np.int32)
-        jitter = JITTER * run.rng("jitter").random(len(unheld), np.float32)
-        return cls(Learned(signals, likeness, scorer, vocabulary, unheld, jitter), config)
+        vocabulary, words = bag_of_words(data)
+        similarity, scorer = train(EpisodeSource(data, words, config.preset.dim), config, run)
+        index = FeatureIndex.of(data, words, config.preset.dim, run.rng("signals"))
+        has_words = (row_sizes(words) > 0) & config.has("attributes")
+        cold_items = np.flatnonzero(has_words & (data.popularity == 0)).astype(np.int32)
+        jitter = JITTER * run.rng("jitter").random(len(cold_items), np.float32)
+        return cls(RankerState(index, similarity, scorer, vocabulary, cold_items, jitter), config)
 
     def score(self, queries: QueryBatch) -> Array:
         return self._score(queries, None, None)[0]
 
-    def scorer_with_additions(self, new: NewItems, unheld: Sequence[Description]) -> NewItemScorer:
-        """New items get the features of trained ones, and so are not levelled."""
-        added = describe_added(new, self._learned.signals, self._word_places) if new.descriptions else None
-        words = [words_of(*each) if self._config.has("attributes") else () for each in unheld]
-        described = Rows.of(word_matrix(words, self._word_places)) if words else None
-        return lambda queries: self._score(queries, added, described)
+    def scorer_with_additions(self, new: NewItems, cold: Sequence[Description]) -> NewItemScorer:
+        """New items get the same features as trained ones, so their scores need no calibration."""
+        added = AddedItemIndex.of(new, self.state.index, self._word_columns) if new.descriptions else None
+        bags = [words_of(*each) if self._config.has("attributes") else () for each in cold]
+        cold_words = OrderedCSR.of(word_matrix(bags, self._word_columns)) if bags else None
+        return lambda queries: self._score(queries, added, cold_words)
 
-    def _score(self, queries: QueryBatch, added: Added | None, unheld: Rows | None) -> tuple[Array, Array]:
-        """`unheld` has the words of the added items that nobody has."""
-        learned, config, items = self._learned, self._config, queries.history.shape[1]
-        extra = np.arange(0 if added is None else len(added.ease_places), dtype=np.int32)
+    def _score(
+        self, queries: QueryBatch, added: AddedItemIndex | None, cold_words: OrderedCSR | None
+    ) -> tuple[Array, Array]:
+        """Score the trained items and the new ones. `cold_words` describes the new items that have no users."""
+        state, config, item_count = self.state, self._config, queries.history.shape[1]
+        warm = np.arange(0 if added is None else len(added.ease_rows), dtype=np.int32)
         of_friends = None if added is None else added.new.of_friends(queries)
-        sizes = NO_INDICES if unheld is None else unheld.sizes()
-        worded, widths = np.flatnonzero(sizes), (items, len(extra) + len(sizes))
+        word_counts = NO_INDICES if cold_words is None else cold_words.sizes()
+        cold, widths = np.flatnonzero(word_counts), (item_count, len(warm) + len(word_counts))
         trained, new = (np.full((len(queries), width), UNSCORED, np.float32) for width in widths)
-        for query in range(len(queries)):
-            friends, history = distinct(queries.friends_of(query)), row(queries.history, query)
+        requests = queries.requests or [Request(np.ones(item_count, bool), DEFAULT_LIST_LENGTH)] * len(queries)
+        for case, request in enumerate(requests):
+            friends, history = union(queries.friends_of(case)), row(queries.history, case)
             if not len(friends) and not len(history):
                 continue
-            user, guests = int(queries.users[query]), queries.updated_friends_of(query)
-            poll = learned.likeness.poll(
-                learned.signals,
-                Asker(friends, history, user, queries.private, queries.erased, guests),
-                config.neighbours,
-            )
-            request = queries.requests[query] if queries.requests else Request(np.ones(items, bool), DEFAULT_REQUEST)
-            shortlist = distinct(poll.shortlist(request, config.shortlist), self._peers)
-            trained[query, shortlist] = self._rank(poll, shortlist)
-            level = trained[query, self._peers].mean()
-            if len(learned.unheld):
-                fit = word_fit(poll, learned.signals.stock.words, learned.unheld)
-                trained[query, learned.unheld] = level + fit + learned.jitter
+            user, updated_friends = int(queries.users[case]), queries.updated_friends_of(case)
+            query = RankerQuery(friends, history, user, queries.private, queries.erased, updated_friends)
+            knn = state.similarity.neighbour_scores(state.index, query, config.neighbours)
+            candidates = union(generate_candidates(knn, request, config.shortlist), self._calibration_items)
+            trained[case, candidates] = self._score_items(knn, candidates)
+            baseline = trained[case, self._calibration_items].mean()
+            if len(state.cold_items):
+                lift = content_log_lift(knn, state.index.items.words, state.cold_items)
+                trained[case, state.cold_items] = baseline + lift + state.jitter
             if added is not None:
-                own = [(int(queries.friend_users[each]), row(of_friends, each)) for each in row(queries.friends, query)]
-                new[query, extra] = self._rank(poll, extra, added._replace(friends=own))
-            if unheld is not None and len(worded):
-                new[query, len(extra) + worded] = level + word_fit(poll, unheld, worded)
+                own = [(int(queries.friend_users[each]), row(of_friends, each)) for each in row(queries.friends, case)]
+                new[case, warm] = self._score_items(knn, warm, added._replace(friend_items=own))
+            if cold_words is not None and len(cold):
+                new[case, len(warm) + cold] = baseline + content_log_lift(knn, cold_words, cold)
         return trained, new
 
-    def cold_item_score_cap(self, of_held: Array) -> float:
+    def cold_item_score_cap(self, warm_scores: Array) -> float:
         return UNSCORED
 
-    def _rank(self, poll: Poll, items: Array, added: Added | None = None) -> Array:
-        return np.maximum(self._learned.scorer(describe_items(poll, items, added), len(items)), UNSCORED / 2)
+    def _score_items(self, knn: NeighbourScores, items: Array, added: AddedItemIndex | None = None) -> Array:
+        return np.maximum(self.state.scorer(compute_features(knn, items, added), len(items)), UNSCORED / 2)
 
     @cached_property
-    def _word_places(self) -> dict[str, int]:
-        return word_places(self._learned.vocabulary)
+    def _word_columns(self) -> dict[str, int]:
+        return word_columns(self.state.vocabulary)
 
     @cached_property
-    def _peers(self) -> Array:
-        """Items from the whole range of popularity. An item that nobody has yet is expected to do as they do."""
-        popular = self._learned.signals.popular
-        peers: Array = popular[((np.arange(PEERS) + 0.5) * len(popular) / PEERS).astype(np.int64)]
-        return peers
+    def _calibration_items(self) -> Array:
+        """These span the whole range of popularity. Their mean score is the baseline of a cold item."""
+        popular = self.state.index.popular
+        return popular.take(((np.arange(CALIBRATION_ITEMS) + 0.5) * len(popular) / CALIBRATION_ITEMS).astype(np.int64))
 
     def to_arrays_without(self, users: Array, items: Array) -> Arrays:
-        return replace(self._learned, signals=without(self._learned.signals, users, items)).to_arrays()
+        return replace(self.state, index=erase(self.state.index, users, items)).to_arrays()
 
     def to_arrays(self) -> Arrays:
-        return self._learned.to_arrays()
+        return self.state.to_arrays()
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: RankerConfig) -> Self:
-        return cls(Learned.from_arrays(arrays), config)
+        return cls(RankerState.from_arrays(arrays), config)

@@ -8,17 +8,17 @@ import numpy as np
 
 from warmstart.arrays import Array, Arrays, nest, unnest
 
-# Marks a field whose values have been through `halved`, so that half precision stores them exactly.
+# This marks a field whose values have been through `round_to_half`, so that half precision stores them exactly.
 HALF = {"half": True}
 
 
-def halved(values: Array) -> Array:
+def round_to_half(values: Array) -> Array:
     return np.ascontiguousarray(values.astype(np.float16), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """A field's name is its name in the model file, so it must never change."""
+    """A field's name is its key in the model file, so renaming one needs a migration."""
 
     def to_arrays(self) -> Arrays:
         arrays: Arrays = {}

@@ -1,0 +1,1 @@
+"""Candidate generation finds the neighbours of a query, weighs them, and retrieves their items."""

@@ -1,0 +1,1 @@
+"""The feature index holds everything that the ranker precomputes from a dataset."""

@@ -1,0 +1,163 @@
+"""Episodes become learning-to-rank data: each has some candidates, with their features and labels."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from warmstart import metrics
+from warmstart.arrays import NO_INDICES, Array
+from warmstart.data.batch import Request
+from warmstart.data.ids import Strings
+from warmstart.models.ranker.candidates.generation import generate_candidates
+from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
+from warmstart.models.ranker.config import RankerConfig
+from warmstart.models.ranker.features import compute_features
+from warmstart.models.ranker.index.feature_index import FeatureIndex
+from warmstart.models.ranker.scaling import FeatureScaler, feature_matrix
+from warmstart.models.ranker.scorer import CandidateScorer, prior_score, query_type
+from warmstart.models.ranker.stored import Stored
+from warmstart.models.ranker.training.episodes import Episode
+
+MAX_POSITIVES, MAX_NEGATIVES = 40, 56
+# These come from outside the candidates, so that any item that a caller supplies gets a sound score.
+OUTSIDE_POSITIVES, OUTSIDE_NEGATIVES = 1, 6
+SCALER_EPISODES, SCALING_BLOCK, SCORING_BLOCK = 1000, 1024, 20_000
+CUTOFF = 10
+
+
+@dataclass(frozen=True, eq=False)
+class RankingData(Stored):
+    """The first five fields have a row for each item of each episode, and the last three have one for each episode.
+
+    `inputs` is rows by scaled features, in half precision. `importance_weights` undo the sampling of negatives.
+    `relevant_counts` include the relevant items that have no row.
+    """
+
+    inputs: Array
+    priors: Array
+    labels: Array
+    is_candidate: Array
+    importance_weights: Array
+    sizes: Array
+    relevant_counts: Array
+    query_types: Array
+
+    @classmethod
+    def concatenate(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    @cached_property
+    def starts(self) -> Array:
+        return np.asarray(np.cumsum(self.sizes) - self.sizes)
+
+    @cached_property
+    def episode_of_row(self) -> Array:
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
+
+    def scores(self, scorer: CandidateScorer, rows: Array | None = None) -> Array:
+        rows = np.arange(len(self.labels)) if rows is None else rows
+        types = self.query_types.astype(np.int8)[self.episode_of_row]
+        residuals = [
+            scorer.residual(np.ascontiguousarray(self.inputs[block].T, np.float32), types[block])
+            for block in np.array_split(rows, len(rows) // SCORING_BLOCK + 1)
+        ]
+        return np.asarray(self.priors[rows] + np.concatenate(residuals))
+
+    def ranks(self, scores: Array) -> Array:
+        """Return each row's rank within its episode, from 0."""
+        ranks, episodes = np.empty(len(scores), np.int64), self.episode_of_row
+        ranks[np.lexsort((-scores, episodes))] = np.arange(len(scores)) - self.starts[episodes]
+        return ranks
+
+    def ndcg(self, scores: Array) -> Array:
+        ranks, hits = self.ranks(scores), np.zeros((len(self.sizes), CUTOFF), bool)
+        listed = self.labels & (ranks < CUTOFF)
+        hits[self.episode_of_row[listed], ranks[listed]] = True
+        return metrics.accuracy(hits, self.relevant_counts, CUTOFF)["ndcg"]
+
+
+@dataclass(frozen=True, eq=False)
+class UnscaledRankingData(Stored):
+    """A fold can be built without any other, since its `data.inputs` are still raw features by rows."""
+
+    names: Strings
+    data: RankingData
+    scenarios: Array
+    popularity_ndcg: Array
+    """Only validation data has this baseline for each episode."""
+
+    def fit_scaler(self) -> FeatureScaler:
+        sampled = self.data.episode_of_row % (len(self.scenarios) // SCALER_EPISODES + 1) == 0
+        return FeatureScaler.fit(list(self.names), np.ascontiguousarray(self.data.inputs[:, sampled]))
+
+    def scaled(self, scaler: FeatureScaler) -> RankingData:
+        values = self.data.inputs
+        inputs = np.empty(values.shape[::-1], np.float16)
+        for start in range(0, len(inputs), SCALING_BLOCK):
+            inputs[start : start + SCALING_BLOCK] = scaler.transform(values[:, start : start + SCALING_BLOCK]).T
+        return replace(self.data, inputs=inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class RankingDataBuilder:
+    similarity: NeighbourSimilarityModel
+    config: RankerConfig
+    unused_parts: set[str]
+
+    def build(self, index: FeatureIndex, episodes: Iterable[Episode], rng: Generator | None) -> UnscaledRankingData:
+        """With `rng`, sample rows from each episode that has a relevant candidate. Without it, keep every candidate."""
+        proposal = np.sqrt(index.items.popularity, dtype=np.float64)
+        cdf, names, matrices, columns, scenarios, popular_hits = np.cumsum(proposal), list[str](), [], [], [], []
+        for scenario, query, relevant in episodes:
+            knn = self.similarity.neighbour_scores(index, query, self.config.neighbours)
+            is_relevant, eligible = np.zeros(len(proposal), bool), np.ones(len(proposal), bool)
+            is_relevant[relevant], eligible[query.history] = True, False
+            items = generate_candidates(knn, Request(eligible, CUTOFF), self.config.shortlist)
+            candidate_count, weights = len(items), np.ones(len(items), np.float32)
+            if rng is None:
+                listed = index.popular[: CUTOFF + len(query.history)]
+                hits = is_relevant[listed[eligible[listed]][:CUTOFF]]
+                popular_hits.append(np.pad(hits, (0, CUTOFF - len(hits))))
+            elif is_relevant[items].any():
+                eligible[items] = False
+                items, candidate_count, weights = _sample(items, relevant, is_relevant, eligible, proposal, cdf, rng)
+            else:
+                continue
+            features = compute_features(knn, items)
+            names = names or [name for name in features if name.partition(".")[0] not in self.unused_parts]
+            matrices.append(feature_matrix(features, names, len(items)))
+            by_row = prior_score(features), is_relevant[items], np.arange(len(items)) < candidate_count, weights
+            columns.append((*by_row, [len(items)], [len(relevant)], [query_type(features)]))
+            scenarios.append(scenario)
+        if not matrices:
+            empty = RankingData(*[NO_INDICES] * len(fields(RankingData)))
+            return UnscaledRankingData(Strings.of([]), empty, NO_INDICES, NO_INDICES)
+        data, ndcg = RankingData(np.hstack(matrices), *map(np.concatenate, zip(*columns, strict=True))), NO_INDICES
+        if popular_hits:
+            ndcg = metrics.accuracy(np.array(popular_hits), data.relevant_counts, CUTOFF)["ndcg"]
+        return UnscaledRankingData(Strings.of(names), data, np.array(scenarios), ndcg)
+
+
+def _sample(
+    candidates: Array, relevant: Array, is_relevant: Array, outside: Array, proposal: Array, cdf: Array, rng: Generator
+) -> tuple[Array, int, Array]:
+    """Return the items to learn from, how many of them are candidates, and weights that undo the sampling's bias."""
+    shuffled = rng.permutation(candidates)
+    positives, negatives = shuffled[is_relevant[shuffled]], shuffled[~is_relevant[shuffled]]
+    far_positives = rng.permutation(relevant[outside[relevant] & (proposal[relevant] > 0)])
+    far_negatives = np.searchsorted(cdf, rng.uniform(0, cdf[-1], OUTSIDE_NEGATIVES))
+    far_negatives = far_negatives[outside[far_negatives] & ~is_relevant[far_negatives]]
+
+    def rate(items: Array, cap: int) -> float:
+        return min(1, cap / max(1, len(items)))
+
+    scale = rate(negatives, MAX_NEGATIVES) / rate(positives, MAX_POSITIVES) * rate(far_positives, OUTSIDE_POSITIVES)
+    near = np.concatenate([positives[:MAX_POSITIVES], negatives[:MAX_NEGATIVES]])
+    items = np.concatenate([near, far_positives[:OUTSIDE_POSITIVES], far_negatives]).astype(np.int32)
+    weights = np.ones(len(items), np.float32)
+    weights[len(items) - len(far_negatives) :] = scale * cdf[-1] / (OUTSIDE_NEGATIVES * proposal[far_negatives])
+    return items, len(near), weights

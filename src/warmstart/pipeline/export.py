@@ -14,7 +14,7 @@ from pyarrow import csv, parquet
 
 from warmstart.arrays import Array, binary
 from warmstart.compute.threads import limited, thread_count
-from warmstart.compute.workers import Workers, ahead
+from warmstart.compute.workers import Workers, prefetched
 from warmstart.errors import WarmstartError, some_ids, warn
 from warmstart.events import FRIENDSHIP
 from warmstart.persistence.files import FileKind, replacing, starts_like
@@ -79,7 +79,7 @@ def _tables(lists: "_Lists", workers: Workers) -> Generator[pa.Table, None, None
     else:
         with ThreadPoolExecutor(threads) as pool, limited(1):
             coming = (pool.submit(lists.table, block) for block in lists.blocks())
-            yield from (future.result() for future in ahead(coming, 2 * threads))
+            yield from (future.result() for future in prefetched(coming, 2 * threads))
 
 
 @dataclass(frozen=True, eq=False)

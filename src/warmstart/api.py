@@ -12,7 +12,7 @@ from warmstart.errors import WarmstartError
 from warmstart.events import facts_from_arrays
 from warmstart.models.base import Model
 from warmstart.models.fitting import FittedModel, cluster_for, fit_model
-from warmstart.models.registry import DEFAULT_MODEL, MODELS, choose_model
+from warmstart.models.registry import DEFAULT_MODEL, MODELS, choose_model, resolve_model
 from warmstart.persistence import modelfile
 from warmstart.persistence.link import Belonging
 from warmstart.recommender import Recommender
@@ -115,9 +115,9 @@ def restore(
             f"{path} holds the model {name!r}, which this warmstart does not have. If it is your own, and you trust "
             "that code, name it with --model (`model=` in Python). Otherwise upgrade warmstart."
         )
-    if model is not None and (name in MODELS) and choose_model(model, {}).name != name:
+    if model is not None and (name in MODELS) and resolve_model(model, {}).name != name:
         raise WarmstartError(f"{path} holds the built-in model {name!r}. Load it without naming a model.")
-    choice = choose_model(model or name, manifest["options"])
+    choice = resolve_model(model or name, manifest["options"])
     data = Dataset.from_arrays(unnest("data", arrays))
     fitted = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
     run = Run(manifest["seed"], reports=[StageReport(**stage) for stage in manifest["training"]])

@@ -57,8 +57,15 @@ def whole_number(value: object, name: str) -> int:
     return int(value)
 
 
+def is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ImportError:
+        return False
+
+
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
-    if missing := [module for module in modules if find_spec(module) is None]:
+    if missing := [module for module in modules if not is_installed(module)]:
         raise WarmstartError(f"{purpose} needs {', '.join(missing)}. Run `pip install 'warmstart[{extra}]'`.")
 
 

@@ -1,4 +1,6 @@
 import csv
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,15 +12,15 @@ from warmstart.arrays import row, row_numbers, row_sizes
 from warmstart.cli.terminal import print_table, tell
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import HeldOutQueries, hold_out
-from warmstart.errors import WarmstartError
+from warmstart.errors import WarmstartError, is_installed
 from warmstart.evaluation.holdout import held_out_ndcg, queries
 from warmstart.persistence.files import make_folder
 from warmstart.recommender import Recommender
 
 NEWCOMERS, KNOWN_USERS = 300, 300
-FRIENDS_NAMED, FEWEST_ITEMS = 4, 15
-# Keeps the demo within a minute on a small machine, even while the kernels are first compiled.
-EPOCHS = 25
+FRIENDS_NAMED, MIN_ITEMS = 4, 15
+# This cap keeps the demo within a minute on a small machine, even while the kernels are first compiled.
+SGP_EPOCHS = 25
 
 
 def demo(
@@ -31,12 +33,13 @@ def demo(
         _write_tables(data, save_data)
     holdout = hold_out(data, np.random.default_rng(seed), NEWCOMERS, KNOWN_USERS)
     print(f"A synthetic community: {data}.", flush=True)
-    tell(f"Hiding {NEWCOMERS} people, and training the ranker and SGP on the rest, which takes about a minute...")
-    models = {
-        "ranker": api.fit(holdout.train, "ranker", seed=seed, quality="fast").set_privacy(name_friends=True),
-        "sgp": api.fit(holdout.train, "sgp", seed=seed, epochs=EPOCHS).set_privacy(name_friends=True),
-        "popularity": api.fit(holdout.train, "popularity"),
-    }
+    with_sgp = is_installed("torch")
+    trained = "the ranker and SGP" if with_sgp else "the ranker"
+    tell(f"Hiding {NEWCOMERS} people, and training {trained} on the rest, which takes about a minute...")
+    models = {"ranker": api.fit(holdout.train, "ranker", seed=seed, quality="fast").set_privacy(name_friends=True)}
+    if with_sgp:
+        models["sgp"] = api.fit(holdout.train, "sgp", seed=seed, epochs=SGP_EPOCHS).set_privacy(name_friends=True)
+    models["popularity"] = api.fit(holdout.train, "popularity")
     _show_newcomer(models, holdout.queries["all friends"], data)
 
     print("\nHeld-out accuracy (NDCG@10 over all items; higher is better):\n")
@@ -45,11 +48,14 @@ def demo(
         for name, cases in holdout.queries.items()
     ]
     print_table(("query", "people", *models), rows)
+    if not with_sgp:
+        install = f"{shlex.quote(sys.executable)} -m pip install 'warmstart[neural]'"
+        print(f"\nTo see SGP beside the ranker, install torch with `{install}`, and run the demo again.")
 
 
 def _show_newcomer(models: dict[str, Recommender], cases: HeldOutQueries, data: Dataset) -> None:
     """The example is the first hidden person with a few friends and enough items to check, however well they fare."""
-    index = int(np.argmax((row_sizes(cases.friends) >= FRIENDS_NAMED) & (row_sizes(cases.relevant) >= FEWEST_ITEMS)))
+    index = int(np.argmax((row_sizes(cases.friends) >= FRIENDS_NAMED) & (row_sizes(cases.relevant) >= MIN_ITEMS)))
     friends = next(queries(cases[index : index + 1], data))["friends"][:FRIENDS_NAMED]
     liked = {data.items[item] for item in row(cases.relevant, index)}
     lists = [
@@ -58,7 +64,8 @@ def _show_newcomer(models: dict[str, Recommender], cases: HeldOutQueries, data: 
     ]
     print(f"\nA newcomer signs up and names only their friends: {', '.join(friends)}.\n")
     rows = [(rank, *titles) for rank, titles in enumerate(zip(*lists, strict=True), start=1)]
-    print_table(("#", "  their list (ranker)", "  their list (sgp)", "  the popular list"), rows)
+    headings = ("  the popular list" if name == "popularity" else f"  their list ({name})" for name in models)
+    print_table(("#", *headings), rows)
     print("\n* marks a band that they went on to like, which training never saw.")
     (first,) = models["ranker"].recommend(friends=friends, n=1, explain=True).items
     print(f"Why {first.title}? {str(first.reason) or 'People like their friends have it'}.")

@@ -1,4 +1,4 @@
-"""`--model a b`, which Typer knows only as `--model a --model b`."""
+"""Accept `--model a b`, which Typer knows only as `--model a --model b`."""
 
 import os.path
 from typing import Any

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 
-from warmstart.errors import WarmstartError
+from warmstart.errors import WarmstartError, require_extra
 from warmstart.models.fitting import shows_progress
 from warmstart.text import printable
 
@@ -17,8 +17,9 @@ def distinct(values: Iterable[int], name: str, check: Callable[[object], int]) -
 
 
 def check_device(name: str) -> None:
-    # The counting models need not wait for torch.
+    # Only torch uses another device, and models that do without torch should not have to import it.
     if name != "cpu":
+        require_extra("neural", f"the device {name!r}", "torch")
         from warmstart.training import trainer
 
         trainer.check_device(name)

@@ -68,6 +68,8 @@ class Model(ABC):
     """Whether the method itself rests on friendships. Other models meet friends only in a query."""
     reconstruction: ClassVar[bool] = False
     """Whether we rebuilt it from an outline, without its paper. Every table that names it says so."""
+    needs_torch: ClassVar[bool] = False
+    """Internal. Whether its fit imports torch, which the `neural` extra installs."""
     fits_on_cluster: ClassVar[bool] = False
     """Internal. Whether its fit hands tasks to `run.workers`."""
 

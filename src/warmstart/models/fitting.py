@@ -45,6 +45,7 @@ def fit_model(
     stopping: SampledNegatives | None = None,
     memory: dict[Any, Any] | None = None,
 ) -> FittedModel:
+    choice.check_dependencies()
     check_dataset(data, "fit")
     seed = checked_seed(seed)
     checkpoints = None

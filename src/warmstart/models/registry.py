@@ -4,7 +4,7 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
-from warmstart.errors import WarmstartError, unknown_name
+from warmstart.errors import WarmstartError, require_extra, unknown_name
 from warmstart.models.base import Config, Model
 
 DEFAULT_MODEL = "ranker"
@@ -42,8 +42,19 @@ class ModelChoice:
     model_type: type[Model]
     config: Config
 
+    def check_dependencies(self) -> None:
+        if self.model_type.needs_torch:
+            require_extra("neural", f"fitting {self.name}", "torch")
+
 
 def choose_model(model: str | type[Model], options: dict[str, Any]) -> ModelChoice:
+    """Resolve a model that is about to be fitted, and fail at once if its fit needs an extra that is missing."""
+    choice = resolve_model(model, options)
+    choice.check_dependencies()
+    return choice
+
+
+def resolve_model(model: str | type[Model], options: dict[str, Any]) -> ModelChoice:
     """Resolve `NAME`, `NAME:KEY=VALUE,...`, `package.module:Class` or a class. `options` overrule the inline ones."""
     if isinstance(model, str):
         model, inline = split_options(model)

@@ -50,7 +50,7 @@ class StudyPlan:
         device: str,
     ) -> Self:
         find_study(name)
-        require_extra("studies", "a study", "jinja2", "matplotlib", "optuna")
+        require_extra("neural,studies", "a study", "torch", "jinja2", "matplotlib", "optuna")
         budget = BUDGETS[budget_name]
         if trials is not None and config is not None:
             raise WarmstartError("with --config nothing is tuned. Leave it or --trials out.")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 class EmbeddingModel(Model):
+    needs_torch = True
     validation_size: ClassVar[float] = 1.0
     """The share of the usual validation users: less for a model that is slow to score."""
 

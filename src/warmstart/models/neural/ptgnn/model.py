@@ -8,6 +8,7 @@ import numpy as np
 from warmstart.arrays import Array, Arrays, nest, unnest, zeroed
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
+from warmstart.errors import require_extra
 from warmstart.models.base import Model
 from warmstart.models.neural.ptgnn.config import PTGNNConfig
 from warmstart.models.neural.ptgnn.scaling import QueryScaling
@@ -25,6 +26,7 @@ class PTGNN(Model):
     config_type = PTGNNConfig
     uses = ("friends", "history")
     social = True
+    needs_torch = True
 
     data: Dataset
     config: PTGNNConfig
@@ -89,5 +91,6 @@ class PTGNN(Model):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: PTGNNConfig) -> Self:
+        require_extra("neural", "answering from ptgnn", "torch")
         seed, confidence = int(arrays["seed"][0]), QueryScaling(*arrays["confidence"].tolist())
         return cls(data, config, seed, unnest("network", arrays), arrays["vectors"], arrays["biases"], confidence)

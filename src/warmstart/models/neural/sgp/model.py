@@ -34,6 +34,7 @@ class SGP(Model):
 
     config_type = SGPConfig
     social = True
+    needs_torch = True
 
     data: Dataset
     config: SGPConfig

@@ -67,6 +67,7 @@ class VAECF(Model):
     """A variational autoencoder of each user's items."""
 
     config_type = VAECFConfig
+    needs_torch = True
 
     def __init__(self, coder: VAEWeights, data: Dataset, config: VAECFConfig) -> None:
         self.coder, self._config, self._untrained = coder, config, np.flatnonzero(data.popularity == 0)

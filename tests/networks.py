@@ -1,32 +1,35 @@
-"""Small networks and dense references, for the tests of single models."""
-
-from importlib import import_module
+"""The tests of single models compare these small networks with dense references."""
 
 import numpy as np
 import torch
 
 from warmstart.arrays import row_numbers
 from warmstart.models.neural.embedding.fitting import FitPass
-from warmstart.models.registry import choose_model
+from warmstart.models.registry import choose_model, find_model
 from warmstart.training.run import Run
 from warmstart.training.sampling import PairBatch
 from warmstart.training.trainer import Trainer
 
 CPU = torch.device("cpu")
-ITEMS = {"a": "tuvw", "b": "tuvx", "c": "uvy", "d": "tuxz", "e": "z", "f": "tuw"}
-# g has friends but no items, and f has items but no friends.
-FRIENDS = {"a": "bc", "b": "c", "c": "d", "d": "e", "g": "e"}
 
 
 def start(name, data, **options):
     return FitPass(data, choose_model(name, {"dim": 4} | options).config, Trainer(Run(), 1))
 
 
-def network(name, data, kind=None, **options):
-    """In eval mode, with tables large enough for every term to matter, and the same for any data of one shape."""
-    current = start(name, data, **options)
-    kind = kind or f"{type(current.config).__name__.removesuffix('Config')}Network"
-    result = getattr(import_module(f"warmstart.models.neural.{name}.network"), kind)(current, current.config)
+def network(name, data, **options):
+    """Return the untrained network that a model builds from these options."""
+
+    class Untrained(FitPass):
+        def train(self, stage, network, *_):
+            return network
+
+    fit = Untrained(**vars(start(name, data, **options)))
+    return with_large_tables(find_model(name).learn(fit, fit.config))
+
+
+def with_large_tables(result):
+    """Put a network in eval mode, with tables that make every term matter and that depend only on their shapes."""
     for seed, table in enumerate((result.users, result.items)):
         table.data = torch.tensor(np.random.default_rng(seed).normal(size=table.shape), dtype=torch.float32)
     return result.eval()
@@ -63,7 +66,7 @@ def mean_of_powers(graph, table, powers):
 
 
 def attend(attention, mask, centres, members):
-    """The dense reading of attention: a softmax over every pair's score, with non-edges masked."""
+    """Dense attention is a softmax over every pair's score, with non-edges masked."""
     hidden = (attention.centre(centres)[:, None] + attention.member(members)).relu()
     scores = (hidden @ attention.output.weight)[..., 0]
     return by_rows(scores.exp() * mask) @ members

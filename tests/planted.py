@@ -1,4 +1,4 @@
-"""A synthetic graph of four clusters, whose ground truth is known, and trees in it."""
+"""PT-GNN's tests use a synthetic graph of four planted clusters, whose ground truth is known."""
 
 from functools import cache
 
@@ -19,7 +19,7 @@ NODES = {"users": np.arange(USERS), "items": USERS + np.arange(ITEMS)}
 
 @cache
 def clusters():
-    """The data, the ground truth, and inputs that are noisy and on other axes for users than for items."""
+    """Return the data, the ground truth, and inputs that are noisy and on other axes for users than for items."""
     rng = np.random.default_rng(0)
     cluster = np.arange(USERS + ITEMS) % CLUSTERS
     chances = np.where(cluster[:USERS, None] == cluster[USERS:], 0.25, 0.02)
@@ -41,7 +41,7 @@ def config(**options):
     )
 
 
-def shaken(module, seed=0):
+def perturbed(module, seed=0):
     """Parts start as identities and zeros, behind which a fault could hide."""
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
@@ -51,7 +51,7 @@ def shaken(module, seed=0):
 
 
 def network(**options):
-    return shaken(PTGNNNetwork(config(**options), clusters()[2], np.random.default_rng(0)))
+    return perturbed(PTGNNNetwork(config(**options), clusters()[2], np.random.default_rng(0)))
 
 
 def trees(nodes, data=None, shots=3, seed=0, **options):
@@ -63,7 +63,7 @@ def trees(nodes, data=None, shots=3, seed=0, **options):
 
 
 def regular_forest(*hops):
-    """From one array of nodes per hop below the roots, each of shape (parents, children of each)."""
+    """Build trees from one array of nodes per hop below the roots, each of shape (parents, children of each)."""
     ends = np.cumsum([len(hops[0]), *(hop.size for hop in hops)])
     starts = [0, *ends[:-2]]
     parents = [np.arange(len(hops[0]))]

@@ -1,4 +1,4 @@
-"""What every registered model promises."""
+"""Every registered model must keep these promises."""
 
 import json
 import math
@@ -99,8 +99,8 @@ def test_unknown_ids_are_reported_and_ignored(model):
 
 
 def test_friendships_shape_a_known_users_list_only_in_a_social_model(model, spec, name, community):
-    strangers = binary(community.friends[::-1][:, ::-1])
-    other = ws.fit(replace(community, friends=strangers), spec, seed=3, **brief(name, 2))
+    other_friends = binary(community.friends[::-1][:, ::-1])
+    other = ws.fit(replace(community, friends=other_friends), spec, seed=3, **brief(name, 2))
     changed = other.recommend(user=USER) != model.recommend(user=USER)
     assert changed == (find_model(name).social or name == "random")
 
@@ -163,7 +163,7 @@ def test_new_friends_and_items_are_used_and_a_batch_still_gives_the_answers_of_s
     assert set(ids(answers[0])) == {*community.items, "debut", "unheard"}
 
 
-def test_a_user_who_has_removed_everything_is_a_stranger(model, name, community):
+def test_a_user_who_has_removed_everything_is_treated_as_unknown(model, name, community):
     friends = [community.users[friend] for friend in row(community.friends, community.users.find(USER))]
     live = deepcopy(model).update(
         interactions=plays(USER, owned(community, USER), removed=True), friendships=ties(USER, friends, removed=True)

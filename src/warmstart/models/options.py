@@ -1,4 +1,4 @@
-"""Options that several models share. Each model gives them defaults of its own."""
+"""Several models share these options, and each gives them defaults of its own."""
 
 from typing import Annotated
 
@@ -21,6 +21,8 @@ Layers = Annotated[int, Field(ge=1, le=16, description="Rounds of propagation ov
 Dropout = Annotated[float, Field(ge=0, lt=1, description="Share of the hidden values that are zeroed in training.")]
 Temperature = Annotated[float, Field(gt=0, description="Divides the cosines in the contrastive loss.")]
 SelfSupervision = Annotated[float, Field(ge=0, description="Weight of the self-supervised loss.")]
-Neighbours = Annotated[int, Field(ge=1, description="How many of the most alike are kept.")]
-Shrink = Annotated[float, Field(ge=0, description="Added to the cosine's denominator, to doubt small overlaps.")]
+Neighbours = Annotated[int, Field(ge=1, description="How many nearest neighbours are kept.")]
+Shrink = Annotated[
+    float, Field(ge=0, description="Added to the cosine's denominator, to shrink the similarity of small overlaps.")
+]
 FriendWeight = Annotated[float, Field(gt=0, description="Weight of the friends' mean, beside a query's own items.")]

@@ -1,4 +1,4 @@
-"""Models by name. A model's module is imported only when it is asked for."""
+"""The registry maps names to models. A model's module is imported only when it is asked for."""
 
 import pkgutil
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Training on another device than the CPU: a simulated one, and a GPU where there is one."""
+"""Training must give the CPU's result on a simulated device, and on a GPU where there is one."""
 
 import os
 import subprocess
@@ -22,8 +22,8 @@ TORCH_MODELS = [
 ]
 
 
-class Afar(torch.Tensor):
-    """Has real values, but says that it is on `meta`. Like a GPU's tensor, it cannot meet a CPU's, or NumPy."""
+class RemoteTensor(torch.Tensor):
+    """It has real values, but says that it is on `meta`. Like a GPU's tensor, it cannot meet a CPU's, or NumPy."""
 
     __torch_function__ = torch._C._disabled_torch_function_impl
 
@@ -45,18 +45,18 @@ class Simulation(TorchDispatchMode):
 
 def simulate(operation, arguments, options):
     tensors = [each for each in tree_leaves((arguments, options)) if isinstance(each, torch.Tensor)]
-    lands_afar = any(isinstance(each, Afar) for each in tensors)
+    is_remote = any(isinstance(each, RemoteTensor) for each in tensors)
     if operation in (torch.ops.aten.copy_.default, torch.ops.aten.index.Tensor):
-        lands_afar = isinstance(arguments[0], Afar)
-    elif lands_afar:
-        assert all(isinstance(each, Afar) or not each.dim() for each in tensors), f"{operation} mixes devices"
+        is_remote = isinstance(arguments[0], RemoteTensor)
+    elif is_remote:
+        assert all(isinstance(each, RemoteTensor) or not each.dim() for each in tensors), f"{operation} mixes devices"
     if options.get("device") is not None:
-        lands_afar, options["device"] = torch.device(options["device"]).type == "meta", CPU
-    inner_arguments, inner_options = tree_map_only(Afar, lambda each: each.inner, (arguments, options))
+        is_remote, options["device"] = torch.device(options["device"]).type == "meta", CPU
+    inner_arguments, inner_options = tree_map_only(RemoteTensor, lambda each: each.inner, (arguments, options))
     result = operation(*inner_arguments, **inner_options)
-    if lands_afar and operation._schema.is_mutable and result is inner_arguments[0]:
+    if is_remote and operation._schema.is_mutable and result is inner_arguments[0]:
         return arguments[0]
-    return tree_map_only(torch.Tensor, Afar, result) if lands_afar else result
+    return tree_map_only(torch.Tensor, RemoteTensor, result) if is_remote else result
 
 
 @pytest.fixture(scope="module")
@@ -71,13 +71,13 @@ def test_a_simulated_device_learns_what_the_cpu_does(data, spec, monkeypatch):
     # These four are beyond the simulation.
     to_sparse, tensor, adam = operators._to_torch, torch.tensor, torch.optim.Adam
     monkeypatch.setattr(operators, "_to_torch", lambda matrix, _: to_sparse(matrix, CPU))
-    monkeypatch.setattr(torch.sparse, "mm", lambda matrix, dense: Afar(matrix @ dense.inner))
+    monkeypatch.setattr(torch.sparse, "mm", lambda matrix, dense: RemoteTensor(matrix @ dense.inner))
     monkeypatch.setattr(torch, "tensor", lambda *values, device=CPU, **more: tensor(*values, **more).to(device))
     monkeypatch.setattr(torch.optim, "Adam", lambda weights, lr, fused: adam(weights, lr, foreach=False))
     with Simulation():
-        afar = ws.fit(data, spec, device="meta", **options).fitted.model.to_arrays()
+        remote = ws.fit(data, spec, device="meta", **options).fitted.model.to_arrays()
     for name, array in on_cpu.items():
-        np.testing.assert_allclose(afar[name], array, atol=1e-3, err_msg=name)
+        np.testing.assert_allclose(remote[name], array, atol=1e-3, err_msg=name)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -1,6 +1,6 @@
 """EASE (Steck, WWW 2019): s = xW, with W_ij = -P_ij / P_jj off the diagonal, where P = (R'R + l2 I)^-1.
 
-W is dense, so it covers only the `max_items` most popular items. The others rank last, and say nothing in a history.
+W is dense, so it covers only the `max_items` most popular items. The others rank last, and are ignored in a history.
 """
 
 from collections.abc import Mapping
@@ -15,14 +15,14 @@ from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, warn
 from warmstart.models.base import Model
-from warmstart.models.classic.profiles import RowConfig, profiles, ranked_last
+from warmstart.models.classic.profiles import ProfileConfig, profiles, ranked_last
 from warmstart.training.run import Run
 
 _BLOCK = 512
-_BYTES_WORTH_MENTIONING = 10**8
+_WARN_FROM_BYTES = 10**8
 
 
-class EASEConfig(RowConfig):
+class EASEConfig(ProfileConfig):
     search_space: ClassVar = {"l2": (10, 30, 100, 250, 500, 1000, 3000)}
 
     l2: float = Field(250.0, gt=0)
@@ -43,12 +43,12 @@ class EASE(Model):
 
     @classmethod
     def fit(cls, data: Dataset, config: EASEConfig, run: Run) -> Self:
-        held = int(np.count_nonzero(data.popularity))
-        count = min(held, config.max_items)
-        if count < held or 4 * count**2 >= _BYTES_WORTH_MENTIONING:
+        warm = int(np.count_nonzero(data.popularity))
+        count = min(warm, config.max_items)
+        if count < warm or 4 * count**2 >= _WARN_FROM_BYTES:
             warn(
                 f"EASE is about to allocate {4 * count**2 / 1e9:.2f} GB for a dense matrix over the {count:,} most "
-                f"popular of {held:,} items; any others will rank last. Set max_items to change that."
+                f"popular of {warm:,} items; any others will rank last. Set max_items to change that."
             )
         items = np.sort(np.argsort(-data.popularity, kind="stable")[:count])
         return cls(config, items, _regress(data.interactions[:, items], config.l2))
@@ -72,13 +72,13 @@ class EASE(Model):
 
 
 def _regress(rows: Sparse, l2: float) -> Array:
-    """Every step works in the one dense matrix."""
+    """Return W. Every step works in place, so only one dense matrix is ever held."""
     from scipy.linalg.lapack import spotrf, spotri
 
-    audiences, count = rows.T.tocsr(), rows.shape[1]
+    columns, count = rows.T.tocsr(), rows.shape[1]
     matrix: Array = np.empty((count, count), np.float32)
     for start in range(0, count, _BLOCK):
-        matrix[start : start + _BLOCK] = (audiences[start : start + _BLOCK] @ rows).toarray()
+        matrix[start : start + _BLOCK] = (columns[start : start + _BLOCK] @ rows).toarray()
     matrix.flat[:: count + 1] += l2
     # LAPACK works in place on the transposed view, and fills only our lower triangle.
     factor, failed = spotrf(matrix.T, overwrite_a=True)

@@ -2,11 +2,11 @@ import numpy as np
 
 from warmstart.arrays import Array, row_sizes
 from warmstart.data.batch import QueryBatch
-from warmstart.models.classic.counting import CountingModel
+from warmstart.models.classic.memory_based import MemoryBasedModel
 from warmstart.models.new_items import NewItems, NewItemScorer
 
 
-class Friends(CountingModel):
+class Friends(MemoryBasedModel):
     """What your friends have, with ties broken by popularity."""
 
     uses = ("friends",)
@@ -14,13 +14,12 @@ class Friends(CountingModel):
 
     def score(self, queries: QueryBatch) -> Array:
         """The whole part of a score is the number of friends who have the item."""
-        popularity = self._data.popularity
-        scores: Array = (queries.friends @ queries.friend_history).toarray() + popularity / (
-            2 * popularity.max(initial=1)
-        )
+        scores: Array = (queries.friends @ queries.friend_history).toarray() + self._tie_breaks(self._data.popularity)
         return scores
 
     def scorer_with_new_items(self, new: NewItems) -> NewItemScorer:
-        sizes = row_sizes(new.audiences)
-        ties = np.minimum(sizes / (2 * self._data.popularity.max(initial=1)), 0.5)
+        ties = self._tie_breaks(row_sizes(new.audiences))
         return lambda queries: (self.score(queries), (queries.friends @ new.of_friends(queries)).toarray() + ties)
+
+    def _tie_breaks(self, popularity: Array) -> Array:
+        return np.minimum(popularity / (2 * self._data.popularity.max(initial=1)), 0.5)

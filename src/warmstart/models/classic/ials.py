@@ -15,14 +15,14 @@ from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.models.base import Model
-from warmstart.models.classic.profiles import RowConfig, friend_shares, ranked_last
+from warmstart.models.classic.profiles import ProfileConfig, friend_shares, ranked_last
 from warmstart.models.options import Width
 from warmstart.training.run import Run
 
-STEPS = 2
+CG_STEPS = 2
 
 
-class IALSConfig(RowConfig):
+class IALSConfig(ProfileConfig):
     search_space: ClassVar = {"dim": (32, 64, 128), "confidence": (1, 3, 10, 30), "l2": (1, 10, 30, 100, 300)}
 
     dim: Width = 64
@@ -45,18 +45,16 @@ class IALS(Model):
 
     @classmethod
     def fit(cls, data: Dataset, config: IALSConfig, run: Run) -> Self:
-        audiences = data.audiences
         users = 0.1 * run.rng("start").standard_normal((len(data.users), config.dim), np.float32)
         users[data.activity == 0] = 0
         checkpoints, items, done = run.checkpoints, np.zeros((len(data.items), config.dim), np.float32), 0
         if checkpoints and (saved := checkpoints.load("sweeps")):
             done, users, items = saved[0]["done"], saved[1]["users"], saved[1]["items"]
         for sweep in range(done + 1, config.epochs + 1):
-            items = half_sweep(audiences, users, items, config, STEPS)
-            # The last is exact, as the fold-in of a history is.
-            users = half_sweep(
-                data.interactions, items, users, config, STEPS if sweep < config.epochs else 2 * config.dim
-            )
+            items = half_sweep(data.audiences, users, items, config, CG_STEPS)
+            # The last sweep solves for the users exactly, as the fold-in of a history does.
+            steps = CG_STEPS if sweep < config.epochs else 2 * config.dim
+            users = half_sweep(data.interactions, items, users, config, steps)
             if checkpoints and checkpoints.is_due:
                 checkpoints.save("sweeps", {"done": sweep}, {"users": users, "items": items})
         return cls(users, items, data, config)
@@ -87,20 +85,20 @@ class IALS(Model):
 
 
 def half_sweep(rows: Sparse, fixed: Array, start: Array, config: IALSConfig, steps: int) -> Array:
-    """A better vector for each row, given the other side's, after so many steps of conjugate gradients."""
+    """Improve each row's vector by `steps` of conjugate gradients, with the other side's vectors held `fixed`."""
     from warmstart.kernels.regression import improve_ridges
 
     diverged = WarmstartError("training diverged: iALS's equations have no finite solution. Raise l2 with --set.")
-    # In axes where the part that all rows share is the identity, a step costs only what the row's own entries do.
+    # Whitening by the Cholesky factor makes the shared Gram matrix the identity, so a step visits only a row's entries.
     try:
         root = np.linalg.cholesky(_gram(fixed, config))
     except np.linalg.LinAlgError:
         raise diverged from None
     with np.errstate(all="ignore"):
-        forth, back = root.astype(np.float32), np.linalg.inv(root).astype(np.float32)
-        solutions = start @ forth
-        improve_ridges(rows.indptr, rows.indices, fixed @ back.T, config.confidence, steps, solutions)
-        solved: Array = solutions @ back
+        whiten, restore = root.astype(np.float32), np.linalg.inv(root).astype(np.float32)
+        solutions = start @ whiten
+        improve_ridges(rows.indptr, rows.indices, fixed @ restore.T, config.confidence, steps, solutions)
+        solved: Array = solutions @ restore
     if not np.isfinite(solved).all():
         raise diverged
     return solved

@@ -9,12 +9,12 @@ import numpy as np
 
 from warmstart.data.dataset import Dataset
 from warmstart.models.classic.linear import SparseLinearModel
-from warmstart.models.classic.profiles import RowConfig
+from warmstart.models.classic.profiles import ProfileConfig
 from warmstart.models.options import Neighbours, Shrink
 from warmstart.training.run import Run
 
 
-class ItemKNNConfig(RowConfig):
+class ItemKNNConfig(ProfileConfig):
     search_space: ClassVar = {"neighbours": (20, 50, 100, 200, 500), "shrink": (0, 10, 30, 100, 300, 1000)}
 
     neighbours: Neighbours = 100
@@ -30,6 +30,6 @@ class ItemKNN(SparseLinearModel):
     def fit(cls, data: Dataset, config: ItemKNNConfig, run: Run) -> Self:
         from warmstart.training.graphs import nearest_rows
 
-        lengths = np.sqrt(data.popularity)
-        nearest = nearest_rows(data.audiences, config.neighbours, lengths, lengths, shrink=config.shrink)
+        norms = np.sqrt(data.popularity)
+        nearest = nearest_rows(data.audiences, config.neighbours, norms, norms, shrink=config.shrink)
         return cls(nearest.T.tocsr(), config)

@@ -1,4 +1,4 @@
-"""The base of models whose scores are a row of items times a sparse item-by-item matrix."""
+"""ItemKNN and SLIM score by s = xW, where x is the query's profile and W is a sparse item-by-item matrix."""
 
 from collections.abc import Mapping
 from typing import Self
@@ -9,11 +9,11 @@ from warmstart.arrays import Array, Arrays, Sparse, matrix_from_arrays, matrix_t
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
-from warmstart.models.classic.profiles import RowConfig, profiles
+from warmstart.models.classic.profiles import ProfileConfig, profiles
 
 
 class SparseLinearModel(Model):
-    def __init__(self, weights: Sparse, config: RowConfig) -> None:
+    def __init__(self, weights: Sparse, config: ProfileConfig) -> None:
         self.weights = weights
         """Row i holds what having item i adds to each other item's score."""
         self._config = config
@@ -26,13 +26,13 @@ class SparseLinearModel(Model):
         weights = self.weights.copy()
         weights.data[np.isin(row_numbers(weights), items) | np.isin(weights.indices, items)] = 0
         weights.eliminate_zeros()
-        return matrix_to_arrays(weights) | {"values": weights.data}
+        return type(self)(weights, self._config).to_arrays()
 
     def to_arrays(self) -> Arrays:
         return matrix_to_arrays(self.weights) | {"values": self.weights.data}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: RowConfig) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: ProfileConfig) -> Self:
         weights = matrix_from_arrays(arrays, len(data.items))
         weights.data = arrays["values"]
         return cls(weights, config)

@@ -2,11 +2,11 @@ import numpy as np
 
 from warmstart.arrays import Array, row_sizes
 from warmstart.data.batch import QueryBatch
-from warmstart.models.classic.counting import CountingModel
+from warmstart.models.classic.memory_based import MemoryBasedModel
 from warmstart.models.new_items import NewItems, NewItemScorer
 
 
-class Popularity(CountingModel):
+class Popularity(MemoryBasedModel):
     """The items that the most users have; the same list for everyone."""
 
     uses = ()

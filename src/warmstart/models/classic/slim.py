@@ -10,11 +10,11 @@ from pydantic import Field
 from warmstart.arrays import from_slots
 from warmstart.data.dataset import Dataset
 from warmstart.models.classic.linear import SparseLinearModel
-from warmstart.models.classic.profiles import RowConfig
+from warmstart.models.classic.profiles import ProfileConfig
 from warmstart.training.run import Run
 
 
-class SLIMConfig(RowConfig):
+class SLIMConfig(ProfileConfig):
     search_space: ClassVar = {"l1": (0.01, 0.1, 0.5, 1, 2), "l2": (5, 20, 50, 200, 500, 2000)}
 
     l1: float = Field(0.1, ge=0)
@@ -24,7 +24,7 @@ class SLIMConfig(RowConfig):
     epochs: int = Field(50, ge=1)
     """Cap on the sweeps of coordinate descent for each item."""
     neighbours: int = Field(300, ge=1)
-    """Most weights that are stored for an item."""
+    """The largest number of weights that are stored for an item."""
 
 
 class SLIM(SparseLinearModel):
@@ -36,7 +36,7 @@ class SLIM(SparseLinearModel):
     def fit(cls, data: Dataset, config: SLIMConfig, run: Run) -> Self:
         from warmstart.kernels.regression import elastic_nets
 
-        rows, audiences, items = data.interactions, data.audiences, len(data.items)
-        parts = audiences.indptr, audiences.indices, rows.indptr, rows.indices
+        rows, columns, items = data.interactions, data.audiences, len(data.items)
+        parts = columns.indptr, columns.indices, rows.indptr, rows.indices
         slots = elastic_nets(*parts, config.l1, config.l2, config.epochs, min(config.neighbours, items))
         return cls(from_slots(*slots, items).T.tocsr(), config)

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import model_validator
 
-from warmstart.models.neural.embedding.config import EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import Embeddings, FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import EmbeddingConfig, EmbeddingModel, FoldIn
 
 if TYPE_CHECKING:
     from warmstart.models.neural.embedding.fitting import FitPass
 
 # BPR averages over the negatives where BCE sums, so the same penalty would swamp it.
 BPR_L2 = 0.01
-# Its epochs are short, and each gains little.
+# Adagrad's epochs are short and each gains little, so it gets more of them.
 ADAGRAD_DEFAULTS = {"loss": "bpr", "optimiser": "adagrad", "l2": 0.007, "epochs": 800, "patience": 80}
 ADAGRAD_VALIDATES_EVERY = 5
 
@@ -48,18 +46,13 @@ class MatrixFactorisation(EmbeddingModel):
     config_type = MFConfig
 
     @staticmethod
-    def learn(current: "FitPass", config: MFConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: MFConfig) -> FoldIn:
         from warmstart.training.adagrad import BPRLearner
         from warmstart.training.factors import BiasedFactors
 
         if config.optimiser == "adagrad":
-            start = current.random_vectors(config.dim, 0.01)
-            learner = BPRLearner(current.data.interactions, *start, config.learning_rate, config.l2, config.negatives)
-            return current.teach(
-                "training",
-                learner,
-                lambda: FoldIn(current.data, Embeddings(*learner.vectors())),
-                ADAGRAD_VALIDATES_EVERY,
-            )
-        network = BiasedFactors(*current.random_vectors(config.dim, 0.01), config.loss, config.l2)
-        return current.train("training", network, config.learning_rate)
+            start = fit.random_vectors(config.dim, 0.01)
+            learner = BPRLearner(fit.data.interactions, *start, config.learning_rate, config.l2, config.negatives)
+            return fit.run_stage("training", learner, learner, ADAGRAD_VALIDATES_EVERY)
+        network = BiasedFactors(*fit.random_vectors(config.dim, 0.01), config.loss, config.l2)
+        return fit.train("training", network, config.learning_rate)

@@ -1,8 +1,6 @@
 from typing import TYPE_CHECKING, ClassVar
 
-from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import L2, Layers, Negatives
 
 if TYPE_CHECKING:
@@ -24,7 +22,7 @@ class DiffNetPP(EmbeddingModel):
     social = True
 
     @staticmethod
-    def learn(current: "FitPass", config: DiffNetPPConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: DiffNetPPConfig) -> FoldIn:
         from warmstart.models.neural.diffnetpp.network import DiffNetPPNetwork
 
-        return current.train("training", DiffNetPPNetwork(current, config), config.learning_rate)
+        return fit.train("training", DiffNetPPNetwork(fit, config.layers), config.learning_rate)

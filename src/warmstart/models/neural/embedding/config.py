@@ -5,8 +5,9 @@ from pydantic import Field
 from warmstart.models.base import Config
 from warmstart.models.options import L2, Epochs, LearningRate, Negatives, Patience, Width
 
+# These are the grids of the SGP paper, which tunes its baselines over them too.
 PAPER_GRID = {"learning_rate": (1e-2, 1e-3, 1e-4), "dim": (32, 64, 128), "l2": (1e-2, 1e-3, 1e-4, 1e-5)}
-PAPER_DROPOUT = {"dropout": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)}
+DROPOUT_GRID = PAPER_GRID | {"dropout": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)}
 SEARCH_SPACE = {
     "learning_rate": (0.001, 0.003, 0.01, 0.03),
     "dim": (32, 64, 128),

@@ -1,7 +1,8 @@
-"""The base of models that learn a vector per user, and fold everybody else in."""
+"""An embedding model learns a vector for each user in its data, and folds everybody else in."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from warmstart.arrays import Array, Arrays
@@ -22,15 +23,15 @@ if TYPE_CHECKING:
 class EmbeddingModel(Model):
     needs_torch = True
     validation_size: ClassVar[float] = 1.0
-    """The share of the usual validation users: less for a model that is slow to score."""
+    """A model that is slow to score validates on this share of the usual number of users."""
 
     def __init__(self, space: EmbeddingSpace) -> None:
         self.space = space
 
     @staticmethod
     @abstractmethod
-    def learn(current: "FitPass", config: Any) -> FoldIn:
-        """Train the stages. The network is imported in here, so that answering does not import torch."""
+    def learn(fit: "FitPass", config: Any) -> FoldIn:
+        """Train the stages. Import the network inside this method, so that answering does not import torch."""
 
     @classmethod
     def fit(cls, data: Dataset, config: EmbeddingConfig, run: Run) -> Self:
@@ -41,9 +42,8 @@ class EmbeddingModel(Model):
                 f"there are no friendships, so {cls.__name__} learns from the interactions alone. "
                 "Give --friends FILE (`friends=` in Python) to use it in full."
             )
-        fold_in, _, weights = fit_embeddings(
-            data, config, run, lambda current: (cls.learn(current, config), None), None, cls.validation_size
-        )
+        learn = partial(cls.learn, config=config)
+        fold_in, weights = fit_embeddings(data, config, run, learn, validation_size=cls.validation_size)
         return cls(fold_in.space(weights))
 
     def score(self, queries: QueryBatch) -> Array:

@@ -1,7 +1,7 @@
-"""Scoring queries against trained vectors."""
+"""Queries are encoded as vectors, and scored against the items' embeddings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -13,25 +13,28 @@ from warmstart.models.neural.embedding.tower import Tower
 if TYPE_CHECKING:
     from warmstart.training.validation import Scorer
 
+# These are the keys in a model file of the first five fields of `EmbeddingSpace`.
+_KEYS = "users", "items", "origin", "friend_pulls", "item_pulls"
+
 
 @dataclass(frozen=True, eq=False)
 class EmbeddingSpace:
-    """User and item vectors, with what each friend and each history item adds to a query's vector.
+    """This holds the embeddings, and the offset that each friend and each item adds to a query's vector.
 
-    A query starts from its user's vector, or from `origin`, and moves by the mean pull of the friends and of the
-    items that this start does not already reflect. `fold_in` works out the pulls.
+    A query starts from its user's vector, or from `origin`, and moves by the mean offset of the friends and of the
+    items that this start does not already reflect. `FoldIn` computes the offsets.
     """
 
     users: Array
     items: Array
     origin: Array
-    friend_pulls: Array
-    item_pulls: Array
-    doubt: Array
-    """One number, added to the count in each mean, so that little evidence moves the vector little."""
+    friend_offsets: Array
+    item_offsets: Array
+    shrinkage: float
+    """It is added to the count in each mean, so that little evidence moves the vector little."""
     untrained_items: Array
     tower: Tower | None = None
-    """Adds to the dot product, for a model whose score is a network's output."""
+    """Its output is added to the dot product, in a model that scores with a perceptron."""
 
     @property
     def factors(self) -> tuple[Array, Array] | None:
@@ -41,7 +44,7 @@ class EmbeddingSpace:
         return self.score_vectors(self.encode(queries))
 
     def score_vectors(self, vectors: Array) -> Array:
-        # One product per query: a matrix product rounds differently for each batch size, which would reorder ties.
+        # Each query has its own product, because a matrix product's rounding, and so its ties, vary with batch size.
         scores: Array = np.matvec(self.items, vectors)
         if self.tower is not None:
             scores += self.tower.score(vectors)
@@ -55,37 +58,40 @@ class EmbeddingSpace:
 
     def encode(self, queries: QueryBatch) -> Array:
         known = queries.users[:, None] >= 0
-        pulls = self.friend_pulls[queries.friend_users]
-        total = np.where(known, queries.new_friends @ pulls, queries.friends @ pulls)
+        offsets = self.friend_offsets[queries.friend_users]
+        total = np.where(known, queries.new_friends @ offsets, queries.friends @ offsets)
         # Friends count for less as the person's own history grows.
-        evidence = row_sizes(queries.friends) + row_sizes(queries.history) * (self.doubt > 0) + self.doubt
+        count = row_sizes(queries.friends) + row_sizes(queries.history) * (self.shrinkage > 0) + self.shrinkage
         start = np.where(known, self.users[queries.users], self.origin)
-        vectors: Array = start + total * inverse(evidence)[:, None] + self.history_shift(queries)
+        vectors: Array = start + total * inverse(count)[:, None] + self.history_shift(queries)
         return vectors
 
     def history_shift(self, queries: QueryBatch) -> Array:
         # A user without a vector has no stored items, so all of their history is new.
-        share = inverse(row_sizes(queries.history) + self.doubt)
-        shift: Array = (queries.new_history @ self.item_pulls) * share[:, None]
+        share = inverse(row_sizes(queries.history) + self.shrinkage)
+        shift: Array = (queries.new_history @ self.item_offsets) * share[:, None]
         return shift
 
     def without(self, users: Array, items: Array) -> Self:
         return replace(
             self,
             users=zeroed(self.users, users),
-            friend_pulls=zeroed(self.friend_pulls, users),
+            friend_offsets=zeroed(self.friend_offsets, users),
             items=zeroed(self.items, items),
-            item_pulls=zeroed(self.item_pulls, items),
+            item_offsets=zeroed(self.item_offsets, items),
             untrained_items=np.union1d(self.untrained_items, items),
             tower=self.tower and replace(self.tower, items=zeroed(self.tower.items, items)),
         )
 
     def to_arrays(self) -> Arrays:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "tower"}
+        vectors = self.users, self.items, self.origin, self.friend_offsets, self.item_offsets
+        arrays = dict(zip(_KEYS, vectors, strict=True))
+        arrays |= {"doubt": np.array([self.shrinkage], np.float32), "untrained_items": self.untrained_items}
         return arrays if self.tower is None else arrays | nest("tower", self.tower.to_arrays())
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        tower = unnest("tower", arrays)
-        own = {field.name: arrays[field.name] for field in fields(cls) if field.name != "tower"}
-        return cls(**own, tower=Tower.from_arrays(tower) if tower else None)
+        tower = Tower.from_arrays(layers) if (layers := unnest("tower", arrays)) else None
+        users, items, origin, friend_offsets, item_offsets = (arrays[key] for key in _KEYS)
+        shrinkage = float(arrays["doubt"][0])
+        return cls(users, items, origin, friend_offsets, item_offsets, shrinkage, arrays["untrained_items"], tower)

@@ -1,4 +1,4 @@
-"""The part of a score that is a small network's output and not a dot product."""
+"""A tower is the perceptron that NCF and GraphRec score with. This one runs in NumPy, to answer without torch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,29 +14,28 @@ _CHUNK = 1024
 
 @dataclass(frozen=True, eq=False)
 class Tower:
-    """Layers over (user; item), each after a ReLU. The first layer is linear, so it is applied to each side apart."""
+    """It computes MLP(user; item). The first layer is linear, so it is applied to each side in advance."""
 
     items: Array
-    """The items' part of the first layer. The user's part is the last coordinates of their vector."""
+    """This is the items' part of the first layer. A user's part is the last coordinates of their vector."""
     layers: list[tuple[Array, Array]]
-    """Weights and biases; the last layer has one output."""
+    """Each later layer is a weight and a bias, applied after a ReLU. The last has one output."""
 
     def score(self, vectors: Array, chosen: Array | None = None) -> Array:
-        """Of every item, or of a row of `chosen` items for each vector."""
+        """Score every item, or only a row of `chosen` items for each vector."""
         parts = vectors[:, -self.items.shape[1] :].astype(np.float32)
         if chosen is not None:
-            return np.array(
-                [self._through((self.items[row] + part).T) for row, part in zip(chosen, parts, strict=True)]
-            )
+            inputs = (self.items[row] + part for row, part in zip(chosen, parts, strict=True))
+            return np.array([self._forward(each.T) for each in inputs])
         scores = np.empty((len(vectors), len(self.items)), np.float32)
         for start in range(0, len(self.items), _CHUNK):
             # One column per item makes every step a pass over long rows.
             items = np.ascontiguousarray(self.items[start : start + _CHUNK].T)
             for query, part in enumerate(parts):
-                scores[query, start : start + _CHUNK] = self._through(items + part[:, None])
+                scores[query, start : start + _CHUNK] = self._forward(items + part[:, None])
         return scores
 
-    def _through(self, values: Array) -> Array:
+    def _forward(self, values: Array) -> Array:
         for weight, bias in self.layers:
             values = weight.T @ np.maximum(values, 0, out=values)
             values += bias[:, None]

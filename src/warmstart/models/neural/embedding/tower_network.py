@@ -1,5 +1,3 @@
-"""The base of networks that score a pair with a perceptron."""
-
 import numpy as np
 import torch
 from torch import Tensor

@@ -1,8 +1,6 @@
 from typing import TYPE_CHECKING, ClassVar
 
-from warmstart.models.neural.embedding.config import PAPER_DROPOUT, PAPER_GRID, SEARCH_SPACE, EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import DROPOUT_GRID, SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import L2, Dropout, Negatives
 
 if TYPE_CHECKING:
@@ -11,7 +9,7 @@ if TYPE_CHECKING:
 
 class GraphRecConfig(EmbeddingConfig):
     search_space: ClassVar = SEARCH_SPACE | {"dropout": (0.0, 0.1, 0.3, 0.5)}
-    paper_grid: ClassVar = PAPER_GRID | PAPER_DROPOUT
+    paper_grid: ClassVar = DROPOUT_GRID
 
     l2: L2 = 1e-3
     negatives: Negatives = 4
@@ -19,14 +17,14 @@ class GraphRecConfig(EmbeddingConfig):
 
 
 class GraphRec(EmbeddingModel):
-    """Attention over items, friends and audiences, scored by a perceptron."""
+    """Attention over a user's items and friends and an item's users, scored by a perceptron."""
 
     config_type = GraphRecConfig
     social = True
     validation_size = 1 / 3
 
     @staticmethod
-    def learn(current: "FitPass", config: GraphRecConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: GraphRecConfig) -> FoldIn:
         from warmstart.models.neural.graphrec.network import GraphRecNetwork
 
-        return current.train("training", GraphRecNetwork(current, config), config.learning_rate)
+        return fit.train("training", GraphRecNetwork(fit, config.dropout), config.learning_rate)

@@ -6,15 +6,14 @@ from torch import Tensor
 
 from warmstart.models.neural.embedding.fitting import FitPass
 from warmstart.models.neural.embedding.tower_network import TowerFactors
-from warmstart.models.neural.graphrec.model import GraphRecConfig
 from warmstart.training.attention import Attention, Edges
 from warmstart.training.layers import Dense, Perceptron
 from warmstart.training.operators import gather
 from warmstart.training.sampling import PairBatch
 
 
-class _Gathered(NamedTuple):
-    """One attention over a whole graph, with what it takes to leave an edge out afterwards."""
+class _Aggregation(NamedTuple):
+    """It holds the attention-weighted sums over a whole graph, and the weights needed to leave an edge out."""
 
     edges: Edges
     members: Tensor
@@ -22,72 +21,73 @@ class _Gathered(NamedTuple):
     sums: Tensor
 
     def without(self, centres: Tensor, members: Tensor) -> Tensor:
-        """The centres' sums as they would be with one member gone: its term is removed, and the rest scaled up."""
+        """Return each centre's sum without one member: (sum - weight * member) / (1 - weight)."""
         share = gather(self.weights, self.edges.find(centres, members))[..., None]
         return (gather(self.sums, centres) - share * gather(self.members, members)) / (1 - share).clamp_min(1e-3)
 
 
 class _Aggregator(torch.nn.Module):
-    """ReLU(W (own ; attention over the members))."""
+    """It computes ReLU(W (own ; the attention-weighted sum of the members))."""
 
     def __init__(self, edges: Edges, width: int, rng: np.random.Generator) -> None:
         super().__init__()
         self._edges = edges
         self.attention, self.join = Attention(width, rng), Dense(2 * width, width, rng)
 
-    def attend(self, centres: Tensor, members: Tensor) -> _Gathered:
+    def attend(self, centres: Tensor, members: Tensor) -> _Aggregation:
         weights = self.attention.weights(self._edges, centres, members)
-        return _Gathered(self._edges, members, weights, self._edges.weighted_sums(weights, members))
+        return _Aggregation(self._edges, members, weights, self._edges.weighted_sums(weights, members))
 
     def forward(self, own: Tensor, sums: Tensor) -> Tensor:
         joined: Tensor = self.join(torch.cat([own, sums], dim=1))
         return joined.relu()
 
 
-class _Hops(NamedTuple):
-    history: _Gathered
-    audiences: _Gathered
-    tastes: Tensor
-    """Each user as their items describe them: the paper's item-space factor."""
-    circles: Tensor
+class _LatentFactors(NamedTuple):
+    history: _Aggregation
+    item_users: _Aggregation
+    item_space: Tensor
+    """This is the paper's item-space factor of each user, and the next is the sum of their friends' such factors."""
+    social_space: Tensor
 
 
 class GraphRecNetwork(TowerFactors):
-    def __init__(self, current: FitPass, config: GraphRecConfig) -> None:
-        super().__init__(*current.random_vectors(config.dim, 0.1), "bce", config.l2)
-        data, width, rng = current.data, config.dim, current.rng("layers")
-        self.history, self.audience, self.circle = (
-            _Aggregator(Edges(matrix, current.device), width, rng)
+    def __init__(self, fit: FitPass, dropout: float) -> None:
+        super().__init__(*fit.random_vectors(fit.config.dim, 0.1), "bce", fit.config.l2)
+        data, width, rng = fit.data, fit.config.dim, fit.rng("layers")
+        self.item_aggregation, self.user_aggregation, self.social_aggregation = (
+            _Aggregator(Edges(matrix, fit.device), width, rng)
             for matrix in (data.interactions, data.audiences, data.friends)
         )
         self.item_opinion, self.user_opinion = (
             torch.nn.Sequential(Dense(width, width, rng), Perceptron([width, width], rng)) for _ in range(2)
         )
-        self.of_users, self.of_items = Dense(width, width, rng), Dense(width, width, rng)
-        self.perceptron = Perceptron([width, max(1, width // 4), 1], rng, config.dropout)
+        self.user_input, self.item_input = Dense(width, width, rng), Dense(width, width, rng)
+        self.perceptron = Perceptron([width, max(1, width // 4), 1], rng, dropout)
 
     def encode(self) -> tuple[Tensor, Tensor]:
-        hops = self._hops()
-        return self._user_parts(hops.tastes, hops.circles), self._item_parts(self.items, hops.audiences.sums)
+        _, item_users, item_space, social_space = self._factors()
+        return self._user_parts(item_space, social_space), self._item_parts(self.items, item_users.sums)
 
     def scores(self, batch: PairBatch) -> Tensor:
-        hops, users, observed = self._hops(), batch.users, batch.items[:, 0]
-        tastes = self.history(gather(self.users, users), hops.history.without(users, observed))
-        positives = self._item_parts(gather(self.items, observed), hops.audiences.without(observed, users))
-        negatives = gather(self._item_parts(self.items, hops.audiences.sums), batch.items[:, 1:])
+        factors, users, observed = self._factors(), batch.users, batch.items[:, 0]
+        item_space = self.item_aggregation(gather(self.users, users), factors.history.without(users, observed))
+        positives = self._item_parts(gather(self.items, observed), factors.item_users.without(observed, users))
+        negatives = gather(self._item_parts(self.items, factors.item_users.sums), batch.items[:, 1:])
         items = torch.cat([positives[:, None], negatives], dim=1)
-        return self.through_tower(self._user_parts(tastes, gather(hops.circles, users)), items)
+        return self.through_tower(self._user_parts(item_space, gather(factors.social_space, users)), items)
 
-    def _hops(self) -> _Hops:
-        history = self.history.attend(self.users, self.item_opinion(self.items))
-        audiences = self.audience.attend(self.items, self.user_opinion(self.users))
-        tastes = self.history(self.users, history.sums)
-        return _Hops(history, audiences, tastes, self.circle.attend(self.users, tastes).sums)
+    def _factors(self) -> _LatentFactors:
+        history = self.item_aggregation.attend(self.users, self.item_opinion(self.items))
+        item_users = self.user_aggregation.attend(self.items, self.user_opinion(self.users))
+        item_space = self.item_aggregation(self.users, history.sums)
+        social_space = self.social_aggregation.attend(self.users, item_space).sums
+        return _LatentFactors(history, item_users, item_space, social_space)
 
-    def _user_parts(self, tastes: Tensor, circles: Tensor) -> Tensor:
-        parts: Tensor = self.of_users(self.circle(tastes, circles))
+    def _user_parts(self, item_space: Tensor, social_space: Tensor) -> Tensor:
+        parts: Tensor = self.user_input(self.social_aggregation(item_space, social_space))
         return parts
 
-    def _item_parts(self, items: Tensor, audiences: Tensor) -> Tensor:
-        parts: Tensor = self.of_items(self.audience(items, audiences))
+    def _item_parts(self, items: Tensor, item_users: Tensor) -> Tensor:
+        parts: Tensor = self.item_input(self.user_aggregation(items, item_users))
         return parts

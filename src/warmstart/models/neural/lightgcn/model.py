@@ -1,8 +1,6 @@
 from typing import TYPE_CHECKING, ClassVar
 
-from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import L2, Layers, LearningRate, Negatives
 
 if TYPE_CHECKING:
@@ -24,7 +22,7 @@ class LightGCN(EmbeddingModel):
     config_type = LightGCNConfig
 
     @staticmethod
-    def learn(current: "FitPass", config: LightGCNConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: LightGCNConfig) -> FoldIn:
         from warmstart.models.neural.lightgcn.network import LightGCNNetwork
 
-        return current.train("training", LightGCNNetwork(current, config), config.learning_rate)
+        return fit.train("training", LightGCNNetwork(fit, config.layers), config.learning_rate)

@@ -1,17 +1,16 @@
 from torch import Tensor
 
 from warmstart.models.neural.embedding.fitting import FitPass
-from warmstart.models.neural.lightgcn.model import LightGCNConfig
 from warmstart.training.factors import Factors
 from warmstart.training.graphs import user_item_graph
 from warmstart.training.operators import SparseOperator
 
 
 class LightGCNNetwork(Factors):
-    def __init__(self, current: FitPass, config: LightGCNConfig, *, with_friends: bool = False) -> None:
-        super().__init__(*current.random_vectors(config.dim, 0.01), "bpr", config.l2)
-        graph = user_item_graph(current.data.interactions, current.data.friends if with_friends else None)
-        self._graph, self._layers = SparseOperator(graph, current.device), config.layers
+    def __init__(self, fit: FitPass, layers: int, *, with_friends: bool = False) -> None:
+        super().__init__(*fit.random_vectors(fit.config.dim, 0.01), "bpr", fit.config.l2)
+        graph = user_item_graph(fit.data.interactions, fit.data.friends if with_friends else None)
+        self._graph, self._layers = SparseOperator(graph, fit.device), layers
 
     def encode(self) -> tuple[Tensor, Tensor]:
         return self.propagate(self._graph)

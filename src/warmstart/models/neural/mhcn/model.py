@@ -2,9 +2,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import L2, Layers, Negatives, SelfSupervision
 
 if TYPE_CHECKING:
@@ -19,7 +17,7 @@ class MHCNConfig(EmbeddingConfig):
     layers: Layers = 2
     ssl_weight: SelfSupervision = 1e-5
     neighbours: int = Field(100, ge=1)
-    """Most users, by shared items, that a user keeps in the purchase channel."""
+    """How many nearest users, by shared items, a user keeps in the purchase channel."""
 
 
 class MHCN(EmbeddingModel):
@@ -29,7 +27,8 @@ class MHCN(EmbeddingModel):
     social = True
 
     @staticmethod
-    def learn(current: "FitPass", config: MHCNConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: MHCNConfig) -> FoldIn:
         from warmstart.models.neural.mhcn.network import MHCNNetwork
 
-        return current.train("training", MHCNNetwork(current, config), config.learning_rate)
+        network = MHCNNetwork(fit, config.layers, config.neighbours, config.ssl_weight)
+        return fit.train("training", network, config.learning_rate)

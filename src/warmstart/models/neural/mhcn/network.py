@@ -5,7 +5,6 @@ from torch.nn.functional import softplus
 
 from warmstart.arrays import normalise_symmetrically
 from warmstart.models.neural.embedding.fitting import FitPass
-from warmstart.models.neural.mhcn.model import MHCNConfig
 from warmstart.models.neural.mhcn.motifs import motif_channels
 from warmstart.training.factors import Factors
 from warmstart.training.layers import Dense
@@ -14,25 +13,25 @@ from warmstart.training.sampling import PairBatch
 
 
 class MHCNNetwork(Factors):
-    def __init__(self, current: FitPass, config: MHCNConfig) -> None:
-        super().__init__(*current.random_vectors(config.dim, 0.01), "bpr", config.l2)
-        data, width, rng = current.data, config.dim, current.rng("layers")
-        self._channels = [SparseOperator(part, current.device) for part in motif_channels(data, config.neighbours)]
-        self._interactions = SparseOperator(normalise_symmetrically(data.interactions), current.device)
+    def __init__(self, fit: FitPass, layers: int, neighbours: int, ssl_weight: float) -> None:
+        super().__init__(*fit.random_vectors(fit.config.dim, 0.01), "bpr", fit.config.l2)
+        data, width, rng = fit.data, fit.config.dim, fit.rng("layers")
+        self._channels = [SparseOperator(part, fit.device) for part in motif_channels(data, neighbours)]
+        self._interactions = SparseOperator(normalise_symmetrically(data.interactions), fit.device)
         self.gates = torch.nn.ModuleList(Dense(width, width, rng) for _ in range(4))
         self.ssl_gates = torch.nn.ModuleList(Dense(width, width, rng) for _ in range(3))
         self.attention = torch.nn.Sequential(Dense(width, width, rng), Dense(width, 1, rng))
-        self._config, self._rng = config, current.rng("shuffles")
+        self._layers, self._ssl_weight, self._rng = layers, ssl_weight, fit.rng("shuffles")
 
     def encode(self) -> tuple[Tensor, Tensor]:
         """The fourth channel is the user-item graph."""
         totals = channels = [self.users * gate(self.users).sigmoid() for gate in self.gates]
         item_total: Tensor = self.items
         items = item_total
-        for _ in range(self._config.layers):
-            spread = [graph.times(channel) for graph, channel in zip(self._channels, channels[:3], strict=True)]
-            spread.append(self._interactions.times(items))
-            channels, items = spread, self._interactions.times(self._mix(channels), transposed=True)
+        for _ in range(self._layers):
+            propagated = [graph.times(channel) for graph, channel in zip(self._channels, channels[:3], strict=True)]
+            propagated.append(self._interactions.times(items))
+            channels, items = propagated, self._interactions.times(self._mix(channels), transposed=True)
             totals = [total + unit_length(channel) for total, channel in zip(totals, channels, strict=True)]
             item_total = item_total + unit_length(items)
         return self._mix(totals), item_total
@@ -41,7 +40,7 @@ class MHCNNetwork(Factors):
         users, items = self.encode()
         loss = self.loss(pair_scores(users, items, batch.users, batch.items), batch)
         for graph, gate in zip(self._channels, self.ssl_gates, strict=True):
-            loss = loss + self._config.ssl_weight * self._mutual_information(users * gate(users).sigmoid(), graph)
+            loss = loss + self._ssl_weight * self._mutual_information(users * gate(users).sigmoid(), graph)
         return loss
 
     def _mix(self, channels: list[Tensor]) -> Tensor:
@@ -50,14 +49,14 @@ class MHCNNetwork(Factors):
         return (shares * motifs).sum(dim=0) + channels[3] / 2
 
     def _mutual_information(self, users: Tensor, graph: SparseOperator) -> Tensor:
-        """A user should fit their own neighbourhood, and a neighbourhood the whole graph, better than shuffled ones."""
-        near = graph.times(users)
-        whole = near.mean(dim=0)
-        true = vecdot(users, near)
-        other_user = vecdot(self._shuffled(users, 0), near)
-        other_near = vecdot(users, self._shuffled(near, 0, 1))
-        local = softplus(other_user - true) + softplus(other_near - other_user)
-        return (local + softplus((self._shuffled(near, 0, 1) - near) @ whole)).sum()
+        """A user should match their sub-hypergraph, and that the whole hypergraph, better than shuffled ones do."""
+        subgraph = graph.times(users)
+        readout = subgraph.mean(dim=0)
+        positive = vecdot(users, subgraph)
+        other_user = vecdot(self._shuffled(users, 0), subgraph)
+        other_subgraph = vecdot(users, self._shuffled(subgraph, 0, 1))
+        local = softplus(other_user - positive) + softplus(other_subgraph - other_user)
+        return (local + softplus((self._shuffled(subgraph, 0, 1) - subgraph) @ readout)).sum()
 
     def _shuffled(self, values: Tensor, *axes: int) -> Tensor:
         for axis in axes:

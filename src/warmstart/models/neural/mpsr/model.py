@@ -2,9 +2,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import L2, Layers, Negatives, Width
 
 if TYPE_CHECKING:
@@ -30,7 +28,8 @@ class MPSR(EmbeddingModel):
     reconstruction = True
 
     @staticmethod
-    def learn(current: "FitPass", config: MPSRConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: MPSRConfig) -> FoldIn:
         from warmstart.models.neural.mpsr.network import MPSRNetwork
 
-        return current.train("training", MPSRNetwork(current, config), config.learning_rate)
+        network = MPSRNetwork(fit, config.layers, config.groups)
+        return fit.train("training", network, config.learning_rate)

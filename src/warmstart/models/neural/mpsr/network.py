@@ -7,7 +7,6 @@ from torch import Tensor
 
 from warmstart.arrays import Array, Sparse, from_pairs, inverse, keep_entries, normalise_rows, row_sizes
 from warmstart.models.neural.embedding.fitting import FitPass
-from warmstart.models.neural.mpsr.model import MPSRConfig
 from warmstart.training.factors import Factors
 from warmstart.training.operators import SparseOperator
 
@@ -17,14 +16,14 @@ SVD_RANK = 32
 class MPSRNetwork(Factors):
     """A user's row holds a vector per perspective. An item's holds two: for the whole, and for its own group."""
 
-    def __init__(self, current: FitPass, config: MPSRConfig) -> None:
-        data, self._width = current.data, max(1, config.dim // 2)
-        users = current.random_vectors((config.groups + 1) * self._width, 0.01).users
-        super().__init__(users, current.random_vectors(2 * self._width, 0.01).items, "bpr", config.l2)
-        groups = item_groups(data.interactions, config.groups, current.rng("groups"))
-        graph = _perspective_graph(data.interactions, data.friends, groups, config.groups)
-        self._graph, self._layers = SparseOperator(graph, current.device), config.layers
-        self._in_group = torch.from_numpy(np.eye(config.groups, dtype=np.float32)[groups, :, None]).to(current.device)
+    def __init__(self, fit: FitPass, layers: int, groups: int) -> None:
+        data, self._width = fit.data, max(1, fit.config.dim // 2)
+        users = fit.random_vectors((groups + 1) * self._width, 0.01).users
+        super().__init__(users, fit.random_vectors(2 * self._width, 0.01).items, "bpr", fit.config.l2)
+        labels = item_groups(data.interactions, groups, fit.rng("groups"))
+        graph = _perspective_graph(data.interactions, data.friends, labels, groups)
+        self._graph, self._layers = SparseOperator(graph, fit.device), layers
+        self._in_group = torch.from_numpy(np.eye(groups, dtype=np.float32)[labels, :, None]).to(fit.device)
 
     def encode(self) -> tuple[Tensor, Tensor]:
         """An item's second vector goes in its group's place, so that one dot product gives the score."""
@@ -38,22 +37,22 @@ def item_groups(interactions: Sparse, count: int, rng: np.random.Generator) -> A
     rank = min(SVD_RANK, min(interactions.shape) - 1)
     if rank < 1:
         return np.zeros(interactions.shape[1], np.int64)
-    _, strengths, directions = svds(interactions.astype(np.float64), rank, rng=rng)
-    points = directions.T * strengths
-    # By direction: otherwise the few popular items get a group each, and all the rest share one.
+    _, singular_values, directions = svds(interactions.astype(np.float64), rank, rng=rng)
+    points = directions.T * singular_values
+    # Items are clustered by direction, or the few popular ones would get a group each and the rest would share one.
     points *= inverse(np.linalg.norm(points, axis=1))[:, None]
-    held = points[row_sizes(interactions.T.tocsr()) > 0]
-    groups: Array = vq(points, kmeans(held, min(count, len(held)), iter=3, rng=rng)[0])[0]
+    warm = points[row_sizes(interactions.T.tocsr()) > 0]
+    groups: Array = vq(points, kmeans(warm, min(count, len(warm)), iter=3, rng=rng)[0])[0]
     return groups
 
 
 def trust(friends: Sparse, interactions: Sparse) -> Sparse:
-    """Each friend's share, by one more than the number of this perspective's items that they have."""
+    """A friend's share is in proportion to one more than the number of this perspective's items that they have."""
     return normalise_rows(friends.multiply(1 + row_sizes(interactions)).tocsr())
 
 
 def _perspective_graph(interactions: Sparse, friends: Sparse, groups: Array, count: int) -> Sparse:
-    """All the perspectives as one graph, over the rows of the two tables cut into vectors."""
+    """Join all the perspectives into one graph, with a node for each vector within the two tables' rows."""
     parts = [interactions, *(keep_entries(interactions, groups[interactions.indices] == c) for c in range(count))]
     total: Sparse = 0
     for place, part in enumerate(parts):

@@ -2,9 +2,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from warmstart.models.neural.embedding.config import PAPER_GRID, SEARCH_SPACE, EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import PAPER_GRID, SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import L2, Dropout, LearningRate, Negatives
 
 if TYPE_CHECKING:
@@ -35,10 +33,10 @@ class NCF(EmbeddingModel):
     validation_size = 1 / 3
 
     @staticmethod
-    def learn(current: "FitPass", config: NCFConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: NCFConfig) -> FoldIn:
         from warmstart.models.neural.ncf.network import GMFBranch, MLPBranch, NeuMF
 
-        product, perceptron = GMFBranch(current, config), MLPBranch(current, config)
-        current.train("product branch", product, config.pretrain_learning_rate)
-        current.train("perceptron branch", perceptron, config.pretrain_learning_rate)
-        return current.train("joined", NeuMF(product, perceptron), config.learning_rate)
+        gmf, mlp = GMFBranch(fit), MLPBranch(fit, config.layers, config.dropout)
+        fit.train("product branch", gmf, config.pretrain_learning_rate)
+        fit.train("perceptron branch", mlp, config.pretrain_learning_rate)
+        return fit.train("joined", NeuMF(gmf, mlp), config.learning_rate)

@@ -6,7 +6,6 @@ from warmstart.arrays import Array
 from warmstart.models.neural.embedding.fitting import FitPass
 from warmstart.models.neural.embedding.tower import Tower
 from warmstart.models.neural.embedding.tower_network import TowerFactors
-from warmstart.models.neural.ncf.model import NCFConfig
 from warmstart.training.factors import Factors
 from warmstart.training.layers import Dense, Perceptron
 from warmstart.training.operators import gather
@@ -14,11 +13,11 @@ from warmstart.training.sampling import PairBatch
 
 
 class GMFBranch(Factors):
-    """Generalised factorisation: h . (p * q) + b."""
+    """Generalised matrix factorisation scores a pair by h . (p * q) + b."""
 
-    def __init__(self, current: FitPass, config: NCFConfig) -> None:
-        super().__init__(*current.random_vectors(config.dim, 0.01, "product"), "bce", config.l2)
-        self.output = torch.nn.Parameter(torch.ones(config.dim))
+    def __init__(self, fit: FitPass) -> None:
+        super().__init__(*fit.random_vectors(fit.config.dim, 0.01, "product"), "bce", fit.config.l2)
+        self.output = torch.nn.Parameter(torch.ones(fit.config.dim))
         self.bias = torch.nn.Parameter(torch.zeros(1))
 
     def encode(self) -> tuple[Tensor, Tensor]:
@@ -29,15 +28,15 @@ class GMFBranch(Factors):
 
 
 class MLPBranch(TowerFactors):
-    def __init__(self, current: FitPass, config: NCFConfig) -> None:
-        super().__init__(*current.random_vectors(config.dim, 0.01, "perceptron"), "bce", config.l2)
-        rng = current.rng("layers")
-        self.of_users, self.of_items = Dense(config.dim, config.dim, rng), Dense(config.dim, config.dim, rng)
-        widths = [max(1, config.dim >> layer) for layer in range(config.layers)]
-        self.perceptron = Perceptron([*widths, 1], rng, config.dropout)
+    def __init__(self, fit: FitPass, layers: int, dropout: float) -> None:
+        super().__init__(*fit.random_vectors(fit.config.dim, 0.01, "perceptron"), "bce", fit.config.l2)
+        dim, rng = fit.config.dim, fit.rng("layers")
+        self.user_input, self.item_input = Dense(dim, dim, rng), Dense(dim, dim, rng)
+        widths = [max(1, dim >> layer) for layer in range(layers)]
+        self.perceptron = Perceptron([*widths, 1], rng, dropout)
 
     def encode(self) -> tuple[Tensor, Tensor]:
-        return self.of_users(self.users), self.of_items(self.items)
+        return self.user_input(self.users), self.item_input(self.items)
 
     def scores(self, batch: PairBatch) -> Tensor:
         users, items = self.encode()
@@ -45,26 +44,26 @@ class MLPBranch(TowerFactors):
 
 
 class NeuMF(TowerFactors):
-    """Takes the branches over, and starts at the mean of their logits."""
+    """It joins the pre-trained branches, and starts at the mean of their logits."""
 
-    def __init__(self, product: GMFBranch, perceptron: MLPBranch) -> None:
+    def __init__(self, gmf: GMFBranch, mlp: MLPBranch) -> None:
         torch.nn.Module.__init__(self)
-        self.product, self.deep = product, perceptron
+        self.gmf, self.mlp = gmf, mlp
         with torch.no_grad():
-            for weights in (product.output, product.bias, *perceptron.perceptron.layers[-1].parameters()):
+            for weights in (gmf.output, gmf.bias, *mlp.perceptron.layers[-1].parameters()):
                 weights.div_(2)
 
     def scores(self, batch: PairBatch) -> Tensor:
-        return self.product.scores(batch) + self.deep.scores(batch)
+        return self.gmf.scores(batch) + self.mlp.scores(batch)
 
     def loss(self, scores: Tensor, batch: PairBatch) -> Tensor:
-        return self.product.loss(scores, batch) + self.deep.penalty(batch)
+        return self.gmf.loss(scores, batch) + self.mlp.penalty(batch)
 
     def vectors(self) -> tuple[Array, Array]:
-        users, items = map(np.hstack, zip(self.product.vectors(), self.deep.vectors(), strict=True))
+        users, items = map(np.hstack, zip(self.gmf.vectors(), self.mlp.vectors(), strict=True))
         return users, items
 
     def tower(self) -> Tower:
-        tower = self.deep.tower()
-        tower.layers[-1][1][:] += self.product.bias.item()
+        tower = self.mlp.tower()
+        tower.layers[-1][1][:] += self.gmf.bias.item()
         return tower

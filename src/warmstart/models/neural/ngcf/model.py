@@ -1,8 +1,6 @@
 from typing import TYPE_CHECKING, ClassVar
 
-from warmstart.models.neural.embedding.config import PAPER_DROPOUT, PAPER_GRID, SEARCH_SPACE, EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import DROPOUT_GRID, SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import L2, Dropout, Layers, Negatives
 
 if TYPE_CHECKING:
@@ -11,7 +9,7 @@ if TYPE_CHECKING:
 
 class NGCFConfig(EmbeddingConfig):
     search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "dropout": (0.0, 0.1, 0.2, 0.3)}
-    paper_grid: ClassVar = PAPER_GRID | PAPER_DROPOUT
+    paper_grid: ClassVar = DROPOUT_GRID
 
     l2: L2 = 0.02
     negatives: Negatives = 4
@@ -25,7 +23,8 @@ class NGCF(EmbeddingModel):
     config_type = NGCFConfig
 
     @staticmethod
-    def learn(current: "FitPass", config: NGCFConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: NGCFConfig) -> FoldIn:
         from warmstart.models.neural.ngcf.network import NGCFNetwork
 
-        return current.train("training", NGCFNetwork(current, config), config.learning_rate)
+        network = NGCFNetwork(fit, config.layers, config.dropout)
+        return fit.train("training", network, config.learning_rate)

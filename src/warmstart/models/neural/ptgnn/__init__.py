@@ -1,1 +1,1 @@
-"""PT-GNN (Hao et al., WSDM 2021): pre-training a graph network to rebuild cold users and items."""
+"""PT-GNN (Hao et al., WSDM 2021) pre-trains a graph network to reconstruct the embeddings of cold nodes."""

@@ -1,14 +1,14 @@
-"""The five backbones, as choices among a few parts."""
+"""Each of the five backbones is a choice of how neighbours are sampled and aggregated."""
 
 from typing import NamedTuple
 
 
 class Backbone(NamedTuple):
     by_importance: bool = False
-    """Neighbours are drawn by the squared norm of their column of the normalised adjacency, else uniformly."""
-    most_neighbours: int | None = None
+    """Neighbours are drawn by the squared norm of their column of the normalised adjacency, and not uniformly."""
+    max_neighbours: int | None = None
     normalised_sum: bool = False
-    """GCN's aggregate, else a mean."""
+    """Neighbours are aggregated by GCN's normalised sum, and not by their mean."""
     attention: bool = False
     implicit_links: bool = False
     weightless: bool = False
@@ -16,8 +16,8 @@ class Backbone(NamedTuple):
 
 BACKBONES = {
     "graphsage": Backbone(),
-    "gat": Backbone(most_neighbours=10, attention=True),
+    "gat": Backbone(max_neighbours=10, attention=True),
     "fastgcn": Backbone(by_importance=True, normalised_sum=True),
     "fbne": Backbone(by_importance=True, implicit_links=True),
-    "lightgcn": Backbone(most_neighbours=10, normalised_sum=True, weightless=True),
+    "lightgcn": Backbone(max_neighbours=10, normalised_sum=True, weightless=True),
 }

@@ -8,7 +8,7 @@ from warmstart.models.options import L2, Epochs, LearningRate, Negatives, Patien
 
 HEADS = 4
 # Beyond this, a batch of trees no longer fits in a few gigabytes.
-LARGEST_TREE = 5000
+MAX_LEAVES = 5000
 
 
 class PTGNNConfig(Config):
@@ -40,7 +40,7 @@ class PTGNNConfig(Config):
     user_threshold: int = Field(20, ge=1)
     """Users with this many items are well observed, and so are targets of pre-training."""
     item_threshold: int = Field(15, ge=1)
-    """The same for items."""
+    """Items with this many users are well observed."""
     item_vectors: Literal["learned", "encoded"] = "learned"
     """A vector and a bias for each trained item, or the paper's encoding, which ignores `l2` and `negatives`."""
     epochs: Epochs = 200
@@ -48,7 +48,7 @@ class PTGNNConfig(Config):
     pretrain_learning_rate: float = Field(0.001, gt=0)
     """Adam's step size in pre-training; `learning_rate` is for fine-tuning."""
     sampler_learning_rate: float = Field(0.02, gt=0)
-    """In the sampler's own stage, which must change some decision before its patience ends."""
+    """Adam's step size in the sampler's own stage, which must change a decision before its patience ends."""
     learning_rate: LearningRate = 0.0004
     l2: L2 = 0.005
     negatives: Negatives = 64
@@ -56,13 +56,13 @@ class PTGNNConfig(Config):
     """Lambda: the share of each epoch's change that the joint stage keeps."""
 
     def values_to_try(self, grid: bool) -> Mapping[str, Sequence[Any]]:
-        idle = {
+        unused = {
             "teacher_l2": self.teacher == "sgp",
             "learning_rate": self.stages != "all",
             "l2": self.stages != "all" or self.item_vectors == "encoded",
         }
-        values = {name: each for name, each in self.search_space.items() if not idle.get(name)}
-        # At depth 1 the additions have nothing to work on.
+        values = {name: each for name, each in self.search_space.items() if not unused.get(name)}
+        # The meta learner and the sampler act below the first hop, so they need a depth of 2 or more.
         return values if self.variant in ("plain", "basic") else values | {"layers": (2, 3)}
 
     @property
@@ -83,8 +83,8 @@ class PTGNNConfig(Config):
             raise ValueError(f"the meta learner has {HEADS} heads, so set dim to a multiple of {HEADS}")
         if self.teacher == "sgp" and self.dim < 2:
             raise ValueError("SGP's vectors have two halves, so set dim to 2 or more")
-        if (leaves := self.shots * self.fanout ** (self.layers - 1)) > LARGEST_TREE:
+        if (leaves := self.shots * self.fanout ** (self.layers - 1)) > MAX_LEAVES:
             raise ValueError(
-                f"a tree would have {leaves:,} leaves, and the limit is {LARGEST_TREE:,}. Lower fanout, layers or shots"
+                f"a tree would have {leaves:,} leaves, and the limit is {MAX_LEAVES:,}. Lower fanout, layers or shots"
             )
         return self

@@ -1,4 +1,4 @@
-"""Fine-tuning: episodes whose loss is BPR."""
+"""Fine-tuning trains the network to rank items, with the BPR loss."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from warmstart.models.neural.ptgnn.graph import Targets
 from warmstart.models.neural.ptgnn.masking import NeighbourMasking, batches, first_of_each
 from warmstart.models.neural.ptgnn.network import PTGNNNetwork
 from warmstart.models.neural.ptgnn.objective import Episodes
-from warmstart.models.neural.ptgnn.tensors import beside, take
+from warmstart.models.neural.ptgnn.tensors import take, tensor_like
 from warmstart.models.neural.ptgnn.trees import NO_NODE
 from warmstart.training.operators import pair_scores
 
@@ -25,7 +25,7 @@ BATCHES_PER_PAIR_BATCH = 4
 
 
 class ItemEmbeddings(torch.nn.Module):
-    """A vector and a bias for each trained item."""
+    """Each trained item has a vector and a bias of its own."""
 
     def __init__(self, vectors: Array, popularity: Array) -> None:
         super().__init__()
@@ -39,10 +39,10 @@ class FineTuningTask:
         data: Dataset,
         masking: NeighbourMasking,
         network: PTGNNNetwork,
-        catalogue: ItemEmbeddings | None,
+        embeddings: ItemEmbeddings | None,
         config: PTGNNConfig,
     ) -> None:
-        self._masking, self._network, self._catalogue, self._config = masking, network, catalogue, config
+        self._masking, self._network, self._items, self._config = masking, network, embeddings, config
         self._graph = masking.graph
         self._indptr = data.interactions.indptr
         self._pool, self._positions = np.unique(data.interactions.indices, return_inverse=True)
@@ -50,55 +50,55 @@ class FineTuningTask:
 
     def epoch(self, rng: np.random.Generator, device: torch.device) -> Iterator[Episodes]:
         for number, users in enumerate(batches(self._users, rng)):
-            if self._catalogue is not None:
-                yield self.against_catalogue(users, self._catalogue, rng)
-            if self._catalogue is None or number % BATCHES_PER_PAIR_BATCH == 0:
+            if self._items is not None:
+                yield self.against_item_embeddings(users, self._items, rng)
+            if self._items is None or number % BATCHES_PER_PAIR_BATCH == 0:
                 yield self.encoded_pairs(users, rng)
 
     def encoded_pairs(self, users: Array, rng: np.random.Generator) -> Episodes:
-        """The paper's loss: a user, an item of theirs and another item, each encoded without the edge to be found."""
-        liked = self._graph.interactions.draw(users, 1, rng)[:, 0]
-        others, usable = self._negatives(users, 1, rng)
-        nodes = np.concatenate([users, liked, others[:, 0] + self._graph.first_item])
-        targets = self._masking.k_shot_targets(nodes, rng, np.concatenate([liked, users, users]))
+        """The paper's loss encodes a user, a positive and a negative item, each without the edge to be predicted."""
+        positives = self._graph.interactions.draw(users, 1, rng)[:, 0]
+        negatives, usable = self._negatives(users, 1, rng)
+        nodes = np.concatenate([users, positives, negatives[:, 0] + self._graph.first_item])
+        targets = self._masking.k_shot_targets(nodes, rng, np.concatenate([positives, users, users]))
 
         def losses(vectors: Tensor) -> Tensor:
             user, positive, negative = self._network.project(vectors).chunk(3)
-            return softplus((user * (negative - positive)).sum(dim=1)) * beside(user, usable)
+            return softplus((user * (negative - positive)).sum(dim=1)) * tensor_like(user, usable)
 
-        return Episodes(self._graph.sample_trees(_half_as_strangers(targets, rng), rng), losses)
+        return Episodes(self._graph.sample_trees(_hide_half_of_own_vectors(targets, rng), rng), losses)
 
-    def against_catalogue(self, users: Array, catalogue: ItemEmbeddings, rng: np.random.Generator) -> Episodes:
+    def against_item_embeddings(self, users: Array, embeddings: ItemEmbeddings, rng: np.random.Generator) -> Episodes:
         """A user, encoded from a few items or friends, should rank their other items first."""
-        most = 2 * self._graph.shots
-        drawn = self._masking.interactions.draw(users, most + POSITIVES, rng)
-        shown = np.minimum(rng.integers(1, most + 1, len(users)), (drawn != NO_NODE).sum(axis=1) - 1)
-        targets = self._masking.with_friends(users, first_of_each(drawn[:, :most], shown), most, rng)
-        liked = np.take_along_axis(drawn, np.maximum(shown, 0)[:, None] + np.arange(POSITIVES), axis=1)
-        others, usable = self._negatives(users, self._config.negatives, rng)
-        items = np.hstack([np.maximum(liked - self._graph.first_item, 0), others])
-        present = liked != NO_NODE
+        limit = 2 * self._graph.shots
+        drawn = self._masking.interactions.draw(users, limit + POSITIVES, rng)
+        shown = np.minimum(rng.integers(1, limit + 1, len(users)), (drawn != NO_NODE).sum(axis=1) - 1)
+        targets = self._masking.with_friends(users, first_of_each(drawn[:, :limit], shown), limit, rng)
+        positives = np.take_along_axis(drawn, np.maximum(shown, 0)[:, None] + np.arange(POSITIVES), axis=1)
+        negatives, usable = self._negatives(users, self._config.negatives, rng)
+        items = np.hstack([np.maximum(positives - self._graph.first_item, 0), negatives])
+        present = positives != NO_NODE
         shares = (present * usable[:, None] / np.maximum(1, present.sum(axis=1, keepdims=True))).astype(np.float32)
 
         def losses(vectors: Tensor) -> Tensor:
-            rows, columns = beside(vectors, np.arange(len(users))), beside(vectors, items)
+            rows, columns = tensor_like(vectors, np.arange(len(users))), tensor_like(vectors, items)
             user = self._network.project(vectors)
-            scores = pair_scores(user, catalogue.vectors, rows, columns)
-            scores = scores + take(catalogue.biases, items)
+            scores = pair_scores(user, embeddings.vectors, rows, columns)
+            scores = scores + take(embeddings.biases, items)
             each = softplus(scores[:, None, POSITIVES:] - scores[:, :POSITIVES, None]).mean(dim=2)
-            norms = take(catalogue.vectors.square().sum(dim=1), items)
+            norms = take(embeddings.vectors.square().sum(dim=1), items)
             each = each + self._config.l2 * (norms[:, :POSITIVES] + norms[:, POSITIVES:].mean(dim=1, keepdim=True))
-            return (each * beside(each, shares)).sum(dim=1) + self._config.l2 * user.square().sum(dim=1)
+            return (each * tensor_like(each, shares)).sum(dim=1) + self._config.l2 * user.square().sum(dim=1)
 
-        return Episodes(self._graph.sample_trees(_half_as_strangers(targets, rng), rng), losses)
+        return Episodes(self._graph.sample_trees(_hide_half_of_own_vectors(targets, rng), rng), losses)
 
     def _negatives(self, users: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Items that each user lacks, and whether there are any."""
+        """Draw items that each user lacks, and say whether there are any."""
         uniform = rng.random((len(users), count))
         drawn = absent_columns(self._indptr, self._positions, len(self._pool), users.astype(np.int64), uniform)
         return self._pool[drawn].astype(np.int64), drawn[:, 0] >= 0
 
 
-def _half_as_strangers(targets: Targets, rng: np.random.Generator) -> Targets:
-    """So that `plain`, too, learns to encode somebody who has no vector yet."""
+def _hide_half_of_own_vectors(targets: Targets, rng: np.random.Generator) -> Targets:
+    """Hide half of the targets' own vectors, so that `plain` also learns to encode a user who has none."""
     return targets._replace(own_vector=rng.random(len(targets.nodes)) < 0.5)

@@ -1,4 +1,4 @@
-"""The whole course: the teacher, pre-training and fine-tuning."""
+"""A fit trains the teacher, pre-trains the network on its embeddings, and then fine-tunes it."""
 
 from dataclasses import replace
 
@@ -29,17 +29,17 @@ VALIDATION_SIZE, VALIDATES_EVERY = 1 / 3, 3
 
 
 def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[PTGNNNetwork, Array, Array, QueryScaling]:
-    """The network, each item's vector and bias, and the scale of a query's vector."""
-    targets, confidence = np.empty(0, np.int64), QueryScaling()
+    """Return the network, each item's vector and bias, and the scale of a query's vector."""
+    targets, scaling = np.empty(0, np.int64), QueryScaling()
     if config.pretrains and config.stages != "teacher":
-        for complaint in scarcity(data, config):
-            warn(f"{complaint} Until then, pre-training goes without them.")
+        for problem in scarcity(data, config):
+            warn(f"{problem} Until then, pre-training goes without them.")
         targets = well_observed(data, config)
     for part, trainer in passes(data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE):
         truth = train_teacher(part, config, trainer)
         masking = NeighbourMasking(NodeGraph(part, config))
         network = PTGNNNetwork(config, truth, run.rng("network"))
-        # Validation hides some users whole.
+        # Validation hides all the interactions of some users.
         present = targets[masking.graph.interactions.degrees[targets] > 0]
         if len(present) > 1:
             task, held_out = PretextTask(masking, truth, present), None
@@ -48,30 +48,30 @@ def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[PTGNNNetwork, Arr
             Pretraining(network, task, held_out, config, trainer).run()
         vectors, biases = _fine_tune(part, masking, network, truth[len(data.users) :], config, trainer)
         if trainer.validation is not None and config.item_vectors == "learned":
-            encode = Inference(masking.graph, network, run.seed).users_quickly
-            confidence = calibrate(trainer.validation, encode, vectors, biases)
-    return network, vectors, biases, confidence
+            encode = Inference(masking.graph, network, run.seed).users_batched
+            scaling = calibrate(trainer.validation, encode, vectors, biases)
+    return network, vectors, biases, scaling
 
 
 def _fine_tune(
     data: Dataset, masking: NeighbourMasking, network: PTGNNNetwork, start: Array, config: PTGNNConfig, trainer: Trainer
 ) -> tuple[Array, Array]:
-    catalogue = ItemEmbeddings(start, data.popularity) if config.item_vectors == "learned" else None
+    embeddings = ItemEmbeddings(start, data.popularity) if config.item_vectors == "learned" else None
     inference = Inference(masking.graph, network, trainer.run.seed)
 
     def items() -> tuple[Array, Array]:
-        if catalogue is None:
+        if embeddings is None:
             return inference.trained_items(), np.zeros(len(data.items), np.float32)
-        return to_numpy(catalogue.vectors), to_numpy(catalogue.biases)
+        return to_numpy(embeddings.vectors), to_numpy(embeddings.biases)
 
     def scorer() -> Scorer:
-        return Scorer.biased(inference.users_quickly, *items())
+        return Scorer.biased(inference.users_batched, *items())
 
     if config.stages == "all":
-        loss = objective(network, trainer.run.rng("fine-tuning rollouts"), *filter(None, [catalogue]))
-        task = FineTuningTask(data, masking, network, catalogue, config)
+        loss = objective(network, trainer.run.rng("fine-tuning rollouts"), *filter(None, [embeddings]))
+        task = FineTuningTask(data, masking, network, embeddings, config)
         gauge = trainer.gauge(scorer, VALIDATES_EVERY)
-        if gauge is not None and catalogue is None:
+        if gauge is not None and embeddings is None:
             # Rare items start with the longest encodings and fill every list, so NDCG is flat while the loss falls.
             gauge = replace(gauge, early_patience=np.inf)
         trainer.train_by(gauge, "fine-tuning", loss, task, config.learning_rate)

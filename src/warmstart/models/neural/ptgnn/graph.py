@@ -1,4 +1,4 @@
-"""The graph of users, items and friendships, and growing trees in it."""
+"""Neighbourhoods are sampled from one graph of users, items and friendships."""
 
 from typing import NamedTuple
 
@@ -12,11 +12,12 @@ from warmstart.models.neural.ptgnn.backbones import BACKBONES
 from warmstart.models.neural.ptgnn.config import PTGNNConfig
 from warmstart.models.neural.ptgnn.trees import FRIENDSHIP, IMPLICIT, INTERACTION, NO_NODE, SampledTrees
 
+# Importances are rounded to this many levels, so that their cumulative sums are exact.
 WEIGHT_STEPS = 2**24
 
 
 class Adjacency:
-    """The rows of a matrix over nodes, to draw from by the `importance` of each column, or uniformly."""
+    """It draws neighbours from an adjacency matrix, by the `importance` of each column or else uniformly."""
 
     def __init__(self, matrix: Sparse, importance: Array | None = None) -> None:
         self._indptr, self._indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
@@ -26,31 +27,31 @@ class Adjacency:
             self._weights += (importance / importance.max() * WEIGHT_STEPS).astype(np.int64)
         self._cumulative = np.concatenate([[0], np.cumsum(self._weights[self._indices])])
 
-    def draw(self, nodes: Array, count: int, rng: np.random.Generator, *banned: Array) -> Array:
-        """Up to `count` distinct neighbours of each node, in the order drawn, padded with `NO_NODE`."""
-        bans = np.column_stack([*banned, np.full(len(nodes), NO_NODE)]).astype(np.int64)
+    def draw(self, nodes: Array, count: int, rng: np.random.Generator, *excluded: Array) -> Array:
+        """Draw up to `count` distinct neighbours of each node, in the order drawn, padded with `NO_NODE`."""
+        exclusions = np.column_stack([*excluded, np.full(len(nodes), NO_NODE)]).astype(np.int64)
         uniform = rng.random((len(nodes), count))
-        drawn = draw_entries(self._indptr, self._indices, self._cumulative, nodes.astype(np.int64), bans, uniform)
+        drawn = draw_entries(self._indptr, self._indices, self._cumulative, nodes.astype(np.int64), exclusions, uniform)
         drawn[drawn >= 0] = self._indices[drawn[drawn >= 0]]
         return drawn
 
-    def chance(self, nodes: Array, neighbours: Array) -> Array:
-        """Of each neighbour being the first drawn for its node."""
+    def probability(self, nodes: Array, neighbours: Array) -> Array:
+        """Return the probability that each neighbour is the first to be drawn for its node."""
         totals = self._cumulative[self._indptr[nodes + 1]] - self._cumulative[self._indptr[nodes]]
-        chances: Array = self._weights[neighbours] / totals
-        return chances
+        probabilities: Array = self._weights[neighbours] / totals
+        return probabilities
 
 
 class Targets(NamedTuple):
-    """The nodes to be encoded, and what is known of them."""
+    """These are the nodes to be encoded, with their first hops."""
 
     nodes: Array
-    """Each is kept out of its own tree. `NO_NODE` for one that the graph lacks."""
+    """Each is kept out of its own tree. One that the graph lacks is `NO_NODE`."""
     is_item: Array
     neighbours: Array
-    """One row per target, padded with `NO_NODE`."""
+    """Each target has a row, padded with `NO_NODE`."""
     own_vector: Array | bool = True
-    """Whether the `plain` variant may read the target's own vector. The others never do."""
+    """If it is true, the `plain` variant may read the target's own vector. The other variants never do."""
 
 
 class NodeGraph:
@@ -59,7 +60,7 @@ class NodeGraph:
         self._config, self._backbone = config, BACKBONES[config.backbone]
         size = len(data.users) + len(data.items)
         self.bipartite = binary(sp.block_array([[None, data.interactions], [data.interactions.T, None]], format="csr"))
-        # A friend without items has no vector worth reading.
+        # A friend without items has an untrained vector, and is left out.
         self.social = keep_entries(data.friends, data.activity[data.friends.indices] > 0)
         self.social.resize((size, size))
         whole = binary(self.bipartite + self.social)
@@ -68,34 +69,34 @@ class NodeGraph:
         self.interactions = Adjacency(self.bipartite)
         self.neighbours = Adjacency(whole, scale * (whole.T @ scale) if self._backbone.by_importance else None)
         self.shots, self._fanout = (
-            min(count, self._backbone.most_neighbours or count) for count in (config.shots, config.fanout)
+            min(count, self._backbone.max_neighbours or count) for count in (config.shots, config.fanout)
         )
 
     def sample_trees(self, targets: Targets, rng: np.random.Generator, depth: int | None = None) -> SampledTrees:
-        """A tree for each target: its given neighbours, then some of theirs, and so on down."""
+        """Sample a tree for each target: its given neighbours, then `fanout` neighbours of each of those, and so on."""
         count = len(targets.nodes)
         nodes, is_item, links = targets.nodes, targets.is_item, np.full(count, INTERACTION)
         roots = np.where(targets.own_vector & (not self._config.pretrains), nodes, NO_NODE)
         hops = [(roots, is_item, np.arange(count), links, np.ones(count))]
-        banned, start = nodes, 0
+        excluded, start = nodes, 0
         for hop in range(depth or self._config.layers):
             drawn = targets.neighbours
             if hop:
                 # An implicit link already reaches two hops out, so it ends its branch.
                 drawn, direct = np.full((len(nodes), self._fanout), NO_NODE), links != IMPLICIT
-                drawn[direct] = self.neighbours.draw(nodes[direct], self._fanout, rng, banned[direct])
-            parents, children, links, weights = self._children(nodes, is_item, drawn, banned, rng, sampled=hop > 0)
+                drawn[direct] = self.neighbours.draw(nodes[direct], self._fanout, rng, excluded[direct])
+            parents, children, links, weights = self._children(nodes, is_item, drawn, excluded, rng, sampled=hop > 0)
             hops.append((children, children >= self.first_item, parents + start, links, weights))
             start += len(nodes)
-            nodes, is_item, banned = children, hops[-1][1], banned[parents]
+            nodes, is_item, excluded = children, hops[-1][1], excluded[parents]
         nodes, is_item, parents, links, weights = map(np.concatenate, zip(*hops, strict=True))
         ends = np.cumsum([len(hop[0]) for hop in hops])
         return SampledTrees(nodes, is_item, parents, links, weights.astype(np.float32), ends)
 
     def _children(
-        self, nodes: Array, is_item: Array, drawn: Array, banned: Array, rng: np.random.Generator, *, sampled: bool
+        self, nodes: Array, is_item: Array, drawn: Array, excluded: Array, rng: np.random.Generator, *, sampled: bool
     ) -> tuple[Array, ...]:
-        """Parents, children, kinds of link and weights."""
+        """Return the parents, the children, the edge types and the weights of the next hop."""
         parents, slots = np.nonzero(drawn != NO_NODE)
         children = drawn[parents, slots]
         links = np.where((children >= self.first_item) == is_item[parents], FRIENDSHIP, INTERACTION)
@@ -104,26 +105,26 @@ class NodeGraph:
             degrees = siblings = np.bincount(parents)[parents]
             if sampled:
                 degrees = self._degrees[nodes[parents]]
-                chances = np.minimum(1, siblings * self.neighbours.chance(nodes[parents], children))
-                weights = np.where(siblings == self._fanout, 1 / np.where(degrees > siblings, chances, 1), 1)
-            # Times the count that the mean will divide by, which makes it a sum.
+                probabilities = np.minimum(1, siblings * self.neighbours.probability(nodes[parents], children))
+                weights = np.where(siblings == self._fanout, 1 / np.where(degrees > siblings, probabilities, 1), 1)
+            # Multiplying by the count that the mean divides by turns that mean into a sum.
             groups = 2 * parents + links
             weights = weights * np.bincount(groups)[groups] / np.sqrt(degrees * self._degrees[children])
         direct = parents, children, links, weights
         if not self._backbone.implicit_links:
             return direct
         shared = links == INTERACTION
-        implicit = self._implicit_links(nodes, parents[shared], children[shared], banned, rng)
+        implicit = self._implicit_links(nodes, parents[shared], children[shared], excluded, rng)
         joined = [np.concatenate(pair) for pair in zip(direct, implicit, strict=True)]
         order = np.argsort(joined[0], kind="stable")
         return tuple(part[order] for part in joined)
 
     def _implicit_links(
-        self, nodes: Array, parents: Array, shared: Array, banned: Array, rng: np.random.Generator
+        self, nodes: Array, parents: Array, shared: Array, excluded: Array, rng: np.random.Generator
     ) -> tuple[Array, ...]:
-        """One node that shares each visible neighbour, standing for all that do: a mean weighted by overlap."""
-        children = self.interactions.draw(shared, 1, rng, banned[parents], nodes[parents])[:, 0]
+        """Draw one two-hop node through each neighbour, weighted to estimate FBNE's mean of them all by overlap."""
+        children = self.interactions.draw(shared, 1, rng, excluded[parents], nodes[parents])[:, 0]
         found = children != NO_NODE
-        parents, stands_for = parents[found], np.maximum(1, self.interactions.degrees[shared[found]] - 1)
-        weights = stands_for * np.bincount(parents)[parents] / np.bincount(parents, stands_for)[parents]
+        parents, counts = parents[found], np.maximum(1, self.interactions.degrees[shared[found]] - 1)
+        weights = counts * np.bincount(parents)[parents] / np.bincount(parents, counts)[parents]
         return parents, children[found], np.full(len(parents), IMPLICIT), weights

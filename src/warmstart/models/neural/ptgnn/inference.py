@@ -1,4 +1,4 @@
-"""Encoding queries and items with a trained network."""
+"""Encode queries and items with a trained network."""
 
 import zlib
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from warmstart.models.neural.ptgnn.network import PTGNNNetwork
 from warmstart.models.neural.ptgnn.trees import NO_NODE
 from warmstart.training.operators import to_numpy
 
-# Of each kind, in a first hop. It bounds the cost of a query, and a mean of more would barely differ.
-MOST_NEIGHBOURS = 50
-# A small tree is mostly luck, so a node with few neighbours gets several, with this many branches among them.
+# A first hop has at most this many items and this many friends, which bounds the cost of a query.
+MAX_NEIGHBOURS = 50
+# A small tree has high variance, so a node with few neighbours averages several, with this many branches in all.
 BRANCHES = 24
 
 
@@ -27,15 +27,15 @@ class Inference:
     seed: int
 
     def users(self, queries: QueryBatch) -> Array:
-        """One query at a time: batched products round differently, and a row must not depend on the others."""
+        """Encode one query at a time, since batched products round differently and a row must not depend on others."""
         vectors = []
         for query in range(len(queries)):
             rng = queries.rng(query, self.seed)
             vectors.append(self._averaged(queries.users[[query]], False, [self._first_hop(queries, query, rng)], rng))
         return np.vstack(vectors)
 
-    def users_quickly(self, queries: QueryBatch) -> Array:
-        """For validation, where the last bit does not matter."""
+    def users_batched(self, queries: QueryBatch) -> Array:
+        """Encode the queries together, for validation, where rounding does not matter."""
         rng = np.random.default_rng(self.seed)
         first_hops = [self._first_hop(queries, query, rng) for query in range(len(queries))]
         return self._averaged(queries.users, False, first_hops, rng)
@@ -43,21 +43,21 @@ class Inference:
     def trained_items(self) -> Array:
         rng = np.random.default_rng(self.seed)
         nodes = np.arange(self.graph.first_item, len(self.network.table))
-        users = self.graph.interactions.draw(nodes, MOST_NEIGHBOURS, rng)
+        users = self.graph.interactions.draw(nodes, MAX_NEIGHBOURS, rng)
         return self._encode_many(Targets(nodes, np.ones(len(nodes), bool), users), rng)
 
-    def new_items(self, audiences: Sparse) -> Array:
-        """From the users that each has, whatever other items come with it."""
+    def new_items(self, item_users: Sparse) -> Array:
+        """Encode each item from its own users, independently of the other items."""
         vectors = []
-        for item in range(audiences.shape[0]):
-            users = row(audiences, item)
+        for item in range(item_users.shape[0]):
+            users = row(item_users, item)
             rng = np.random.default_rng([self.seed, zlib.crc32(users.astype("<i8").tobytes())])
-            vectors.append(self._averaged(np.array([NO_NODE]), True, [_some(users, users, rng)], rng))
+            vectors.append(self._averaged(np.array([NO_NODE]), True, [_subsample(users, users, rng)], rng))
         return np.vstack(vectors)
 
     def _first_hop(self, queries: QueryBatch, query: int, rng: np.random.Generator) -> Array:
-        items = _some(row(queries.history, query), row(queries.new_history, query), rng)
-        friends = _some(row(queries.friends, query), row(queries.new_friends, query), rng)
+        items = _subsample(row(queries.history, query), row(queries.new_history, query), rng)
+        friends = _subsample(row(queries.friends, query), row(queries.new_friends, query), rng)
         return np.concatenate([items + self.graph.first_item, queries.friend_users[friends]])
 
     def _averaged(self, nodes: Array, is_item: bool, first_hops: Sequence[Array], rng: np.random.Generator) -> Array:
@@ -79,9 +79,9 @@ class Inference:
         return to_numpy(self.network.project(self.network.predict(self.graph.sample_trees(targets, rng))))
 
 
-def _some(neighbours: Array, preferred: Array, rng: np.random.Generator) -> Array:
-    """What a query names comes before what is stored."""
-    if len(neighbours) <= MOST_NEIGHBOURS:
+def _subsample(neighbours: Array, preferred: Array, rng: np.random.Generator) -> Array:
+    """Keep at most `MAX_NEIGHBOURS`, and prefer those that the query names to those that are stored."""
+    if len(neighbours) <= MAX_NEIGHBOURS:
         return neighbours
-    some: Array = neighbours[np.argsort(rng.random(len(neighbours)) - np.isin(neighbours, preferred))[:MOST_NEIGHBOURS]]
-    return some
+    order: Array = np.argsort(rng.random(len(neighbours)) - np.isin(neighbours, preferred))
+    return neighbours[order[:MAX_NEIGHBOURS]]

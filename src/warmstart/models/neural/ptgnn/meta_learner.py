@@ -1,4 +1,4 @@
-"""The meta learner g: a node's vector, estimated from its direct neighbours by self-attention."""
+"""The meta learner g estimates a node's vector from its direct neighbours by self-attention."""
 
 import numpy as np
 import torch
@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from warmstart.models.neural.ptgnn.config import HEADS
-from warmstart.models.neural.ptgnn.tensors import ByKind, beside, sums, take
+from warmstart.models.neural.ptgnn.tensors import PerNodeType, segment_sum, take, tensor_like
 from warmstart.models.neural.ptgnn.trees import IMPLICIT, SampledTrees
 from warmstart.training.layers import Dense
 
@@ -14,7 +14,7 @@ BLOCKS = 2
 
 
 class TransformerBlock(torch.nn.Module):
-    """A Transformer block that normalises before each branch, and starts as the identity."""
+    """This block normalises before each branch, and starts as the identity."""
 
     def __init__(self, dim: int, rng: np.random.Generator) -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class SetEncoder(torch.nn.Module):
         self.blocks = torch.nn.ModuleList(TransformerBlock(dim, rng) for _ in range(BLOCKS))
 
     def forward(self, members: Tensor, present: Tensor) -> Tensor:
-        """Sets by members by coordinates, and which members are not padding."""
+        """`members` has the shape (sets, members, dim), and `present` is false for padding."""
         tokens = members.flatten(0, 1)
         for block in self.blocks:
             tokens = block(tokens, present)
@@ -52,19 +52,19 @@ class SetEncoder(torch.nn.Module):
 class MetaLearner(torch.nn.Module):
     def __init__(self, dim: int, rng: np.random.Generator) -> None:
         super().__init__()
-        self.sets = ByKind(lambda: SetEncoder(dim, rng))
+        self.sets = PerNodeType(lambda: SetEncoder(dim, rng))
 
-    def forward(self, forest: SampledTrees, inputs: Tensor, places: slice) -> Tensor:
-        """An estimate for each of `places`, from its children's `inputs`; zero for one without children."""
-        wanted = (forest.parents >= places.start) & (forest.parents < places.stop) & (forest.links != IMPLICIT)
+    def forward(self, forest: SampledTrees, inputs: Tensor, positions: slice) -> Tensor:
+        """Estimate each of `positions` from its children's `inputs`, or as zero if it has no children."""
+        wanted = (forest.parents >= positions.start) & (forest.parents < positions.stop) & (forest.links != IMPLICIT)
         wanted[: forest.roots] = False
         children = np.flatnonzero(wanted)
         if not len(children):
-            return inputs.new_zeros(places.stop - places.start, inputs.shape[1])
+            return inputs.new_zeros(positions.stop - positions.start, inputs.shape[1])
         parents, first, sizes = np.unique(forest.parents[children], return_index=True, return_counts=True)
         slots = np.arange(sizes.max())
         present = slots < sizes[:, None]
-        # The tables are the encoder's to train: through a frozen g they would cost a backward pass for nothing.
+        # Only the encoder trains the table, so a frozen meta learner needs no backward pass.
         members = take(inputs.detach(), children[first[:, None] + slots * present])
-        estimates = self.sets(forest.is_item[parents], members, beside(inputs, present))
-        return sums(estimates, parents - places.start, places.stop - places.start)
+        estimates = self.sets(forest.is_item[parents], members, tensor_like(inputs, present))
+        return segment_sum(estimates, parents - positions.start, positions.stop - positions.start)

@@ -32,22 +32,22 @@ class PTGNN(Model):
     config: PTGNNConfig
     seed: int
     weights: Arrays
-    """The network's."""
+    """This is the network's state dict."""
     vectors: Array
     biases: Array
-    confidence: QueryScaling
+    scaling: QueryScaling
 
     @classmethod
     def fit(cls, data: Dataset, config: PTGNNConfig, run: Run) -> Self:
         from warmstart.models.neural.ptgnn.fitting import fit
 
-        network, vectors, biases, confidence = fit(data, config, run)
+        network, vectors, biases, scaling = fit(data, config, run)
         weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-        return cls(data, config, run.seed, weights, vectors, biases, confidence)
+        return cls(data, config, run.seed, weights, vectors, biases, scaling)
 
     @cached_property
     def inference(self) -> "Inference":
-        """Built at the first query, so that inspecting a model does not import torch."""
+        """It is built at the first query, so that inspecting a model does not import torch."""
         import torch
 
         from warmstart.models.neural.ptgnn.graph import NodeGraph
@@ -74,7 +74,7 @@ class PTGNN(Model):
         return new.audience_profiles(self.weights["table"][: len(self.data.users)])
 
     def _encode(self, queries: QueryBatch) -> Array:
-        return self.confidence.scale(self.inference.users(queries), queries)
+        return self.scaling.scale(self.inference.users(queries), queries)
 
     def _score_trained(self, users: Array) -> Array:
         scores: Array = np.matvec(self.vectors, users) + self.biases
@@ -87,10 +87,10 @@ class PTGNN(Model):
 
     def to_arrays(self) -> Arrays:
         own = {"seed": np.array([self.seed]), "vectors": self.vectors, "biases": self.biases}
-        return own | {"confidence": np.array(self.confidence)} | nest("network", self.weights)
+        return own | {"confidence": np.array(self.scaling)} | nest("network", self.weights)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: PTGNNConfig) -> Self:
         require_extra("neural", "answering from ptgnn", "torch")
-        seed, confidence = int(arrays["seed"][0]), QueryScaling(*arrays["confidence"].tolist())
-        return cls(data, config, seed, unnest("network", arrays), arrays["vectors"], arrays["biases"], confidence)
+        seed, scaling = int(arrays["seed"][0]), QueryScaling(*arrays["confidence"].tolist())
+        return cls(data, config, seed, unnest("network", arrays), arrays["vectors"], arrays["biases"], scaling)

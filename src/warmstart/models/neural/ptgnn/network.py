@@ -1,4 +1,4 @@
-"""The parts of one backbone and variant, put together."""
+"""The network joins the input table, the encoder, and the variant's meta learner and neighbour sampler."""
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from warmstart.models.neural.ptgnn.config import PTGNNConfig
 from warmstart.models.neural.ptgnn.encoder import TreeEncoder
 from warmstart.models.neural.ptgnn.meta_learner import MetaLearner
 from warmstart.models.neural.ptgnn.sampler import NeighbourSampler, Rollout
-from warmstart.models.neural.ptgnn.tensors import beside, take
+from warmstart.models.neural.ptgnn.tensors import take, tensor_like
 from warmstart.models.neural.ptgnn.trees import NO_NODE, SampledTrees
 
 
@@ -25,16 +25,16 @@ class PTGNNNetwork(torch.nn.Module):
 
     def inputs(self, forest: SampledTrees) -> Tensor:
         rows = take(self.table, np.maximum(forest.nodes, 0))
-        return rows.index_fill_(0, beside(rows, np.flatnonzero(forest.nodes == NO_NODE)), 0)
+        return rows.index_fill_(0, tensor_like(rows, np.flatnonzero(forest.nodes == NO_NODE)), 0)
 
     def estimate(self, forest: SampledTrees) -> Tensor:
-        """The roots' vectors by the meta learner alone."""
+        """Estimate the roots' vectors by the meta learner alone."""
         assert self.meta_learner is not None
         estimates: Tensor = self.meta_learner(forest, self.inputs(forest), forest.hop(0))
         return estimates
 
     def encode(self, forest: SampledTrees) -> Tensor:
-        """The roots' vectors from the trees as they are."""
+        """Encode the roots from the trees as they are, without pruning."""
         inputs, estimates = self.inputs(forest), None
         if self.meta_learner is not None:
             inner = self.meta_learner(forest, inputs, slice(forest.roots, int(forest.ends[-2])))
@@ -50,9 +50,9 @@ class PTGNNNetwork(torch.nn.Module):
 
     @torch.no_grad()
     def predict(self, forest: SampledTrees) -> Tensor:
-        """The roots' vectors, after any pruning."""
+        """Encode the roots, after the sampler has pruned the trees if there is one."""
         return self.encode(forest if self.sampler is None else forest.pruned(self.rollouts(forest)[0].kept))
 
     def project(self, vectors: Tensor) -> Tensor:
-        """Into the space where a user's score for an item is a dot product."""
+        """Project vectors into the space where a user's score for an item is a dot product."""
         return (vectors @ self.projection).tanh()

@@ -1,4 +1,4 @@
-"""Turning a batch of episodes into a loss, with REINFORCE where a sampler prunes them."""
+"""A batch of episodes becomes a loss, with a REINFORCE term where a sampler prunes the trees."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,11 +17,11 @@ class Episodes(NamedTuple):
     forest: SampledTrees
     """Where an episode has several trees, all first trees come before all second ones."""
     losses: Callable[[Tensor], Tensor]
-    """From the roots' vectors to one loss per episode."""
+    """It maps the roots' vectors to one loss per episode."""
 
 
 class EpisodeLoss(torch.nn.Module):
-    """Trains whichever of the network's parts, and of `others`, are not frozen."""
+    """Minimising it trains whichever of the network's parts, and of `others`, are not frozen."""
 
     def __init__(
         self, network: PTGNNNetwork, encode: Callable[[SampledTrees], Tensor], *others: torch.nn.Module
@@ -45,13 +45,13 @@ class ReinforceLoss(EpisodeLoss):
         loss = episodes.losses(self._encode(first))
         with torch.no_grad():
             losses = torch.stack([loss, *(episodes.losses(self._encode(forest)) for forest in rest)])
-        log_chances = torch.stack([rollout.log_chance.view(-1, len(loss)).sum(dim=0) for rollout in rollouts])
+        log_probs = torch.stack([rollout.log_prob.view(-1, len(loss)).sum(dim=0) for rollout in rollouts])
         # The reward is the loss that pruning saves. The unpruned loss cancels against the baseline.
-        return loss.mean() + ((losses - losses.mean(dim=0)) * log_chances).mean()
+        return loss.mean() + ((losses - losses.mean(dim=0)) * log_probs).mean()
 
 
 def objective(network: PTGNNNetwork, rng: np.random.Generator, *others: torch.nn.Module) -> EpisodeLoss:
-    """Of the whole network."""
+    """Return the loss of the whole network."""
     if network.sampler is None:
         return EpisodeLoss(network, network.encode, *others)
     return ReinforceLoss(network, rng, *others)

@@ -1,4 +1,4 @@
-"""The pretext task and its four stages: rebuild a well-observed node's vector from a few neighbours."""
+"""Pre-training learns, in four stages, to reconstruct a well-observed node's vector from a few neighbours."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from warmstart.models.neural.ptgnn.config import PTGNNConfig
 from warmstart.models.neural.ptgnn.masking import NeighbourMasking, batches
 from warmstart.models.neural.ptgnn.network import PTGNNNetwork
 from warmstart.models.neural.ptgnn.objective import EpisodeLoss, Episodes, objective
-from warmstart.models.neural.ptgnn.tensors import beside
+from warmstart.models.neural.ptgnn.tensors import tensor_like
 from warmstart.models.neural.ptgnn.trees import SampledTrees
 from warmstart.training.learners import Sampler
 from warmstart.training.trainer import Gauge, Trainer
@@ -22,17 +22,17 @@ from warmstart.training.trainer import Gauge, Trainer
 VALIDATION_SHARE, VALIDATION_EPISODES = 0.1, 512
 # The pretext task has far fewer targets than fine-tuning has pairs, and shows sooner that it has stopped improving.
 SHARE_OF_PATIENCE = 1 / 3
-# Damped steps raise the cosine by crumbs for as long as they are allowed to, at several times the cost of all the rest.
-LEAST_JOINT_GAIN = 0.0005
+# Soft updates keep raising the cosine by tiny amounts, so without a minimum gain the joint stage dominates the fit.
+MIN_JOINT_GAIN = 0.0005
 
 
 @dataclass(frozen=True)
 class PretextTask:
-    """Episodes whose loss is one minus the cosine with the ground truth."""
+    """An episode's loss is one minus the cosine of the predicted vector with the ground truth."""
 
     masking: NeighbourMasking
     truth: Array
-    """A vector for each node, of which only those of `targets` are read."""
+    """It has a vector for each node, but only those of `targets` are read."""
     targets: Array
     depth: int | None = None
 
@@ -43,20 +43,17 @@ class PretextTask:
 
     def episodes(self, nodes: Array, rng: np.random.Generator) -> Episodes:
         forest = self.masking.graph.sample_trees(self.masking.k_shot_targets(nodes, rng), rng, self.depth)
-        return Episodes(forest, lambda vectors: 1 - cosine_similarity(vectors, beside(vectors, self.truth[nodes])))
+        return Episodes(forest, lambda vectors: 1 - cosine_similarity(vectors, tensor_like(vectors, self.truth[nodes])))
 
     def split(self, rng: np.random.Generator) -> tuple["PretextTask", "PretextTask"]:
-        """The task on most of its targets, and on the rest."""
+        """Split the targets into a training task and a validation task."""
         held, rest = np.split(rng.permutation(self.targets), [max(1, int(VALIDATION_SHARE * len(self.targets)))])
         return replace(self, targets=rest), replace(self, targets=held)
 
     def gauge(self, predict: Callable[[SampledTrees], Tensor], rng: np.random.Generator) -> Gauge:
-        """On a fixed number of fixed episodes, which repeat the targets where those are few."""
-        fixed = list(
-            replace(self, targets=np.resize(rng.permutation(self.targets), VALIDATION_EPISODES)).epoch(
-                rng, torch.device("cpu")
-            )
-        )
+        """Measure the mean cosine on a fixed set of episodes, which repeat the targets where those are few."""
+        targets = np.resize(rng.permutation(self.targets), VALIDATION_EPISODES)
+        fixed = list(replace(self, targets=targets).epoch(rng, torch.device("cpu")))
 
         @torch.no_grad()
         def cosine() -> float:
@@ -67,7 +64,7 @@ class PretextTask:
 
 @dataclass(frozen=True)
 class SoftUpdate:
-    """The soft update: after each epoch, every parameter keeps only a share of its change."""
+    """After each epoch, every parameter keeps only a share of its change."""
 
     task: Sampler
     network: PTGNNNetwork
@@ -95,7 +92,7 @@ class Pretraining:
         self._task, self._held_out = task, held_out
 
     def run(self) -> None:
-        """The stages that the variant has."""
+        """Run the stages that the variant has."""
         if self._network.meta_learner is not None:
             self.train_meta_learner()
         self.train_encoder()
@@ -104,11 +101,9 @@ class Pretraining:
             self.train_jointly()
 
     def train_meta_learner(self) -> None:
-        network = self._network
-        task = replace(self._task, depth=1)
-        self._train(
-            "meta learner", EpisodeLoss(network, network.estimate), task, network.estimate, network.meta_learner
-        )
+        network, task = self._network, replace(self._task, depth=1)
+        loss = EpisodeLoss(network, network.estimate)
+        self._train("meta learner", loss, task, network.estimate, network.meta_learner)
 
     def train_encoder(self) -> None:
         network = self._network
@@ -124,7 +119,7 @@ class Pretraining:
         network = self._network
         task = SoftUpdate(self._task, network, self._config.soft_update)
         loss = objective(network, self._rng("joint rollouts"))
-        self._train("joint", loss, task, network.predict, network, least_gain=LEAST_JOINT_GAIN)
+        self._train("joint", loss, task, network.predict, network, least_gain=MIN_JOINT_GAIN)
 
     def _train(
         self,
@@ -132,12 +127,12 @@ class Pretraining:
         loss: EpisodeLoss,
         task: Sampler,
         predict: Callable[[SampledTrees], Tensor],
-        *learning: torch.nn.Module | Tensor | None,
+        *trainable: torch.nn.Module | Tensor | None,
         rate: float | None = None,
         least_gain: float = 0.0,
     ) -> None:
         self._network.requires_grad_(False)
-        for part in learning:
+        for part in trainable:
             assert part is not None
             part.requires_grad_(True)
         gauge = None if self._held_out is None else self._held_out.gauge(predict, self._rng("held-out episodes"))

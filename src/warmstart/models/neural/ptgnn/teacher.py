@@ -1,4 +1,4 @@
-"""The ground truth: vectors learned from whole histories."""
+"""The teacher learns the ground-truth vectors from whole histories."""
 
 from dataclasses import replace
 
@@ -21,29 +21,29 @@ from warmstart.training.sampling import PairBatch
 from warmstart.training.trainer import Trainer
 
 HIDDEN, NEGATIVES, LEARNING_RATE = 8, 8, 0.02
-# Without it the perceptron magnifies small vectors, and so escapes their L2.
+# Without weight decay the perceptron magnifies small vectors, and so escapes their L2.
 LAYER_DECAY = 0.01
 
 
 class SharedNCF(TowerFactors):
-    """A dot product plus a perceptron over the same tables, so that each node has one vector to be rebuilt."""
+    """Its dot product and its perceptron share their tables, so that each node has one vector to be reconstructed."""
 
-    def __init__(self, current: FitPass) -> None:
-        dim, rng = current.config.dim, current.rng("teacher's layers")
-        super().__init__(*current.random_vectors(dim, 0.01, "teacher"), "bce", current.config.l2)
-        self.of_users, self.of_items = Dense(dim, HIDDEN, rng), Dense(dim, HIDDEN, rng)
+    def __init__(self, fit: FitPass) -> None:
+        dim, rng = fit.config.dim, fit.rng("teacher's layers")
+        super().__init__(*fit.random_vectors(dim, 0.01, "teacher"), "bce", fit.config.l2)
+        self.user_input, self.item_input = Dense(dim, HIDDEN, rng), Dense(dim, HIDDEN, rng)
         self.perceptron = Perceptron([HIDDEN, 1], rng)
 
     def encode(self) -> tuple[Tensor, Tensor]:
-        return self.of_users(self.users), self.of_items(self.items)
+        return self.user_input(self.users), self.item_input(self.items)
 
     def scores(self, batch: PairBatch) -> Tensor:
         users = gather(self.users, batch.users)
-        deep = self.through_tower(self.of_users(users), gather(self.of_items(self.items), batch.items))
+        deep = self.through_tower(self.user_input(users), gather(self.item_input(self.items), batch.items))
         return pair_scores(users, self.items, torch.arange(len(users), device=users.device), batch.items) + deep
 
     def penalty(self, batch: PairBatch) -> Tensor:
-        layers = self.of_users, self.of_items, *self.perceptron.layers
+        layers = self.user_input, self.item_input, *self.perceptron.layers
         return super().penalty(batch) + LAYER_DECAY * sum(layer.weight.square().sum() for layer in layers)
 
     @torch.no_grad()
@@ -53,7 +53,7 @@ class SharedNCF(TowerFactors):
 
 
 def train_teacher(data: Dataset, config: PTGNNConfig, trainer: Trainer) -> Array:
-    """A vector for each user, then for each item."""
+    """Return a vector for each user, then for each item."""
     trainer = replace(trainer, prefix="teacher's ")
     return trainer.once((config.teacher, config.dim, config.teacher_l2), lambda: _train_teacher(data, config, trainer))
 
@@ -61,11 +61,11 @@ def train_teacher(data: Dataset, config: PTGNNConfig, trainer: Trainer) -> Array
 def _train_teacher(data: Dataset, config: PTGNNConfig, trainer: Trainer) -> Array:
     if config.teacher == "sgp":
         options = SGPConfig.parse({"dim": config.dim})
-        current = FitPass(data, options, trainer)
-        vectors = fine_tune(current, options, pretrain(current, options))
+        fit = FitPass(data, options, trainer)
+        vectors = fine_tune(fit, options, pretrain(fit, options))
     else:
         settings = {"dim": config.dim, "l2": config.teacher_l2, "negatives": NEGATIVES}
-        current = FitPass(data, EmbeddingConfig.parse(settings), trainer)
-        learned = current.train("NCF", SharedNCF(current), LEARNING_RATE).vectors
+        fit = FitPass(data, EmbeddingConfig.parse(settings), trainer)
+        learned = fit.train("NCF", SharedNCF(fit), LEARNING_RATE).vectors
         vectors = Embeddings(*(side[:, : config.dim] for side in learned))
     return np.vstack(vectors)

@@ -1,4 +1,4 @@
-"""Small pieces that the encoder, the meta learner and the sampler share."""
+"""The encoder, the meta learner and the sampler share these tensor operations."""
 
 from collections.abc import Callable
 
@@ -10,21 +10,21 @@ from warmstart.arrays import Array
 from warmstart.training.operators import gather
 
 
-def beside(tensor: Tensor, array: Array) -> Tensor:
-    """The array, on that tensor's device."""
+def tensor_like(tensor: Tensor, array: Array) -> Tensor:
+    """Return the array as a tensor on the same device as `tensor`."""
     return torch.from_numpy(np.ascontiguousarray(array)).to(tensor.device)
 
 
 def take(tensor: Tensor, rows: Array) -> Tensor:
-    return gather(tensor, beside(tensor, rows))
+    return gather(tensor, tensor_like(tensor, rows))
 
 
-def sums(values: Tensor, groups: Array, count: int) -> Tensor:
-    return values.new_zeros(count, *values.shape[1:]).index_add(0, beside(values, groups), values)
+def segment_sum(values: Tensor, groups: Array, count: int) -> Tensor:
+    return values.new_zeros(count, *values.shape[1:]).index_add(0, tensor_like(values, groups), values)
 
 
-class ByKind(torch.nn.Module):
-    """One module for the rows of users and another for those of items."""
+class PerNodeType(torch.nn.Module):
+    """It applies one module to the rows of users and another to those of items."""
 
     def __init__(self, make: Callable[[], torch.nn.Module]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Which nodes are observed well enough for their vectors to be a ground truth."""
+"""Only a well-observed node's vector is reliable enough to serve as a ground truth."""
 
 import numpy as np
 
@@ -6,27 +6,27 @@ from warmstart.arrays import Array
 from warmstart.data.dataset import Dataset
 from warmstart.models.neural.ptgnn.config import PTGNNConfig
 
-FEWEST_TARGETS = 30
+MIN_TARGETS = 30
 
 
 def well_observed(data: Dataset, config: PTGNNConfig) -> Array:
-    """Users, then items, numbered as one. A kind of which there are too few is left out."""
+    """Return the well-observed nodes, with items numbered after users. A kind with too few is left out."""
     flags = data.activity >= config.user_threshold, data.popularity >= config.item_threshold
-    return np.flatnonzero(np.concatenate([warm & (warm.sum() >= FEWEST_TARGETS) for warm in flags]))
+    return np.flatnonzero(np.concatenate([warm & (warm.sum() >= MIN_TARGETS) for warm in flags]))
 
 
 def scarcity(data: Dataset, config: PTGNNConfig) -> list[str]:
-    """A complaint, with its remedy, for each kind of node of which too few are well observed."""
-    complaints = []
+    """Return a message, with its remedy, for each kind of node of which too few are well observed."""
+    messages = []
     for kind, degrees, threshold in (
         ("user", data.activity, config.user_threshold),
         ("item", data.popularity, config.item_threshold),
     ):
-        if (count := np.count_nonzero(degrees >= threshold)) < FEWEST_TARGETS:
-            enough = int(np.sort(degrees)[-FEWEST_TARGETS]) if len(degrees) >= FEWEST_TARGETS else 0
+        if (count := np.count_nonzero(degrees >= threshold)) < MIN_TARGETS:
+            enough = int(np.sort(degrees)[-MIN_TARGETS]) if len(degrees) >= MIN_TARGETS else 0
             remedy = f"Set {kind}_threshold={enough} or lower." if enough else f"No {kind}_threshold helps: add data."
-            complaints.append(
+            messages.append(
                 f"too few {kind}s are well observed for PT-GNN to learn from: {count} have {threshold} interactions "
-                f"or more, and it needs {FEWEST_TARGETS}. {remedy}"
+                f"or more, and it needs {MIN_TARGETS}. {remedy}"
             )
-    return complaints
+    return messages

@@ -1,4 +1,4 @@
-"""A batch of sampled trees, without padding."""
+"""A batch of sampled neighbourhoods is held as trees in flat arrays, without padding."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,25 +7,25 @@ import numpy as np
 
 from warmstart.arrays import Array
 
-# How a child is linked to its parent. Each kind of link is aggregated apart.
+# These are the types of edge between a child and its parent. Each type is aggregated separately.
 INTERACTION, FRIENDSHIP, IMPLICIT = range(3)
 NO_NODE = -1
 
 
 @dataclass(frozen=True, eq=False)
 class SampledTrees:
-    """One entry per place in any tree: hop by hop, and within a hop in the order of the parents."""
+    """Each array has an entry for each position in the trees, ordered by hop and then by parent."""
 
     nodes: Array
-    """Users, then items, numbered as one. `NO_NODE` for a root whose own vector is not to be read."""
+    """Items are numbered after the users. A root whose own vector must not be read is `NO_NODE`."""
     is_item: Array
     parents: Array
-    """The place of the parent; a root's own."""
+    """This is the position of the parent, or a root's own position."""
     links: Array
     weights: Array
-    """The backbone's factor on this child, within the mean over its parent's links of the same kind."""
+    """The backbone multiplies a child by this, within the mean over its parent's edges of the same type."""
     ends: Array
-    """Where each hop ends. Hop 0 is the roots."""
+    """Each hop ends at one of these positions. Hop 0 is the roots."""
 
     @property
     def roots(self) -> int:
@@ -39,15 +39,15 @@ class SampledTrees:
         return slice(self.ends[number - 1] if number else 0, self.ends[number])
 
     @cached_property
-    def trees(self) -> Array:
-        """The root above each place."""
-        trees = self.parents.copy()
+    def root_of(self) -> Array:
+        """This is the root above each position."""
+        roots = self.parents.copy()
         for number in range(2, self.depth + 1):
-            trees[self.hop(number)] = trees[self.parents[self.hop(number)]]
-        return trees
+            roots[self.hop(number)] = roots[self.parents[self.hop(number)]]
+        return roots
 
     def pruned(self, kept: Array) -> "SampledTrees":
-        """Only the `kept` places, which include the parents of all of them."""
+        """Keep only the `kept` positions, which must include their own parents."""
         counts = np.concatenate([[0], np.cumsum(kept)])
         parents = counts[self.parents[kept]]
         return SampledTrees(

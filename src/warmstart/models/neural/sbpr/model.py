@@ -1,8 +1,6 @@
 from typing import TYPE_CHECKING
 
-from warmstart.models.neural.embedding.config import EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import L2, Negatives
 
 if TYPE_CHECKING:
@@ -21,9 +19,9 @@ class SBPR(EmbeddingModel):
     social = True
 
     @staticmethod
-    def learn(current: "FitPass", config: SBPRConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: SBPRConfig) -> FoldIn:
         from warmstart.models.neural.sbpr.network import SBPRNetwork, SocialSampler
 
-        network = SBPRNetwork(*current.random_vectors(config.dim, 0.01), "bpr", config.l2)
-        sampler = SocialSampler(current.data, config.negatives, config.batch_size)
-        return current.train("training", network, config.learning_rate, sampler)
+        network = SBPRNetwork(*fit.random_vectors(config.dim, 0.01), "bpr", config.l2)
+        sampler = SocialSampler(fit.data, config.negatives, config.batch_size)
+        return fit.train("training", network, config.learning_rate, sampler)

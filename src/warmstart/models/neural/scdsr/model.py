@@ -2,9 +2,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from warmstart.models.neural.embedding.config import SEARCH_SPACE
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingModel, FoldIn
 from warmstart.models.neural.lightgcn.model import LightGCNConfig
 from warmstart.models.options import SelfSupervision, Temperature
 
@@ -18,7 +16,7 @@ class SCDSRConfig(LightGCNConfig):
     ssl_weight: SelfSupervision = 0.01
     temperature: Temperature = 0.2
     anchors: int = Field(1024, ge=1)
-    """Most bridge users of a batch that enter the contrastive loss."""
+    """At most this many bridge users of a batch enter the contrastive loss."""
 
 
 class SCDSR(EmbeddingModel):
@@ -29,7 +27,8 @@ class SCDSR(EmbeddingModel):
     reconstruction = True
 
     @staticmethod
-    def learn(current: "FitPass", config: SCDSRConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: SCDSRConfig) -> FoldIn:
         from warmstart.models.neural.scdsr.network import SCDSRNetwork
 
-        return current.train("training", SCDSRNetwork(current, config), config.learning_rate)
+        network = SCDSRNetwork(fit, config.layers, config.ssl_weight, config.temperature, config.anchors)
+        return fit.train("training", network, config.learning_rate)

@@ -2,9 +2,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from warmstart.models.neural.embedding.config import SEARCH_SPACE
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingModel, FoldIn
 from warmstart.models.neural.lightgcn.model import LightGCNConfig
 from warmstart.models.options import SelfSupervision, Temperature
 
@@ -18,20 +16,20 @@ class SGLConfig(LightGCNConfig):
     ssl_weight: SelfSupervision = 0.02
     temperature: Temperature = 0.2
     edge_dropout: float = Field(0.1, ge=0, lt=1)
-    """Share of the interactions that each thinned graph loses, redrawn for every epoch."""
+    """Share of the interactions that each augmented graph loses, redrawn for every epoch."""
     anchors: int = Field(256, ge=1)
-    """Most users, and most items, of a batch that enter the contrastive loss."""
+    """At most this many users, and this many items, of a batch enter the contrastive loss."""
 
 
 class SGL(EmbeddingModel):
-    """LightGCN, also trained to recognise each node across two thinned graphs."""
+    """LightGCN, also trained to recognise each node across two graphs with edge dropout."""
 
     config_type = SGLConfig
 
     @staticmethod
-    def learn(current: "FitPass", config: SGLConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: SGLConfig) -> FoldIn:
         from warmstart.models.neural.sgl.network import SGLNetwork, ViewSampler
 
-        return current.train(
-            "training", SGLNetwork(current, config), config.learning_rate, ViewSampler(current, config)
-        )
+        network = SGLNetwork(fit, config.layers, config.ssl_weight, config.temperature)
+        sampler = ViewSampler(fit, config.edge_dropout, config.anchors)
+        return fit.train("training", network, config.learning_rate, sampler)

@@ -1,1 +1,1 @@
-"""SGP: social pre-training, Gaussian-mixture distillation, fine-tuning. `docs/sgp.md` lists our departures."""
+"""SGP pre-trains on friendships, distils by Gaussian mixtures, and fine-tunes. `docs/sgp.md` lists our departures."""

@@ -3,10 +3,10 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from warmstart.models.neural.embedding.config import PAPER_DROPOUT, PAPER_GRID, SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.neural.embedding.config import DROPOUT_GRID, SEARCH_SPACE, EmbeddingConfig
 from warmstart.models.neural.sgp.similarity import Trust
 
-# `literal` starts from vectors that say nothing, and `last` learns slowly: both need time.
+# `literal` starts from uninformative vectors and `last` learns slowly, so the preset trains for longer.
 PAPER = {
     "readout": "last",
     "distill": "literal",
@@ -24,7 +24,7 @@ class SGPConfig(EmbeddingConfig):
         "pretrain_l2": (3e-4, 0.003, 0.01, 0.03, 0.1),
         "components": (2, 4, 6, 8, 10),
     }
-    paper_grid: ClassVar = PAPER_GRID | PAPER_DROPOUT | {"components": (2, 4, 6, 8, 10)}
+    paper_grid: ClassVar = DROPOUT_GRID | {"components": (2, 4, 6, 8, 10)}
 
     preset: Literal["default", "paper"] = "default"
     """`paper` follows the text as written; any option that you set overrules it."""

@@ -8,7 +8,7 @@ from warmstart.kernels.mixture import fit_row_mixtures
 
 ITERATIONS = 100
 TOLERANCE = 1e-3
-# A component can close in on a single value. The floor follows the data's own variance, whatever its scale.
+# A component can collapse onto a single value. The floor follows the data's own variance, whatever its scale.
 RELATIVE_FLOOR, ABSOLUTE_FLOOR = 1e-3, 1e-12
 
 
@@ -17,8 +17,8 @@ def reconstruct(vectors: Array, method: str, components: int, rng: np.random.Gen
     if method == "reload":
         return vectors
     if method == "population":
-        _, means, variances, labels = fit_population_mixture(vectors, _spread_labels(vectors, components, rng))
-        centres, spreads = means[labels], variances[labels]
+        _, means, variances, labels = fit_population_mixture(vectors, _initial_labels(vectors, components, rng))
+        centres, variance = means[labels], variances[labels]
     else:
         width = vectors.shape[1]
         components = min(components, width)
@@ -28,39 +28,39 @@ def reconstruct(vectors: Array, method: str, components: int, rng: np.random.Gen
             # The paper gives the components no order. Ours start sorted, which would make every vector a ramp.
             order = rng.permuted(np.tile(np.arange(components), (len(vectors), 1)), axis=1)
             labels = order[:, np.arange(width) * components // width]
-        centres, spreads = np.take_along_axis(means, labels, 1), np.take_along_axis(variances, labels, 1)
-    redrawn: Array = rng.normal(centres, np.sqrt(spreads)).astype(np.float32)
+        centres, variance = np.take_along_axis(means, labels, 1), np.take_along_axis(variances, labels, 1)
+    redrawn: Array = rng.normal(centres, np.sqrt(variance)).astype(np.float32)
     return redrawn
 
 
 def fit_population_mixture(
     vectors: Array, labels: Array, iterations: int = ITERATIONS, tolerance: float = TOLERANCE
 ) -> tuple[Array, Array, Array, Array]:
-    """EM for one mixture with diagonal covariances over all rows, starting from `labels`.
+    """Fit one mixture with diagonal covariances to all rows by EM, starting from `labels`.
 
-    Returns the weights, means, variances and each row's likeliest component.
+    Return the weights, means, variances and each row's likeliest component.
     """
     values = vectors.astype(np.float64)
     squares = values**2
     floor = RELATIVE_FLOOR * values.var() + ABSOLUTE_FLOOR
-    shares = np.eye(labels.max() + 1)[labels]
+    posteriors = np.eye(labels.max() + 1)[labels]
     previous = -np.inf
     for _ in range(iterations + 1):
-        mass = shares.sum(axis=0)[:, None] + 1e-14
-        weights, means = mass[:, 0] / len(values), shares.T @ values / mass
-        variances = np.maximum(shares.T @ squares / mass - means**2, 0) + floor
+        mass = posteriors.sum(axis=0)[:, None] + 1e-14
+        weights, means = mass[:, 0] / len(values), posteriors.T @ values / mass
+        variances = np.maximum(posteriors.T @ squares / mass - means**2, 0) + floor
         distances = squares @ (1 / variances).T - 2 * values @ (means / variances).T
         constants = (means**2 / variances + np.log(2 * np.pi * variances)).sum(axis=1)
         joint = np.log(weights) - 0.5 * (distances + constants)
-        shares = softmax(joint, axis=1)
+        posteriors = softmax(joint, axis=1)
         likelihood = np.logaddexp.reduce(joint, axis=1).mean()
         if abs(likelihood - previous) < tolerance:
             break
         previous = likelihood
-    return weights, means, variances, shares.argmax(axis=1)
+    return weights, means, variances, posteriors.argmax(axis=1)
 
 
-def _spread_labels(vectors: Array, components: int, rng: np.random.Generator) -> Array:
+def _initial_labels(vectors: Array, components: int, rng: np.random.Generator) -> Array:
     """Assign each row to the nearest of a few rows picked at random."""
     centres = vectors[rng.choice(len(vectors), min(components, len(vectors)), replace=False)]
     labels: Array = ((centres**2).sum(axis=1) - 2 * vectors @ centres.T).argmin(axis=1)

@@ -41,11 +41,11 @@ class SGP(Model):
     seed: int
     space: EmbeddingSpace
     pretrained: Embeddings
-    """Kept so that any SGP model can be fine-tuned again."""
+    """They are kept so that any SGP model can be fine-tuned again."""
     pretrained_space: EmbeddingSpace | None
-    """Where `newcomer=sample` scores."""
+    """Under `newcomer=sample`, newcomers are scored in this space."""
     inherited_pairs: Sparse | None
-    """The interactions that the pre-trained stage learned from, if it came from an earlier fit."""
+    """If the pre-trained stage came from an earlier fit, these are the interactions that it learned from."""
 
     @classmethod
     def fit(cls, data: Dataset, config: SGPConfig, run: Run) -> Self:
@@ -93,13 +93,16 @@ class SGP(Model):
         from warmstart.models.neural.embedding.fitting import FitPass, fit_embeddings
         from warmstart.models.neural.sgp.stages import fine_tune, pretrain
 
-        def learn(current: FitPass) -> tuple[FoldIn, Embeddings]:
-            pretrained = transfer.vectors_for(current.data) if transfer else pretrain(current, config)
-            final = pretrained if config.stages == "pretrain" else fine_tune(current, config, pretrained)
-            return FoldIn(current.data, final), pretrained
+        pretrained: Embeddings
+        learned = transfer.learned_pairs if transfer else None
 
-        learned: Sparse | None = transfer.learned_pairs if transfer else None
-        fold_in, pretrained, weights = fit_embeddings(data, config, run, learn, learned)
+        def learn(fit: FitPass) -> FoldIn:
+            nonlocal pretrained
+            pretrained = transfer.vectors_for(fit.data) if transfer else pretrain(fit, config)
+            final = pretrained if config.stages == "pretrain" else fine_tune(fit, config, pretrained)
+            return FoldIn(fit.data, final)
+
+        fold_in, weights = fit_embeddings(data, config, run, learn, learned)
         pretrained_space = FoldIn(data, pretrained).space(weights) if config.newcomer == "sample" else None
         return cls(data, config, run.seed, fold_in.space(weights), pretrained, pretrained_space, learned)
 
@@ -113,11 +116,11 @@ class SGP(Model):
         return scores
 
     def _sample_from_friends(self, queries: QueryBatch, query: int) -> Array:
-        """The paper's rule: each friend gives an equal share of the coordinates, chosen at random."""
+        """By the paper's rule, each friend gives an equal share of the coordinates, chosen at random."""
         rng = queries.rng(query, self.seed)
         width = self.pretrained.users.shape[1]
-        donors = rng.permutation(np.resize(rng.permutation(queries.friends_of(query)), width))
-        vector: Array = self.pretrained.users[donors, np.arange(width)]
+        sources = rng.permutation(np.resize(rng.permutation(queries.friends_of(query)), width))
+        vector: Array = self.pretrained.users[sources, np.arange(width)]
         return vector
 
     def user_item_vectors(self) -> tuple[Array, Array] | None:
@@ -139,12 +142,8 @@ class SGP(Model):
     def to_arrays(self) -> Arrays:
         pretrained = self.pretrained_space.to_arrays() if self.pretrained_space else self.pretrained._asdict()
         inherited = {} if self.inherited_pairs is None else nest("inherited", matrix_to_arrays(self.inherited_pairs))
-        return (
-            inherited
-            | {"seed": np.array([self.seed])}
-            | nest("final", self.space.to_arrays())
-            | nest("pretrained", pretrained)
-        )
+        stages = nest("final", self.space.to_arrays()) | nest("pretrained", pretrained)
+        return inherited | {"seed": np.array([self.seed])} | stages
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: SGPConfig) -> Self:

@@ -1,4 +1,4 @@
-"""Social similarity (Eqs. 1 and 2) as a thin factor, because the matrix itself is far too large.
+"""Social similarity (Eqs. 1 and 2) is held as a sparse factor, because the matrix itself is far too large.
 
 With C the friend vectors scaled to unit length, the similarity is C Cᵀ: one account with 100,000 followers would
 give it ten billion entries. Eq. 2 as printed scales by that matrix's diagonal, which is all ones, so we take the

@@ -1,4 +1,4 @@
-"""The two training stages: Algorithms 1 and 2."""
+"""The two training stages are the paper's Algorithms 1 and 2."""
 
 import numpy as np
 
@@ -12,28 +12,28 @@ from warmstart.training.factors import Factors
 from warmstart.training.operators import SparseOperator
 
 
-def pretrain(current: FitPass, config: SGPConfig) -> Embeddings:
+def pretrain(fit: FitPass, config: SGPConfig) -> Embeddings:
     names = (*PRETRAINING_OPTIONS, "pretrained_width", "negatives", "batch_size", "fold_in")
-    return current.trainer.once(tuple(getattr(config, name) for name in names), lambda: _pretrain(current, config))
+    return fit.trainer.once(tuple(getattr(config, name) for name in names), lambda: _pretrain(fit, config))
 
 
-def _pretrain(current: FitPass, config: SGPConfig) -> Embeddings:
-    start = current.random_vectors(config.pretrained_width, 0.1, "pre-training")
+def _pretrain(fit: FitPass, config: SGPConfig) -> Embeddings:
+    start = fit.random_vectors(config.pretrained_width, 0.1, "pre-training")
     network: Factors
-    if current.data.friends.nnz:
-        factor = SparseOperator(similarity_factor(current.data, config.trust), current.trainer.device)
-        network = SocialFactors(*start, factor, config, current.rng("dropout"))
+    if fit.data.friends.nnz:
+        factor = SparseOperator(similarity_factor(fit.data, config.trust), fit.trainer.device)
+        network = SocialFactors(*start, factor, config, fit.rng("dropout"))
     else:
         network = Factors(*start, "bce", config.pretrain_l2)
-    return current.train("pre-training", network, config.pretrain_learning_rate).vectors
+    return fit.train("pre-training", network, config.pretrain_learning_rate).vectors
 
 
-def fine_tune(current: FitPass, config: SGPConfig, pretrained: Embeddings) -> Embeddings:
-    """Eq. 10: each redrawn vector is joined to a fresh random one, and both halves are trained."""
-    rng = current.rng("distillation")
-    fresh = current.random_vectors(config.dim - pretrained.users.shape[1], 0.01, "fine-tuning")
+def fine_tune(fit: FitPass, config: SGPConfig, pretrained: Embeddings) -> Embeddings:
+    """By Eq. 10, each redrawn vector is joined to a fresh random one, and both halves are trained."""
+    rng = fit.rng("distillation")
+    fresh = fit.random_vectors(config.dim - pretrained.users.shape[1], 0.01, "fine-tuning")
     users, items = (
         np.hstack([reconstruct(learned, config.distill, config.components, rng), random])
         for learned, random in zip(pretrained, fresh, strict=True)
     )
-    return current.train("fine-tuning", Factors(users, items, "bce", config.l2), config.learning_rate).vectors
+    return fit.train("fine-tuning", Factors(users, items, "bce", config.l2), config.learning_rate).vectors

@@ -1,4 +1,4 @@
-"""Carrying a pre-trained stage over to newer data, whose users and items differ."""
+"""Carry a pre-trained stage over to newer data, whose users and items differ."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,20 +28,20 @@ class Transfer:
         self.learned_pairs: Sparse = binary(rows @ learned_pairs @ columns.T)
 
     def vectors_for(self, data: Dataset) -> Embeddings:
-        """Vectors in the new order. Only `data`, which may lack the validation pairs, informs the unseen ones."""
-        no_peers = sp.csr_array((len(data.items), len(data.items)), dtype=np.float32)
+        """Return the vectors in the new order. Unseen ones come from `data`, which may lack the validation pairs."""
+        no_friends = sp.csr_array((len(data.items), len(data.items)), dtype=np.float32)
         return Embeddings(
-            _fill(self._vectors.users, self._known_users, data.interactions, data.friends),
-            _fill(self._vectors.items, self._known_items, data.audiences, no_peers),
+            _impute(self._vectors.users, self._known_users, data.interactions, data.friends),
+            _impute(self._vectors.items, self._known_items, data.audiences, no_friends),
         )
 
 
-def _fill(vectors: Array, known: Array, links: Sparse, peers: Sparse) -> Array:
-    """Give each unknown row the mean of its known peers and of the known rows that share its links."""
-    sharers = keep_entries(links, known[row_numbers(links)]).T.tocsr()
-    links = keep_entries(links, row_sizes(sharers)[links.indices] > 0)
-    peers = keep_entries(peers, known[peers.indices])
-    counts = row_sizes(links) + row_sizes(peers)
-    guesses = (links @ row_means(sharers, vectors) + peers @ vectors) * inverse(counts)[:, None]
-    guesses[counts == 0] = vectors[known].mean(axis=0)
-    return np.where(known[:, None], vectors, guesses)
+def _impute(vectors: Array, known: Array, links: Sparse, friends: Sparse) -> Array:
+    """Give each unknown row the mean of its known friends and of its known two-hop neighbours through `links`."""
+    known_by_link = keep_entries(links, known[row_numbers(links)]).T.tocsr()
+    links = keep_entries(links, row_sizes(known_by_link)[links.indices] > 0)
+    friends = keep_entries(friends, known[friends.indices])
+    counts = row_sizes(links) + row_sizes(friends)
+    means = (links @ row_means(known_by_link, vectors) + friends @ vectors) * inverse(counts)[:, None]
+    means[counts == 0] = vectors[known].mean(axis=0)
+    return np.where(known[:, None], vectors, means)

@@ -2,9 +2,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from warmstart.models.neural.embedding.config import SEARCH_SPACE, EmbeddingConfig
-from warmstart.models.neural.embedding.fold_in import FoldIn
-from warmstart.models.neural.embedding.model import EmbeddingModel
+from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
 from warmstart.models.options import Negatives, Neighbours
 
 if TYPE_CHECKING:
@@ -32,7 +30,10 @@ class UltraGCN(EmbeddingModel):
     config_type = UltraGCNConfig
 
     @staticmethod
-    def learn(current: "FitPass", config: UltraGCNConfig) -> FoldIn:
+    def learn(fit: "FitPass", config: UltraGCNConfig) -> FoldIn:
         from warmstart.models.neural.ultragcn.network import UltraGCNNetwork
 
-        return current.train("training", UltraGCNNetwork(current, config), config.learning_rate)
+        network = UltraGCNNetwork(
+            fit, config.neighbours, config.base_weight, config.negative_weight, config.item_weight
+        )
+        return fit.train("training", network, config.learning_rate)

@@ -8,7 +8,7 @@ from warmstart.arrays import Array, Arrays, Sparse, inverse, scale_rows
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
-from warmstart.models.classic.profiles import RowConfig, lengths, profiles, ranked_last
+from warmstart.models.classic.profiles import ProfileConfig, profiles, ranked_last, row_norms
 from warmstart.models.neural.embedding.config import PAPER_GRID
 from warmstart.models.options import Epochs, LearningRate, Patience, Width
 from warmstart.training.run import Run
@@ -16,8 +16,11 @@ from warmstart.training.run import Run
 if TYPE_CHECKING:
     from warmstart.training.trainer import Trainer
 
+# These are the keys in a model file of the fields of `VAEWeights`.
+_KEYS = "entry", "entry_bias", "mean", "mean_bias", "expand", "expand_bias", "exit", "exit_bias"
 
-class VAECFConfig(RowConfig):
+
+class VAECFConfig(ProfileConfig):
     search_space: ClassVar = {
         "learning_rate": (0.001, 0.003, 0.01),
         "dim": (32, 64, 200),
@@ -43,23 +46,22 @@ class VAECFConfig(RowConfig):
 
 
 class VAEWeights(NamedTuple):
-    """The trained layers, without the variances that only training needs."""
+    """These are the trained layers, without that of the variances, which only training needs."""
 
-    entry: Array
-    entry_bias: Array
+    encoder: Array
+    encoder_bias: Array
     mean: Array
     mean_bias: Array
-    expand: Array
-    expand_bias: Array
-    exit: Array
-    exit_bias: Array
+    decoder: Array
+    decoder_bias: Array
+    output: Array
+    output_bias: Array
 
     def last_hidden(self, rows: Sparse) -> Array:
-        # One product per query: a matrix product rounds differently for each batch size.
-        hidden = np.tanh(scale_rows(rows, inverse(lengths(rows))) @ self.entry + self.entry_bias)
-        result: Array = np.tanh(
-            np.vecmat(np.vecmat(hidden, self.mean) + self.mean_bias, self.expand) + self.expand_bias
-        )
+        # Each query has its own products, because a matrix product rounds differently for each batch size.
+        hidden = np.tanh(scale_rows(rows, inverse(row_norms(rows))) @ self.encoder + self.encoder_bias)
+        latent = np.vecmat(hidden, self.mean) + self.mean_bias
+        result: Array = np.tanh(np.vecmat(latent, self.decoder) + self.decoder_bias)
         return result
 
 
@@ -69,43 +71,42 @@ class VAECF(Model):
     config_type = VAECFConfig
     needs_torch = True
 
-    def __init__(self, coder: VAEWeights, data: Dataset, config: VAECFConfig) -> None:
-        self.coder, self._config, self._untrained = coder, config, np.flatnonzero(data.popularity == 0)
+    def __init__(self, weights: VAEWeights, data: Dataset, config: VAECFConfig) -> None:
+        self.weights, self._config, self._untrained = weights, config, np.flatnonzero(data.popularity == 0)
 
     @classmethod
     def fit(cls, data: Dataset, config: VAECFConfig, run: Run) -> Self:
         from warmstart.training.course import passes
 
         for part, trainer in passes(data, run, config.epochs, config.patience):
-            coder = _train(part, config, trainer)
-        return cls(coder, data, config)
+            weights = _train(part, config, trainer)
+        return cls(weights, data, config)
 
     def score(self, queries: QueryBatch) -> Array:
-        return ranked_last(
-            np.vecmat(self._last_hidden(queries), self.coder.exit) + self.coder.exit_bias, self._untrained
-        )
+        logits = np.vecmat(self.encode(queries), self.weights.output) + self.weights.output_bias
+        return ranked_last(logits, self._untrained)
 
-    def _last_hidden(self, queries: QueryBatch) -> Array:
-        return self.coder.last_hidden(profiles(queries, self._config.friend_weight))
+    def encode(self, queries: QueryBatch) -> Array:
+        return self.weights.last_hidden(profiles(queries, self._config.friend_weight))
 
     def to_arrays(self) -> Arrays:
-        return self.coder._asdict()
+        return dict(zip(_KEYS, self.weights, strict=True))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: VAECFConfig) -> Self:
-        return cls(VAEWeights(**arrays), data, config)
+        return cls(VAEWeights(*(arrays[key] for key in _KEYS)), data, config)
 
 
 def _train(data: Dataset, config: VAECFConfig, trainer: "Trainer") -> VAEWeights:
     from warmstart.models.neural.vaecf.network import RowSampler, VAECFNetwork
     from warmstart.training.validation import Scorer
 
-    network = VAECFNetwork(data.interactions, config, trainer.run.rng("layers"))
-    sampler = RowSampler(data.interactions, config)
+    options = config.model_dump(include={"hidden", "dim", "dropout", "beta", "anneal_epochs"})
+    network = VAECFNetwork(data.interactions, trainer.run.rng("layers"), **options)
 
     def scorer() -> Scorer:
-        coder = network.coder()
-        return Scorer.biased(VAECF(coder, data, config)._last_hidden, coder.exit.T, coder.exit_bias)
+        weights = VAEWeights(*network.arrays())
+        return Scorer.biased(VAECF(weights, data, config).encode, weights.output.T, weights.output_bias)
 
-    trainer.train("training", network, sampler, config.learning_rate, scorer)
-    return network.coder()
+    trainer.train("training", network, RowSampler(data.interactions, config.batch_size), config.learning_rate, scorer)
+    return VAEWeights(*network.arrays())

@@ -1,4 +1,4 @@
-"""Fine-tuning a saved pre-trained stage on newer data."""
+"""A saved pre-trained stage can be fine-tuned on newer data."""
 
 import pytest
 from helpers import contents, dataset, ids
@@ -8,7 +8,7 @@ import warmstart as ws
 
 @pytest.fixture(scope="module")
 def older(community):
-    """Lacks every fifth user and item, so indices shift as well, and has one of each that later goes."""
+    """It lacks every fifth user and item, so indices shift as well, and has one of each that later goes."""
     interactions, friends, _ = contents(community)
     users, items = set(community.users) - set(list(community.users)[::5]), set(list(community.items)[::5])
     histories = {user: [item for who, item in interactions if who == user and item not in items] for user in users}

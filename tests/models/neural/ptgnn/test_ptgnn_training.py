@@ -122,7 +122,7 @@ def test_hop_one_survives_and_an_emptied_hop_ends_the_episode():
     (rollout,) = net.rollouts(forest, 1, np.random.default_rng(0))
     assert np.array_equal(np.flatnonzero(rollout.kept), np.arange(forest.ends[1]))
     # Nine decisions at the clipped chance, and none below them.
-    assert rollout.log_chance.tolist() == pytest.approx([9 * np.log(1 - 1e-5)] * 3, rel=0.01)
+    assert rollout.log_prob.tolist() == pytest.approx([9 * np.log(1 - 1e-5)] * 3, rel=0.01)
     assert net.predict(forest).isfinite().all()
 
 
@@ -132,7 +132,7 @@ def test_drawn_decisions_have_the_chances_that_the_gradient_is_given():
     forest = regular_forest(np.full((20_000, 1), 400), np.tile([1, 2, 3], (20_000, 1)))
     (rollout,) = net.rollouts(forest, 1, np.random.default_rng(0))
     outcomes = rollout.kept[forest.hop(2)].reshape(-1, 3) @ [1, 2, 4]
-    assert (np.bincount(outcomes) / 20_000)[outcomes] == pytest.approx(rollout.log_chance.exp().detach(), abs=0.012)
+    assert (np.bincount(outcomes) / 20_000)[outcomes] == pytest.approx(rollout.log_prob.exp().detach(), abs=0.012)
 
 
 def stages(**options):

@@ -6,7 +6,7 @@ import torch
 from helpers import dataset
 from hypothesis import given
 from hypothesis import strategies as st
-from planted import DIM, USERS, clusters, config, network, regular_forest, shaken, trees
+from planted import DIM, USERS, clusters, config, network, perturbed, regular_forest, trees
 
 from warmstart.arrays import from_rows
 from warmstart.models.neural.ptgnn.backbones import BACKBONES
@@ -28,7 +28,7 @@ def moved_by(net, forest, node):
 
 
 @given(columns, st.integers(-1, 11), st.integers(-1, 11), st.integers(1, 14), st.booleans(), st.integers(0, 99))
-def test_draws_are_distinct_neighbours_and_never_banned(row, first, second, count, weighted, seed):
+def test_draws_are_distinct_neighbours_and_never_excluded(row, first, second, count, weighted, seed):
     rng = np.random.default_rng(seed)
     neighbours = Adjacency(from_rows([[3, 5], sorted(row), [1]], 12), rng.random(12) ** 9 if weighted else None)
     drawn = neighbours.draw(np.array([1]), count, rng, np.array([first]), np.array([second]))[0]
@@ -44,7 +44,7 @@ def test_a_tree_follows_edges_and_never_holds_its_target(backbone):
     forest, graph = trees(nodes, backbone=backbone), NodeGraph(clusters()[0], config())
     below = np.arange(forest.roots, len(forest.nodes))
     named = np.concatenate([nodes, forest.nodes[below]])
-    assert not (forest.nodes[below] == nodes[forest.trees[below]]).any()
+    assert not (forest.nodes[below] == nodes[forest.root_of[below]]).any()
     direct = below[forest.links[below] != IMPLICIT]
     assert graph.bipartite[named[forest.parents[direct]], named[direct]].all()
     assert np.bincount(forest.parents[direct]).max() == 3
@@ -79,7 +79,7 @@ def test_only_plain_reads_the_targets_own_vector(backbone, variant):
     assert moved_by(network(**options), trees([5], **options), node=5) == (variant == "plain")
 
 
-def test_graphsage_is_the_notes_formula():
+def test_graphsage_is_a_dense_layer_over_the_own_vector_and_the_neighbours_mean():
     net = network(layers=2)
     hop1, hop2 = np.array([[400, 401]]), np.array([[1, 2], [3, 4]])
     table, zeros = net.table.detach(), torch.zeros(2, DIM)
@@ -89,7 +89,7 @@ def test_graphsage_is_the_notes_formula():
 
 
 def test_the_meta_learner_ignores_order_and_padding_yet_is_no_mean():
-    sets = shaken(SetEncoder(DIM, np.random.default_rng(0)))
+    sets = perturbed(SetEncoder(DIM, np.random.default_rng(0)))
     members = torch.tensor(clusters()[2][None, :5])
     estimate = sets(members[:, :3], torch.ones(1, 3, dtype=torch.bool))
     padded = sets(members[:, [2, 4, 0, 1, 3]], torch.tensor([[True, False, True, True, False]]))
@@ -101,7 +101,7 @@ def test_the_meta_learner_ignores_order_and_padding_yet_is_no_mean():
 def test_the_meta_learner_shapes_meta_and_full_alone(variant):
     net, forest = network(variant=variant), trees(SOME)
     before = net.predict(forest)
-    other = shaken(network(variant="full").meta_learner, seed=1).state_dict()
+    other = perturbed(network(variant="full").meta_learner, seed=1).state_dict()
     net.load_state_dict({f"meta_learner.{name}": weights for name, weights in other.items()}, strict=False)
     assert torch.equal(net.predict(forest), before) == (variant in ("basic", "nsampler"))
 

@@ -19,7 +19,7 @@ def encode(weights, user=-1, friends=(), history=()):
     return space.encode(QueryBatch.resolve(data, np.array([user]), from_rows([friends], 3), from_rows([history], 3)))[0]
 
 
-def test_the_mean_rule_adds_the_friends_mean_to_the_mean_of_the_audiences():
+def test_the_mean_rule_adds_the_friends_mean_to_the_mean_of_the_items_users():
     assert encode(None, friends=[0, 1]) == pytest.approx([1.5, 1.5])
     assert encode(None, history=[0]) == pytest.approx([3, 1.5])
     assert encode(None, friends=[1], history=[0, 1]) == pytest.approx([0 + 1.5, 3 + 2.25])

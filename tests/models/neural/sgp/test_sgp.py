@@ -31,7 +31,7 @@ def with_ties(ties, directed):
 
 
 def dense_similarity(ties):
-    """Eq. 1 as printed."""
+    """This is Eq. 1 as printed."""
     overlap = ties.astype(float) @ ties.T
     norms = np.sqrt(np.diag(overlap))
     norms[norms == 0] = np.inf
@@ -143,14 +143,14 @@ def test_fine_tuning_starts_from_the_reconstruction_beside_a_fresh_half(communit
     model = ws.fit(community, "sgp", dim=21, distill=method, epochs=10, patience=0, learning_rate=1e-9).fitted.model
     assert model.pretrained.items.shape[1] == 10
     assert model.space.items.shape[1] == 21
-    likeness = np.corrcoef(model.space.items[:, :10].ravel(), model.pretrained.items.ravel())[0, 1]
+    correlation = np.corrcoef(model.space.items[:, :10].ravel(), model.pretrained.items.ravel())[0, 1]
     low, high = {
         "reload": (0.99999, 1.01),
         "aligned": (0.9, 0.9999),
         "population": (0.3, 0.99),
         "literal": (-0.3, 0.3),
     }[method]
-    assert low < likeness < high
+    assert low < correlation < high
     assert model.space.items[:, 10:].std() == pytest.approx(0.01, rel=0.1)
 
 

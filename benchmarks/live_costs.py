@@ -15,7 +15,7 @@ import psutil
 import warmstart as ws
 from warmstart.api import load_alone
 from warmstart.persistence.location import Location
-from warmstart.persistence.store.facts import Store
+from warmstart.persistence.store.store import Store
 
 EVENTS, NEW_ITEMS = 200_000, (0, 100, 1000)
 
@@ -61,7 +61,7 @@ def main(path: str) -> None:
         loaded = psutil.Process().memory_info().rss
         reading = seconds(
             lambda: (
-                reader._live.follow(Store(Location.parse(f"{folder}/db"), create=False), adopt=False),
+                reader.state.follow(Store(Location.parse(f"{folder}/db"), create=False), adopt=False),
                 reader.recommend(),
             )
         )

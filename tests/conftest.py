@@ -6,13 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import write_dataset
-from hypothesis import settings
+from hypothesis import Phase, settings
 from postgres import Postgres, find_programs
 
 import warmstart as ws
-from warmstart.pipeline.holders import ENOUGH, HolderCounts, Holders
+from warmstart.online.support import SUPPORT_CAP, Support, SupportCounter
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+# Shrinking a failure of a test that fits models takes many minutes.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None, phases=[Phase.explicit, Phase.generate]
+)
 settings.load_profile("seeded")
 
 
@@ -71,6 +74,6 @@ def crowded(monkeypatch):
     """Every item counts as well known, so that a tiny world shows a model's own scores."""
 
     def counts(_, catalogue):
-        return Holders(*np.full((2, len(catalogue)), ENOUGH))
+        return Support(*np.full((2, len(catalogue)), SUPPORT_CAP))
 
-    monkeypatch.setattr(HolderCounts, "in_order_of", counts)
+    monkeypatch.setattr(SupportCounter, "in_order_of", counts)

@@ -6,8 +6,11 @@ from helpers import dataset
 from hypothesis import strategies as st
 
 USERS, ITEMS = "abcdNM", "wxyzPQ"
-AHEAD = time.time() + 280
-"""From a clock that is ahead by less than is allowed."""
+
+
+def ahead():
+    """The time on a clock that is ahead by less than is allowed."""
+    return time.time() + 280
 
 
 def world(directed=False):
@@ -39,7 +42,7 @@ def _update(moment):
 TIMED = st.lists(_update(st.integers(1, 4)), min_size=4, max_size=20)
 ANY = st.lists(
     st.one_of(
-        *[_update(st.sampled_from([None, None, 1, 2, AHEAD])) for _ in range(6)],
+        *[_update(st.sampled_from([None, None, 1, 2, ahead()])) for _ in range(6)],
         st.builds(dict, erase=st.lists(st.sampled_from(USERS), max_size=1)),
     ),
     min_size=4,

@@ -1,12 +1,17 @@
 import csv
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import warmstart as ws
+from warmstart.arrays import row_numbers
+from warmstart.data.log import InteractionLog
+from warmstart.events import UNTIMED
 from warmstart.models.registry import find_model
 from warmstart.persistence.location import Location
-from warmstart.persistence.store.facts import Store
+from warmstart.persistence.store.store import Store
 
 
 def pairs(matrix, rows, columns):
@@ -39,6 +44,14 @@ def dataset(interactions, friends=None, **options):
         return pd.DataFrame([(key, value) for key in mapping for value in mapping[key]], columns=["user", column])
 
     return ws.Dataset.load(frame(interactions, "item"), frame(friends, "friend") if friends else None, **options)
+
+
+def with_rows(data, interactions=None, times=None, weights=None):
+    """The dataset with another log: a row for each pair of the matrix, with these times in seconds and these values."""
+    matrix = data.interactions if interactions is None else interactions
+    moments = UNTIMED if times is None else np.where(np.isnan(times), UNTIMED, np.round(np.asarray(times, float) * 1e6))
+    values = np.nan if weights is None else weights
+    return replace(data, log=InteractionLog.of(row_numbers(matrix), matrix.indices, moments, values=values))
 
 
 def brief(name, epochs=15):

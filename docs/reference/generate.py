@@ -16,6 +16,7 @@ import typer
 import warmstart as ws
 from warmstart import extend
 from warmstart.cli.app import app
+from warmstart.data.tables import Tables
 from warmstart.models.registry import MODELS, find_model
 
 NOTICE = "Made from the code by `python docs/reference/generate.py`."
@@ -45,7 +46,9 @@ def function(name: str, value) -> Iterator[str]:
 
 def members(kind: type) -> Iterator[str]:
     """Fields, with the text that follows each in the source; then properties; then methods."""
-    body = ast.parse(inspect.getsource(kind)).body[0].body
+    # A base that is not exported has no entry of its own.
+    classes = (Tables, kind) if kind is ws.Dataset else (kind,)
+    body = [node for each in classes for node in ast.parse(inspect.getsource(each)).body[0].body]
     rows = [
         (field.target.id, ast.unparse(field.annotation), after.value.value if isinstance(after, ast.Expr) else "")
         for field, after in pairwise([*body, None])

@@ -1,22 +1,19 @@
-"""The two ways to get a `Recommender`: fit one, or load one."""
+"""There are two ways to get a `Recommender`: fit one, or load one."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from warmstart.arrays import Arrays, unnest
 from warmstart.compute.workers import workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
-from warmstart.events import facts_from_arrays
 from warmstart.models.base import Model
-from warmstart.models.fitting import FittedModel, cluster_for, fit_model
-from warmstart.models.registry import DEFAULT_MODEL, MODELS, choose_model, resolve_model
+from warmstart.models.fitting import cluster_for, fit_model
+from warmstart.models.registry import DEFAULT_MODEL, choose_model
 from warmstart.persistence import modelfile
-from warmstart.persistence.link import Belonging
+from warmstart.persistence.link import StoreLinks
 from warmstart.recommender import Recommender
-from warmstart.training.run import HeldOut, Run, StageReport
+from warmstart.saving import restore
 
 
 def fit(
@@ -51,20 +48,20 @@ def fit(
         pretrained = load_alone(pretrained)
     start = None if pretrained is None else pretrained.fitted.model
     with workers_at(cluster_for(choice, cluster), threads) as workers:
-        fitted = Recommender(fit_model(data, choice, seed, device, progress, start, workers, checkpoint))
-    follow_store_of_data(fitted)
-    fitted.fitted.clear_checkpoints()
-    return fitted
+        recommender = Recommender(fit_model(data, choice, seed, device, progress, start, workers, checkpoint))
+    follow_store_of_data(recommender)
+    recommender.fitted.clear_checkpoints()
+    return recommender
 
 
-def follow_store_of_data(fitted: Recommender) -> None:
-    if (handle := fitted.fitted.data._store) is not None:
-        from warmstart.persistence.store.facts import Store
+def follow_store_of_data(recommender: Recommender) -> None:
+    if (handle := recommender.fitted.data.store) is not None:
+        from warmstart.persistence.store.store import Store
 
         store = Store(handle.location, create=False)
         if handle.id not in store.stands_for:
             raise WarmstartError(f"the store {store.name} was replaced after the data was read. Read the data again.")
-        fitted._live.follow(store, adopt=True)
+        recommender.state.follow(store, adopt=True)
 
 
 def default_model(pretrained: object) -> str:
@@ -89,37 +86,13 @@ def load(
             and privacy marks that only the model's own store held are then lost.
     """
     manifest, arrays = modelfile.read_model(Path(path))
-    recommender, belonging = restore(path, manifest, arrays, model), Belonging(Path(path), manifest)
-    if (opened := belonging.open(store, new=new_store, create=store is not None)) is not None:
-        belonging.record(opened)
-        recommender._live.follow(opened, adopt=True)
+    recommender, links = Recommender(restore(path, manifest, arrays, model)), StoreLinks(Path(path), manifest)
+    if (opened := links.open(store, new=new_store, create=store is not None)) is not None:
+        links.record(opened)
+        recommender.state.follow(opened, adopt=True)
     return recommender
 
 
 def load_alone(path: str | os.PathLike[str]) -> Recommender:
-    """Without its store, for what only reads its trained arrays."""
-    return restore(path, *modelfile.read_model(Path(path)), None)
-
-
-def unless_built_in(manifest: Mapping[str, Any], own_model: str | None) -> str | None:
-    """For a caller who names a model of their own, and opens several files."""
-    return None if manifest["model"] in MODELS else own_model
-
-
-def restore(
-    path: str | os.PathLike[str], manifest: Mapping[str, Any], arrays: Arrays, model: str | type[Model] | None
-) -> Recommender:
-    name = manifest["model"]
-    if model is None and name not in MODELS:
-        raise WarmstartError(
-            f"{path} holds the model {name!r}, which this warmstart does not have. If it is your own, and you trust "
-            "that code, name it with --model (`model=` in Python). Otherwise upgrade warmstart."
-        )
-    if model is not None and (name in MODELS) and resolve_model(model, {}).name != name:
-        raise WarmstartError(f"{path} holds the built-in model {name!r}. Load it without naming a model.")
-    choice = resolve_model(model or name, manifest["options"])
-    data = Dataset.from_arrays(unnest("data", arrays))
-    fitted = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
-    run = Run(manifest["seed"], reports=[StageReport(**stage) for stage in manifest["training"]])
-    run.held_out.extend(HeldOut(**result) for result in manifest["held_out"])
-    return Recommender(FittedModel(choice, fitted, data, run), facts_from_arrays(unnest("live", arrays)))
+    """Open a model without its store, for what reads only its trained arrays."""
+    return Recommender(restore(path, *modelfile.read_model(Path(path)), None))

@@ -1,20 +1,20 @@
-"""The latest word on each thing that events speak of. Facts can come in any order, and any number of times."""
+"""Events in the form that is stored, and the rules that order them. They can come in any order, and more than once."""
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from warmstart.arrays import Array, Arrays
-from warmstart.data.attributes import name_and_value
 
 # These names and numbers are stored, so they must never change.
 KINDS = ERASURE, RETURN, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE, ATTRIBUTE = (
     "erasure",
-    # Only in a model: it was fitted after the erasure of this time, on what the user has done since.
+    # Only a model holds this kind. It was fitted after the erasure of this time, on what the user has done since.
     "return",
     "private",
     "setting",
@@ -25,16 +25,22 @@ KINDS = ERASURE, RETURN, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE,
     "attribute",
 )
 PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE
+PAIRS = INTERACTION, FRIENDSHIP
+"""Every event of these kinds is kept. Of the other kinds, only the latest about each thing is."""
+SEEN, PLAIN, REMOVAL = range(3)
+"""These are the types of interaction, in the order in which they win a tie. `SEEN` says that the item was not liked."""
+SEEN_VALUE, ADDED_VALUE = '"seen"', '"added"'
+"""An added interaction gives a new item a user, and is not part of that user's history."""
 UNTIMED = -(2**63)
 EARLIEST = UNTIMED + 1
-"""The time of a fact that any other overrules."""
-ADDED_LIKED, ADDED_LOW = '"added"', '"added low"'
-"""The values of the interactions that `add_items` states. They place an item, and say nothing about the user."""
+"""An event of this time is later only than a row without a time."""
 RETRY_DAYS = 14
 """For so long after an erasure, an undated event about the user is taken for a retry of an earlier one."""
 _RETURNS_PRIVATE = '"private"'
-"""The value of an erasure whose user has been marked private since. A mark of its own would store their ID again."""
-_NOTHING: Mapping[str, "Fact"] = {}
+"""An erasure has this value if its user has been marked private since. A mark would store their ID again."""
+_NOTHING: Mapping[str, "Event"] = {}
+
+Key: TypeAlias = tuple[str, str, str]
 
 
 def now() -> int:
@@ -46,83 +52,102 @@ def digest(user: str) -> str:
     return hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-class Fact(NamedTuple):
-    """Of two facts about one thing, that of the higher `rank` holds."""
+def interaction_rank(moment: int, type_: int, value: float) -> tuple[int, int, float]:
+    """Of a pair's interactions the latest holds. At one time a removal does, or else the highest value."""
+    return moment, type_, -math.inf if math.isnan(value) else value
+
+
+def is_liked(type_: Any, value: Any, min_rating: float | None) -> Any:
+    """A plain interaction is a like unless its value is under the threshold. It takes numbers or arrays."""
+    return (type_ == PLAIN) & (min_rating is None or (value >= min_rating) | (value != value))
+
+
+class Event(NamedTuple):
+    """Of two events with the same `key`, that of the higher `rank` holds."""
 
     kind: str
     subject: str
-    """A user, an item or a setting. In an erasure or a return, the user's `digest`."""
+    """It is a user, an item or a setting. In an erasure or a return, it is the user's `digest`."""
     object: str
-    """The item, the friend or the attribute's name, where the kind has one."""
+    """It is the item, the friend or the attribute's name, where the kind has one."""
     time: int
-    """Microseconds since 1970, or `UNTIMED` before it is recorded."""
+    """It counts microseconds since 1970, and is `UNTIMED` until an undated event is recorded."""
     removed: bool
     value: str = ""
-    """As JSON: the weight, the title, the attribute's labels or the setting."""
+    """It is JSON: the weight, the title, the attribute's labels or the setting."""
 
     @property
-    def rank(self) -> tuple[int, bool, str]:
-        """The later one holds. At one time it is the removal, or of two privacy marks, the private one."""
+    def key(self) -> Key:
+        return self[:3]
+
+    @property
+    def rank(self) -> tuple[Any, ...]:
+        """The later event holds. At one time the removal does, or of two privacy marks, the private one."""
+        if self.kind == INTERACTION:
+            return *interaction_rank(self.time, self.type, self.weight), self.value
         return self.time, self.removed != (self.kind == PRIVATE), self.value
 
     @property
-    def is_added(self) -> bool:
-        return self.kind == INTERACTION and self.value in (ADDED_LIKED, ADDED_LOW)
+    def type(self) -> int:
+        return REMOVAL if self.removed else SEEN if self.value == SEEN_VALUE else PLAIN
 
     @property
-    def people(self) -> tuple[str, ...]:
+    def weight(self) -> float:
+        return math.nan if self.value in ("", SEEN_VALUE, ADDED_VALUE) else float(self.value)
+
+    @property
+    def users(self) -> tuple[str, ...]:
         return (self.subject, self.object) if self.kind == FRIENDSHIP else (self.subject,) * (self.kind in PERSONAL)
 
     def parsed(self) -> Any:
         return json.loads(self.value) if self.value else None
 
-    def is_liking(self, min_rating: float | None) -> bool:
-        """Of an interaction. One that is neither removed nor a liking is a low rating."""
-        if self.is_added:
-            return self.value == ADDED_LIKED
-        return not self.removed and (min_rating is None or not self.value or float(self.value) >= min_rating)
+    def is_like(self, min_rating: float | None) -> bool:
+        return bool(is_liked(self.type, self.weight, min_rating))
 
 
-class Ledger:
-    def __init__(self, facts: Iterable[Fact] = ()) -> None:
-        self._by_subject: dict[str, dict[str, dict[str, Fact]]] = {kind: {} for kind in KINDS}
-        self._by_object: dict[str, dict[str, dict[str, Fact]]] = {INTERACTION: {}, FRIENDSHIP: {}}
-        self._by_digest: dict[str, str] = {}
-        """The users whom facts here name."""
-        for fact in facts:
-            self.apply(fact)
+class EventIndex:
+    """A set of events. Iterating gives them all, and a lookup gives the latest about each thing."""
 
-    def __iter__(self) -> Iterator[Fact]:
-        return (fact for kind in KINDS for fact in self.of_kind(kind))
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        self._latest: dict[str, dict[str, dict[str, Event]]] = {kind: {} for kind in KINDS}
+        self._earlier: dict[Key, set[Event]] = {}
+        self._by_friend: dict[str, dict[str, Event]] = {}
+        self._user_by_digest: dict[str, str] = {}
+        for event in events:
+            self.apply(event)
 
-    def of_kind(self, kind: str) -> Iterator[Fact]:
-        return (fact for facts in self._by_subject[kind].values() for fact in facts.values())
+    def __iter__(self) -> Iterator[Event]:
+        return (each for kind in KINDS for event in self.of_kind(kind) for each in self._history(event))
+
+    def __contains__(self, event: Event) -> bool:
+        return event == self.find(*event.key) or event in self._earlier.get(event.key, ())
+
+    def of_kind(self, kind: str) -> Iterator[Event]:
+        return (event for events in self._latest[kind].values() for event in events.values())
 
     def subjects(self, kind: str) -> Iterable[str]:
-        return self._by_subject[kind].keys()
+        return self._latest[kind].keys()
 
-    def ends(self, kind: str) -> set[str]:
-        return {*self._by_subject[kind], *self._by_object[kind]}
+    def users_with_friendships(self) -> set[str]:
+        return {*self._latest[FRIENDSHIP], *self._by_friend}
 
-    def users(self) -> set[str]:
-        """Those who have interactions or friendships here."""
-        return {*self.subjects(INTERACTION), *self.ends(FRIENDSHIP)}
+    def of_subject(self, kind: str, subject: str) -> Mapping[str, Event]:
+        """The events are keyed by their object."""
+        return self._latest[kind].get(subject, _NOTHING)
 
-    def about(self, kind: str, subject: str) -> Mapping[str, Fact]:
-        """By object."""
-        return self._by_subject[kind].get(subject, _NOTHING)
+    def of_user(self, user: str) -> Iterator[Event]:
+        for kind in PERSONAL:
+            yield from self.of_subject(kind, user).values()
+        yield from self._by_friend.get(user, _NOTHING).values()
 
-    def towards(self, kind: str, object_: str) -> Mapping[str, Fact]:
-        """By subject."""
-        return self._by_object[kind].get(object_, _NOTHING)
+    def find(self, kind: str, subject: str, object_: str = "") -> Event | None:
+        return self.of_subject(kind, subject).get(object_)
 
-    def find(self, kind: str, subject: str, object_: str = "") -> Fact | None:
-        return self.about(kind, subject).get(object_)
+    def erasure(self, user: str) -> Event | None:
+        return self.find(ERASURE, digest(user)) if self._latest[ERASURE] else None
 
-    def erasure(self, user: str) -> Fact | None:
-        return self.find(ERASURE, digest(user)) if self._by_subject[ERASURE] else None
-
-    def voids(self, user: str) -> bool:
+    def is_erased(self, user: str) -> bool:
         """Whether the model's data about this user is from before their erasure."""
         if (erasure := self.erasure(user)) is None:
             return False
@@ -134,105 +159,110 @@ class Ledger:
             return not mark.removed
         return (erasure := self.erasure(user)) is not None and erasure.value == _RETURNS_PRIVATE
 
-    def naming(self, user: str) -> Iterator[Fact]:
-        for kind in PERSONAL:
-            yield from self.about(kind, user).values()
-        yield from self.towards(FRIENDSHIP, user).values()
+    def friendships_of(self, user: str, directed: bool) -> dict[str, bool]:
+        """Whether each person whom an event ties to this user is now their friend."""
+        latest = dict(self.of_subject(FRIENDSHIP, user))
+        for other, event in (_NOTHING if directed else self._by_friend.get(user, _NOTHING)).items():
+            latest[other] = max(event, latest.get(other, event), key=lambda each: (each.time, each.removed))
+        return {other: not event.removed for other, event in latest.items()}
 
-    def ties(self, user: str, directed: bool) -> dict[str, bool]:
-        """Whether each person of whom events speak is now this user's friend."""
-        latest = dict(self.about(FRIENDSHIP, user))
-        for other, fact in ({} if directed else self.towards(FRIENDSHIP, user)).items():
-            latest[other] = max(fact, latest.get(other, fact), key=lambda each: (each.time, each.removed))
-        return {other: not fact.removed for other, fact in latest.items()}
+    def accepts(self, event: Event) -> bool:
+        """An event is refused if it is here already, if it is erased, or if it is outdated and need not be kept."""
+        known = self.find(*event.key)
+        is_new = known is None or (event not in self if event.kind in PAIRS else known.rank < event.rank)
+        return is_new and all(each.time < event.time for each in self._erasures(event))
 
-    def is_news(self, fact: Fact) -> bool:
-        known = self.find(*fact[:3])
-        return (known is None or known.rank < fact.rank) and all(each.time < fact.time for each in self._erasures(fact))
-
-    def apply(self, fact: Fact) -> list[Fact]:
-        """Returns the fact and those that it erased, or nothing if it is no news."""
-        if not self.is_news(fact):
+    def apply(self, event: Event) -> list[Event]:
+        """Return the event, then those that it has erased or replaced; or nothing, if it is refused."""
+        if not self.accepts(event):
             return []
-        erased = [old for old in self._erased_by(fact) if old.time <= fact.time]
-        for old in erased:
-            for table, key, inner in self._places(old):
-                del table[key][inner]
-                if not table[key]:
-                    del table[key]
-        for table, key, inner in self._places(fact):
-            table.setdefault(key, {})[inner] = fact
-        for user in fact.people:
-            self._by_digest[digest(user)] = user
-        return [fact, *erased]
+        dropped = [old for latest in list(self._erased_by(event)) for old in self._erase(latest, event.time)]
+        if (known := self.find(*event.key)) is not None and event.kind in PAIRS:
+            earlier, known = sorted((known, event), key=lambda each: each.rank)
+            self._earlier.setdefault(event.key, set()).add(earlier)
+            self._set_latest(known)
+            return [event]
+        self._set_latest(event)
+        for user in event.users:
+            self._user_by_digest[digest(user)] = user
+        return [event, *dropped, *([known] if known else [])]
 
-    def dated(self, facts: Iterable[Fact]) -> Iterator[Fact]:
+    def dated(self, events: Iterable[Event]) -> Iterator[Event]:
         """Give a time to those without, and leave out what would bring an erased user back by mistake.
 
         Each must be applied before the next is drawn.
         """
         moment = now()
-        for fact in facts:
-            erasures = [each for user in fact.people if (each := self._fresh_erasure(user, moment))]
+        for event in events:
+            erasures = [each for user in event.users if (each := self._fresh_erasure(user, moment))]
             if not erasures:
-                yield self._stamped(fact, moment) if fact.time == UNTIMED else fact
-            elif fact.kind == PRIVATE and (fact.time == UNTIMED or fact.time > erasures[0].time):
-                yield from [] if fact.removed else [erasures[0]._replace(value=_RETURNS_PRIVATE)]
-            elif fact.time != UNTIMED and not fact.removed:
-                yield fact
+                yield self._stamped(event, moment) if event.time == UNTIMED else event
+            elif event.kind == PRIVATE and (event.time == UNTIMED or event.time > erasures[0].time):
+                yield from [] if event.removed else [erasures[0]._replace(value=_RETURNS_PRIVATE)]
+            elif event.time != UNTIMED and not event.removed:
+                yield event
 
-    def _fresh_erasure(self, user: str, moment: int) -> Fact | None:
-        """A recent one, after which no interaction or friendship has shown that the user is back."""
+    def _fresh_erasure(self, user: str, moment: int) -> Event | None:
+        """An erasure is fresh while it is recent, and no interaction or friendship has shown that the user is back."""
         if (erasure := self.erasure(user)) is None or moment - erasure.time >= RETRY_DAYS * 86400 * 10**6:
             return None
-        return None if any(self.naming(user)) else erasure
+        return None if any(self.of_user(user)) else erasure
 
-    def _stamped(self, fact: Fact, moment: int) -> Fact:
-        """It comes after all that is known, whatever the clocks say, unless it only repeats an addition."""
-        known = self.find(*fact[:3])
-        rivals = [*self._erasures(fact), *self._erased_by(fact)]
-        reverse = self.find(FRIENDSHIP, fact.object, fact.subject) if fact.kind == FRIENDSHIP else None
-        if reverse is not None and reverse.removed != fact.removed:
+    def _stamped(self, event: Event, moment: int) -> Event:
+        """An undated event comes after all that is known, whatever the clocks say, unless it repeats an addition."""
+        known = self.find(*event.key)
+        rivals = [*self._erasures(event), *self._erased_by(event)]
+        reverse = self.find(FRIENDSHIP, event.object, event.subject) if event.kind == FRIENDSHIP else None
+        if reverse is not None and reverse.removed != event.removed:
             rivals.append(reverse)
         if known is not None:
-            is_addition = fact.kind not in (PRIVATE, SETTING, ITEM) and not (known.removed or fact.removed)
-            repeats = is_addition and (fact.value == known.value or not (fact.value or known.is_added))
-            if repeats and all(rival.time < known.time for rival in rivals):
+            is_addition = event.kind not in (PRIVATE, SETTING, ITEM) and not (known.removed or event.removed)
+            says_less = not event.value and known.value not in (SEEN_VALUE, ADDED_VALUE)
+            if is_addition and (event.value == known.value or says_less) and all(r.time < known.time for r in rivals):
                 return known
             rivals.append(known)
-        return fact._replace(time=max([moment, *(rival.time + 1 for rival in rivals)]))
+        return event._replace(time=max([moment, *(rival.time + 1 for rival in rivals)]))
 
-    def _erasures(self, fact: Fact) -> Iterator[Fact]:
-        return filter(None, map(self.erasure, fact.people))
+    def _history(self, latest: Event) -> list[Event]:
+        return [*self._earlier.get(latest.key, ()), latest]
 
-    def _erased_by(self, fact: Fact) -> Iterable[Fact]:
-        user = self._by_digest.get(fact.subject) if fact.kind == ERASURE else None
-        return () if user is None else self.naming(user)
+    def _erasures(self, event: Event) -> Iterator[Event]:
+        return filter(None, map(self.erasure, event.users))
 
-    def _places(self, fact: Fact) -> Iterator[tuple[dict[str, dict[str, Fact]], str, str]]:
-        yield self._by_subject[fact.kind], fact.subject, fact.object
-        if fact.kind in self._by_object:
-            yield self._by_object[fact.kind], fact.object, fact.subject
+    def _erased_by(self, event: Event) -> Iterable[Event]:
+        user = self._user_by_digest.get(event.subject) if event.kind == ERASURE else None
+        return () if user is None else self.of_user(user)
 
-    def labels(self, item: str, listed: Iterable[str]) -> list[str]:
-        """An item's attributes: those of events replace the listed ones of the same name."""
-        given = self.about(ATTRIBUTE, item)
-        kept = (text for text in listed if name_and_value(text)[0] not in given)
-        return sorted({*kept, *(text for fact in given.values() for text in fact.parsed())})
+    def _erase(self, latest: Event, until: int) -> list[Event]:
+        erased = [event for event in self._history(latest) if event.time <= until]
+        if latest.time > until:
+            self._earlier.get(latest.key, set()).difference_update(erased)
+            return erased
+        self._earlier.pop(latest.key, None)
+        discard_nested(self._latest[latest.kind], latest.subject, latest.object)
+        if latest.kind == FRIENDSHIP:
+            discard_nested(self._by_friend, latest.object, latest.subject)
+        return erased
 
-    def title(self, item: str, listed: str) -> str:
-        fact = self.find(TITLE, item)
-        return ("" if fact is None else fact.parsed()) or listed
-
-
-def setting(name: str, value: object) -> Fact:
-    return Fact(SETTING, name, "", UNTIMED, False, json.dumps(value))
-
-
-def facts_to_arrays(facts: Iterable[Fact]) -> Arrays:
-    ordered = sorted(facts)
-    return {"facts": np.frombuffer(json.dumps(ordered).encode(), np.uint8)} if ordered else {}
+    def _set_latest(self, event: Event) -> None:
+        self._latest[event.kind].setdefault(event.subject, {})[event.object] = event
+        if event.kind == FRIENDSHIP:
+            self._by_friend.setdefault(event.object, {})[event.subject] = event
 
 
-def facts_from_arrays(arrays: Mapping[str, Array]) -> list[Fact]:
-    return [Fact(*fields) for fields in json.loads(arrays["facts"].tobytes())] if arrays else []
+def discard_nested(table: dict[str, dict[str, Event]], outer: str, inner: str) -> None:
+    if table.get(outer, {}).pop(inner, None) is not None and not table[outer]:
+        del table[outer]
+
+
+def setting(name: str, value: object) -> Event:
+    return Event(SETTING, name, "", UNTIMED, False, json.dumps(value))
+
+
+def events_to_arrays(events: Iterable[Event]) -> Arrays:
+    ordered = sorted(events)
+    return {"events": np.frombuffer(json.dumps(ordered).encode(), np.uint8)} if ordered else {}
+
+
+def events_from_arrays(arrays: Mapping[str, Array]) -> tuple[Event, ...]:
+    return tuple(Event(*fields) for fields in json.loads(arrays["events"].tobytes())) if "events" in arrays else ()

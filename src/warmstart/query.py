@@ -35,7 +35,7 @@ def _share(value: Any) -> float:
     return float(value)
 
 
-def _filters(where: Any) -> dict[str, tuple[str, ...]]:
+def attribute_filters(where: Any) -> dict[str, tuple[str, ...]]:
     if not isinstance(where, Mapping):
         raise WarmstartError(f"{_WHERE_FORM}, not {where!r}.")
     filters = {}
@@ -70,13 +70,13 @@ class Query(BaseModel):
     history: tuple[_Id, ...] = ()
     exclude: tuple[_Id, ...] = ()
     candidates: tuple[_Id, ...] | None = None
-    where: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_filters)] | None = None
+    where: Annotated[dict[str, tuple[str, ...]], BeforeValidator(attribute_filters)] | None = None
     diversity: Annotated[float, BeforeValidator(_share)] = 0.0
     explain: Annotated[bool, BeforeValidator(lambda value: flag(value))] = False
     n: Annotated[int, BeforeValidator(list_length)] | None = None
 
     @classmethod
-    def parse(cls, query: object) -> "Query":
+    def parse(cls, query: object, defaults: Mapping[str, Any] | None = None) -> "Query":
         """Check a mapping, in which None stands for an absent key."""
         if isinstance(query, Query):
             return query
@@ -86,7 +86,8 @@ class Query(BaseModel):
             if key not in _KEYS:
                 raise WarmstartError(unknown_name("query key", str(key), _KEYS))
         try:
-            return cls.model_validate({key: value for key, value in query.items() if value is not None})
+            parts = (*(defaults or {}).items(), *query.items())
+            return cls.model_validate({key: value for key, value in parts if value is not None})
         except ValidationError as error:
             fault = error.errors()[0]
             key, reason = fault["loc"][0], fault["msg"].removeprefix("Value error, ")

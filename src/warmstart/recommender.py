@@ -2,28 +2,25 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
-from warmstart.arrays import nest
+from warmstart import saving
 from warmstart.compute.workers import workers_at
-from warmstart.data.additions import Catalogue
 from warmstart.data.dataset import Dataset
-from warmstart.errors import WarmstartError, some_ids, warn, whole_number
-from warmstart.events import PRIVATE, RETRY_DAYS, UNTIMED, Fact, facts_to_arrays, setting
-from warmstart.models.fitting import FittedModel
-from warmstart.online.add_items import addition_facts
-from warmstart.online.schema import Events
-from warmstart.persistence import modelfile
-from warmstart.persistence.link import Belonging, Link
-from warmstart.pipeline.answerer import Answerer, blocks
-from warmstart.pipeline.live import Live
-from warmstart.pipeline.receipt import record_events
+from warmstart.data.merging import merged
+from warmstart.errors import StoreError, WarmstartError, some_ids, warn, whole_number
+from warmstart.events import PRIVATE, RETRY_DAYS, UNTIMED, Event, setting
+from warmstart.models.fitting import FittedModel, cluster_for, fit_model
+from warmstart.online.add_items import addition_events
+from warmstart.online.receipt import record_batch
+from warmstart.online.schema import EventBatch
+from warmstart.online.state import OnlineState
+from warmstart.pipeline.pipeline import Pipeline, blocks
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, flag, list_length
-from warmstart.version import __version__
 
 TASK_QUERIES = 256
 
@@ -31,10 +28,18 @@ TASK_QUERIES = 256
 class Recommender:
     """A fitted model with the data that it needs to answer. Get one from `fit` or `load`."""
 
-    def __init__(self, fitted: FittedModel, facts: Iterable[Fact] = ()) -> None:
-        self.fitted = fitted
-        self._choice, self._model, self._data, self._run = fitted.choice, fitted.model, fitted.data, fitted.run
-        self._live = Live(fitted.model, fitted.data, (*fitted.data._standing, *facts))
+    def __init__(self, fitted: FittedModel) -> None:
+        self.pipeline = Pipeline(fitted)
+
+    @property
+    def fitted(self) -> FittedModel:
+        """Internal. It is the model as its last fit left it."""
+        return self.pipeline.fitted
+
+    @property
+    def state(self) -> OnlineState:
+        """Internal. It holds what has happened since."""
+        return self.pipeline.state
 
     def recommend(
         self,
@@ -77,8 +82,8 @@ class Recommender:
             cluster: `"local"`, or a Dask scheduler's address or client.
         """
         length = {"n": list_length(n)}
-        parsed = (query if query.n else query.model_copy(update=length) for query in map(Query.parse, queries))
-        return self._answerer.answer(parsed) if cluster is None else self._answer_on(cluster, parsed)
+        parsed = (Query.parse(query, length) for query in queries)
+        return self.pipeline.answer(parsed) if cluster is None else self._answer_on(cluster, parsed)
 
     def recommend_all(
         self,
@@ -103,22 +108,22 @@ class Recommender:
             {"exclude": exclude, "candidates": candidates, "where": where, "diversity": diversity, "n": n}
         )
         with workers_at(cluster, threads) as workers:
-            export(self._answerer, query, Path(path), workers)
+            export(self.pipeline, query, Path(path), workers)
 
     def add_items(
         self, items: Dataset | Mapping[Any, Iterable[str | int]], *, titles: Mapping[Any, str] | None = None
     ) -> Self:
         """Make new items recommendable from their first few users, without retraining. Returns this model.
 
-        Adding an item again adds to its users. The trained items' scores do not change. The new ones are kept as
-        `update` keeps events. A warning names any item or user that cannot be used.
+        It is a short way to send `update` the same interactions and titles, so adding an item again adds to its users.
+        A warning names the items that the model was fitted on, which stay as they are, and the users who are new.
 
         Args:
             items: Each item's users, such as `{"new-album": ["2", "275"]}`, or a `Dataset` of such interactions.
             titles: By item.
         """
-        view = self._live.view()
-        self._live.record(addition_facts(items, titles, self._data, view.shelf.catalogue, view.privacy.erased))
+        with self._writing() as state:
+            state.record(addition_events(items, titles, state))
         return self
 
     def update(
@@ -143,7 +148,8 @@ class Recommender:
             erase: Users to forget.
         """
         events = {"interactions": interactions, "friendships": friendships, "items": items, "users": users}
-        receipt = record_events(self._live, Events.parse(events | {"erase": erase}))
+        with self._writing() as state:
+            receipt = record_batch(state, EventBatch.parse(events | {"erase": erase}))
         if receipt.ignored:
             warn(
                 f"events about erased users were ignored: {receipt.ignored:,}. For {RETRY_DAYS} days after an erasure, "
@@ -153,14 +159,52 @@ class Recommender:
             warn(f"the model has never met {some_ids(receipt.unknown)}, so the erasure deleted nothing. Check the IDs.")
         return self
 
+    def refit(
+        self,
+        *,
+        until: datetime | str | float | None = None,
+        device: str = "cpu",
+        progress: bool | None = None,
+        threads: int | None = None,
+        cluster: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Fit again on the model's log and its events, with the same options, seed and settings. Returns this model.
+
+        It needs none of the original files, and leaves out erased users. The model answers as before until the fit
+        has ended, and stays so if the fit fails. `until` is as in `Dataset.with_events`, and the rest as in `fit`.
+        """
+        fitted, state = self.fitted, self.state
+        if not state.catch_up():
+            raise StoreError("the store does not answer, and a refit must know who is erased. Try again later.")
+        if fitted.data.predates_log:
+            warn(
+                "this model comes from a file of format 1, which kept no times, ratings or repeats, so those of its "
+                "first interactions stay unknown. To use them, fit on your files once more."
+            )
+        source = "the model's events" if state.store is None else state.store.name
+        data = merged(replace(fitted.data, events=(), notes=()), state.all_events(), source, until)
+        start = fitted.model if fitted.model.is_fine_tuned else None
+        with workers_at(cluster_for(fitted.choice, cluster), threads) as workers:
+            pipeline = Pipeline(
+                fit_model(data, fitted.choice, fitted.run.seed, device, progress, start, workers, checkpoint)
+            )
+        pipeline.state.apply(state.all_events())
+        if state.store is not None:
+            pipeline.state.follow(state.store, adopt=False)
+        self.pipeline = pipeline
+        pipeline.state.apply(state.all_events())
+        pipeline.fitted.clear_checkpoints()
+        return self
+
     def similar_items(self, item: str | int, *, n: int = DEFAULT_LENGTH) -> Answer:
         """The `n` items most like one, of those that two of its users have. The answer's basis is `item`."""
         (id_,) = Query.parse({"history": [item]}).history
-        return self._answerer.similar(id_, list_length(n))
+        return self.pipeline.similar(id_, list_length(n))
 
     def starter_items(self, n: int = DEFAULT_LENGTH, *, where: Mapping[str, Any] | None = None) -> Answer:
         """Well-known, varied items for a newcomer to pick from. Each reaches users whom those before it miss."""
-        return self._answerer.starters(Query.parse({"where": where}), list_length(n))
+        return self.pipeline.starters(Query.parse({"where": where}), list_length(n))
 
     def set_privacy(
         self,
@@ -181,81 +225,44 @@ class Recommender:
             private: Users who from now on get lists, but count as nobody's friend.
             public: Users who are private no longer.
         """
-        facts = []
+        events = []
         if min_friends is not None:
-            facts.append(setting("min_friends", whole_number(min_friends, "min_friends")))
+            events.append(setting("min_friends", whole_number(min_friends, "min_friends")))
         if name_friends is not None:
-            facts.append(setting("name_friends", flag(name_friends, "name_friends")))
+            events.append(setting("name_friends", flag(name_friends, "name_friends")))
         hidden, shown = _user_ids("private", private), _user_ids("public", public)
         if both := hidden & shown:
             raise WarmstartError(f"{some_ids(both)} cannot be both private and public. Name each user once.")
-        facts += [Fact(PRIVATE, user, "", UNTIMED, user in shown) for user in sorted(hidden | shown)]
-        if facts:
-            self._live.record(facts)
-            self._live.refresh()
-        if strangers := [user for user in hidden | shown if not self._live.knows(self._live.person(user))]:
+        events += [Event(PRIVATE, user, "", UNTIMED, user in shown) for user in sorted(hidden | shown)]
+        if events:
+            with self._writing() as state:
+                state.record(events)
+                state.catch_up()
+        if strangers := [user for user in hidden | shown if not self.state.knows(self.state.profile(user))]:
             warn(f"the model does not know {some_ids(strangers)}. Check the IDs.")
         return self
 
     def describe(self) -> dict[str, Any]:
         """What `warmstart inspect` shows: the model, its options, its data and how training went."""
-        return self._describe(self._data)
+        return saving.describe(self.pipeline, self.fitted.data)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained file, atomically. It holds neither the IDs nor the rows of erased users."""
-        live, data = self._live, self._data
-        live.refresh()
-        with live.lock:
-            erased, facts = live.settled().privacy.erased, list(live.ledger)
-        if len(erased) > len(data.users.blanks):
-            data = data._without(erased)
-            learned = self._model.to_arrays_without(
-                erased, np.flatnonzero((self._data.popularity > 0) & (data.popularity == 0))
-            )
-        else:
-            learned = self._model.to_arrays()
-        arrays = nest("data", data.to_arrays()) | nest("model", learned) | nest("live", facts_to_arrays(facts))
-        store = live.store and Link.to(live.store, Path(os.path.realpath(path))).model_dump(exclude_none=True)
-        belonging = Belonging(Path(path), {})
-        if live.store is not None:
-            belonging.check(live.store)
-        modelfile.write(Path(path), {"written_by": __version__, **self._describe(data), "store": store}, arrays)
-        if live.store is not None:
-            belonging.record(live.store)
+        saving.save(self.pipeline, Path(path))
 
     def __repr__(self) -> str:
-        return f"<Recommender {self._choice.name}: {self._data}>"
+        return f"<Recommender {self.fitted.choice.name}: {self.fitted.data}>"
 
-    def _describe(self, data: Dataset) -> dict[str, Any]:
-        view, users = self._live.view(), len(data.users) - len(data.users.blanks)
-        with self._live.lock:
-            private = sum(not mark.removed for mark in self._live.ledger.of_kind(PRIVATE))
-        sizes = {"users": users, "items": len(data.items), "interactions": int(data.interactions.nnz)}
-        settings = {"min_friends": view.privacy.min_friends, "name_friends": view.privacy.name_friends}
-        return {
-            "model": self._choice.name,
-            "options": self._choice.config.model_dump(mode="json"),
-            "seed": self._run.seed,
-            "uses": list(self._model.uses),
-            "data": sizes | {"friendships": data.friendships, "directed": data.directed},
-            "added_items": int(view.shelf.catalogue.untrained.sum()),
-            "attributes": sorted(view.shelf.catalogue.attribute_names),
-            "privacy": settings | {"private_users": private},
-            "training": [asdict(report) for report in self._run.reports],
-            "held_out": [asdict(result) for result in self._run.held_out],
-        }
-
-    @property
-    def _answerer(self) -> Answerer:
-        return Answerer(self._choice.name, self._live)
-
-    @property
-    def _catalogue(self) -> Catalogue:
-        return self._live.view().shelf.catalogue
+    @contextmanager
+    def _writing(self) -> Iterator[OnlineState]:
+        """If a refit in another thread ends during the write, its state gets the events too."""
+        yield (state := self.state)
+        if self.state is not state:
+            self.state.apply(state.all_events())
 
     def _answer_on(self, cluster: Any, queries: Iterator[Query]) -> Iterator[Answer]:
         with workers_at(cluster, None) as workers:
-            for answers in workers.stream(Answerer.answer_all, self._answerer.frozen(), blocks(queries, TASK_QUERIES)):
+            for answers in workers.stream(Pipeline.answer_all, self.pipeline.detached(), blocks(queries, TASK_QUERIES)):
                 yield from answers
 
 

@@ -1,16 +1,14 @@
 """PT-GNN's two tasks, and the protocol for new items."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 import scipy.stats
+from helpers import with_rows
 from planted import NODES, clusters, puzzle
 
 import warmstart as ws
 from warmstart import metrics
 from warmstart.arrays import from_rows, row, row_sizes
-from warmstart.data.pair_values import PairValues
 from warmstart.evaluation.intrinsic.exam import pose
 from warmstart.evaluation.protocols import PROTOCOLS
 
@@ -20,7 +18,7 @@ BRIEF = {"dim": 8, "epochs": 2, "patience": 0}
 @pytest.fixture(scope="module")
 def timed(community):
     moments = np.random.default_rng(0).permutation(community.interactions.nnz).astype(float)
-    return dataclasses.replace(community, times=PairValues(community.interactions, moments))
+    return with_rows(community, times=moments)
 
 
 def moments_of(data):

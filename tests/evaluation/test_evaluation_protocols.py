@@ -1,16 +1,13 @@
 """What each protocol hides, whom it asks, and that nothing hidden gets out."""
 
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import dataset
+from helpers import dataset, with_rows
 from own_model import Alphabetical
 
 import warmstart as ws
 from warmstart.arrays import binary, from_pairs, row, row_numbers, row_sizes
-from warmstart.data.pair_values import PairValues
 from warmstart.evaluation.protocols import PROTOCOLS
 from warmstart.evaluation.sitting import prepare
 from warmstart.models.registry import choose_model
@@ -23,7 +20,7 @@ SPLITS = ["newcomers", "holdout", "time", "paper", "extreme", "extrinsic"]
 def timed():
     data = ws.Dataset.synthetic(300, 400, items_per_user=9, seed=2)
     moments = np.random.default_rng(0).integers(10_000, size=data.interactions.nnz).astype(float)
-    return dataclasses.replace(data, times=PairValues(data.interactions, moments))
+    return with_rows(data, times=moments)
 
 
 def exam_of(data, protocol, seed=0, **options):
@@ -51,7 +48,7 @@ def with_other_answers(data, exam):
         for user, item in zip(rows.tolist(), columns.tolist(), strict=True)
     ]
     interactions = from_pairs(rows, columns + moves, data.interactions.shape)
-    return dataclasses.replace(data, interactions=interactions, times=PairValues(interactions, data.times.values))
+    return with_rows(data, interactions, data.times.values)
 
 
 def spy_on(seen):

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from events import AHEAD, everything, world
+from events import ahead, everything, world
 from helpers import brief, contents, dataset, ids, open_store, plays, ties, write_dataset
 
 import warmstart as ws
@@ -56,18 +56,18 @@ def test_an_undated_retry_does_not_bring_an_erased_user_back(model, monkeypatch)
 
 
 def test_a_dated_event_starts_a_new_user_whose_undated_ones_then_count(model):
-    model.update(erase=["a"]).update(interactions=plays("a", "y", time=AHEAD)).update(interactions=plays("a", "z"))
+    model.update(erase=["a"]).update(interactions=plays("a", "y", time=ahead())).update(interactions=plays("a", "z"))
     assert sorted(ids(model.recommend(user="a"))) == ["w", "x"]
 
 
 @pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
 def test_cleaning_up_after_an_erasure_stores_no_id_and_a_privacy_mark_still_holds(model, tmp_path):
-    user, later = "erased-person", {"removed": True, "time": AHEAD}
+    user, later = "erased-person", {"removed": True, "time": ahead()}
     model.update(interactions=plays(user, "w"), erase=[user]).set_privacy(private=[user])
     model.update(interactions=plays(user, "w", **later), friendships=ties("a", [user], **later))
     model.update(interactions=plays(user, "w")).save(tmp_path / "saved")
     assert is_unknown(model, user) and user.encode() not in (tmp_path / "saved").read_bytes()
-    model.set_privacy(name_friends=True).update(interactions=plays(user, "x", time=AHEAD))
+    model.set_privacy(name_friends=True).update(interactions=plays(user, "x", time=ahead()))
     assert not is_unknown(model, user) and not is_friend(model, user)
     assert is_friend(model.set_privacy(public=[user]), user)
 
@@ -227,7 +227,7 @@ def test_a_version_1_model_and_its_store_open_whole(tmp_path):
     assert [sorted(ids(model.recommend(user=user))) for user in "abM"] == [list("Lyz"), list("wz"), list("LPwyz")]
     assert is_unknown(model, "c") and not is_friend(model.set_privacy(min_friends=1), "d")
 
-    model.update(interactions=plays("M", "x", removed=True, time=AHEAD) + plays("c", "y", time=AHEAD))
+    model.update(interactions=plays("M", "x", removed=True, time=ahead()) + plays("c", "y", time=ahead()))
     model.update(users=[{"user": "d", "private": False}])
     again = ws.load(tmp_path / "model")
     assert "x" in ids(again.recommend(user="M")) and not is_unknown(again, "c") and is_friend(again, "d")

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
-from events import AHEAD, ANY, TIMED, everything, world
+from events import ANY, TIMED, ahead, everything, world
 from helpers import dataset, ids, plays, ties
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,9 +71,11 @@ def test_friends_have_live_what_they_have_after_a_new_fit(updates, directed, min
     updates = [
         {**each, "interactions": [e for e in each.get("interactions", ()) if e["item"].islower()]} for each in updates
     ]
-    data = replace(world(directed), min_rating=min_rating)
+    # Without an item that no friend has, equal votes for all would fall back on popularity.
+    items = {"a": "wx", "b": "xy", "c": "yz", "d": "wz", "loner": "v"}
+    data = replace(dataset(items, {"a": "bc", "c": "d"}, directed=directed), min_rating=min_rating)
     live = updated([*updates, {"interactions": plays("keeper", "wxyz")}], data)
-    refitted = ws.fit(merged(data, live._live.ledger, "events"), "friends")
+    refitted = ws.fit(merged(data, live.state.all_events(), "events"), "friends")
     for user in "abcdNM":
         assert holders(live, user=user) == holders(refitted, user=user)
         assert set(ids(live.recommend(user=user))) == set(ids(refitted.recommend(user=user)))
@@ -131,7 +133,7 @@ def test_an_older_event_never_undoes_a_later_removal(model, older):
 
 
 def test_an_event_without_a_time_comes_after_one_from_a_clock_that_is_ahead(model):
-    model.update(friendships=ties("a", "b", time=AHEAD)).update(friendships=ties("b", "a", removed=True))
+    model.update(friendships=ties("a", "b", time=ahead())).update(friendships=ties("b", "a", removed=True))
     assert holders(model, user="a") == {"y": "c", "z": "c"}
 
 
@@ -194,8 +196,8 @@ def test_an_erased_user_is_nobody_and_can_start_afresh(model):
         "friends": ["c"],
         "history": ["P"],
     }
-    assert [fact.kind for fact in model._live.ledger] == ["erasure", "setting"]
-    model.update(interactions=plays("c", "y", time=AHEAD))
+    assert [fact.kind for fact in model.state.events] == ["erasure", "setting"]
+    model.update(interactions=plays("c", "y", time=ahead()))
     assert (holders(model, friends=["c"]), holders(model, user="a"), holders(model, user="c")) == (
         {"y": "c"},
         {"y": "b"},

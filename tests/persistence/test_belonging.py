@@ -27,7 +27,7 @@ def path(tmp_path):
 
 def served(path, store=None):
     """The store's file, once it holds an erasure and is closed."""
-    ws.load(path, store=(store := store or path.with_name("events.db"))).update(erase=["a"])._live.store.close()
+    ws.load(path, store=(store := store or path.with_name("events.db"))).update(erase=["a"]).state.store.close()
     return store
 
 
@@ -52,7 +52,7 @@ def test_a_store_that_was_moved_deleted_or_mistyped_is_not_replaced_unasked(path
     assert not store.exists() and not (tmp_path / "mistyped.db").exists()
     assert is_erased(ws.load(path, store=moved)) and is_erased(ws.load(path))
     assert not is_erased(ws.load(path, store=other, new_store=True))
-    assert ws.load(path)._live.store.location.path == other
+    assert ws.load(path).state.store.location.path == other
 
 
 def test_a_model_that_was_fitted_with_a_store_takes_that_along(path, store, tmp_path):
@@ -72,7 +72,7 @@ def test_no_command_starts_without_the_store(path, tmp_path, command):
         assert "--new-store" in command(*line, succeeds=False, timeout=120).stderr
     assert sorted(file.name for file in path.parent.iterdir()) == ["model", "model.store"]
     command(*fit, "--new-store")
-    assert ws.load(path)._live.store.location.path == path.with_name("model.db")
+    assert ws.load(path).state.store.location.path == path.with_name("model.db")
 
 
 def test_no_store_is_made_unasked_where_that_could_not_be_recorded(path, tmp_path, monkeypatch):
@@ -110,7 +110,7 @@ def test_a_backup_under_writes_is_whole_and_restores_to_either_store(path, store
     for target in (None, postgres.new_database()):
         restore(tmp_path / "backup", restored := tmp_path / f"restored {bool(target)}", target)
         again = ws.load(restored, store=target)
-        users = [fact.subject for fact in again._live.ledger if fact.kind == "interaction"]
+        users = [fact.subject for fact in again.state.events if fact.kind == "interaction"]
         assert len(before) >= 50 and before <= set(users) and len(users) == 2 * len(set(users)) and is_erased(again)
         # The first model accepts the restored store as its own, and writes go on.
         ws.load(path, store=target or f"{restored}.db").update(erase=["b"])
@@ -268,7 +268,7 @@ def test_no_statement_is_prepared_since_a_pooler_would_lose_it(postgres):
     store = open_store(postgres.new_database(), create=True)
     for _ in range(20):
         store.since(0)
-    with store._database.connection() as connection:
+    with store.database.connection() as connection:
         assert connection.exec_driver_sql("SELECT count(*) FROM pg_prepared_statements").scalar_one() == 0
 
 

@@ -17,7 +17,7 @@ import pytest
 import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from events import AHEAD, ANY, everything, world
+from events import ANY, ahead, everything, world
 from helpers import contents, ids, open_store, plays, ties, write_dataset
 from hypothesis import HealthCheck, given, settings
 
@@ -26,7 +26,7 @@ from warmstart.api import load_alone
 from warmstart.arrays import row
 from warmstart.events import digest
 from warmstart.persistence.link import link_file
-from warmstart.persistence.store import facts as tables
+from warmstart.persistence.store import store as tables
 from warmstart.persistence.store.database import VERSION_TABLE
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*erased users", "ignore:.*never met")
@@ -40,7 +40,7 @@ def path(tmp_path_factory):
 
 
 def run_sql(store, *statements):
-    with open_store(store, create=True)._database.connection() as connection:
+    with open_store(store, create=True).database.connection() as connection:
         for statement in statements:
             connection.exec_driver_sql(statement)
 
@@ -48,7 +48,7 @@ def run_sql(store, *statements):
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(ANY)
 def test_writers_followers_and_latecomers_agree_with_a_model_that_has_no_store(path, store, updates):
-    run_sql(store, "DELETE FROM warmstart_facts")
+    run_sql(store, "DELETE FROM warmstart_events")
     link_file(path).unlink(missing_ok=True)
     alone, writers = ws.load(path), [ws.load(path, store=store) for _ in range(2)]
     for turn, events in enumerate(updates):
@@ -57,7 +57,7 @@ def test_writers_followers_and_latecomers_agree_with_a_model_that_has_no_store(p
         assert everything(writers[1 - turn % 2]) == everything(alone)
     latecomer = ws.load(path, store=store)
     assert everything(latecomer) == everything(alone)
-    assert set(open_store(store).since(0)[1]) == set(latecomer._live.ledger)
+    assert set(open_store(store).since(0)[1]) == set(latecomer.state.events)
 
 
 def test_a_write_that_commits_late_is_not_skipped(path, store, monkeypatch):
@@ -86,7 +86,7 @@ def test_a_write_that_commits_late_is_not_skipped(path, store, monkeypatch):
 
 def test_several_can_make_one_store_at_once(store):
     code = (
-        "from warmstart.persistence.store.facts import Location, Store; print(flush=True); input(); "
+        "from warmstart.persistence.store.store import Location, Store; print(flush=True); input(); "
         f"Store(Location.parse({store!r}), create=True)"
     )
     starting = [subprocess.Popen([sys.executable, "-c", code], stdin=PIPE, stdout=PIPE, bufsize=0) for _ in range(3)]
@@ -99,7 +99,7 @@ def test_several_can_make_one_store_at_once(store):
 
 
 def test_the_migrations_make_the_tables_that_the_code_uses(store):
-    with open_store(store, create=True)._database.connection() as connection:
+    with open_store(store, create=True).database.connection() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, tables.TABLES) == []
 
@@ -139,7 +139,7 @@ def test_odd_and_long_ids_and_many_events_are_stored_whole(path, store):
         "é 1",
         "NA",
         "0042",
-        "'; DROP TABLE warmstart_facts; --",
+        "'; DROP TABLE warmstart_events; --",
         "%_\\",
         "".join(map(chr, range(0x1F300, 0x1F400))),
     ]
@@ -157,7 +157,7 @@ def test_erasure_leaves_one_row_and_no_trace_in_the_sqlite_file(path, tmp_path):
     model.update(interactions=plays("N", ["secret-item"]) + plays("M", "N"), friendships=ties("secret-friend", "N"))
     assert any(b"secret-item" in file.read_bytes() for file in tmp_path.iterdir())
     model.update(erase=["N"])
-    assert sorted(fact[:3] for fact in model._live._feed.store.since(0)[1]) == [
+    assert sorted(fact[:3] for fact in model.state.store.since(0)[1]) == [
         ("erasure", digest("N"), ""),
         ("interaction", "M", "N"),
         ("setting", "name_friends", ""),
@@ -219,7 +219,7 @@ def test_a_fit_gets_the_files_as_events_have_changed_them(path, store, tmp_path)
 
 
 def test_a_user_who_came_back_is_an_ordinary_one_after_the_next_fit(path, tmp_path):
-    ws.load(path, store=tmp_path / "db").update(erase=["b"]).update(interactions=plays("b", "z", time=AHEAD))
+    ws.load(path, store=tmp_path / "db").update(erase=["b"]).update(interactions=plays("b", "z", time=ahead()))
     ws.fit(world().with_events(tmp_path / "db"), "friends").set_privacy(private=["b"]).save(tmp_path / "model")
     model = ws.load(tmp_path / "model", store=tmp_path / "db")
     assert model.recommend(friends=["b"]).basis == ["popularity"] and "z" not in ids(model.recommend(user="b"))

@@ -28,8 +28,8 @@ from service import Service, eventually
 import warmstart as ws
 from warmstart.arrays import keep_entries, row_numbers
 from warmstart.persistence import modelfile
-from warmstart.serving.copies import Publisher, open_copy
-from warmstart.serving.settings import Settings
+from warmstart.serving.reload import ModelWatcher, open_copy
+from warmstart.serving.settings import ServiceSettings
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_connections_that_began_on_one_worker_spread_out(path):
 
 def test_the_rankers_arrays_stay_mapped(tmp_path):
     shutil.copy(Path(__file__).parents[1] / "fixtures" / "v1" / "ranker.model", tmp_path / "model")
-    settings = Settings(
+    settings = ServiceSettings(
         path=tmp_path / "model",
         own_model=None,
         key=None,
@@ -149,7 +149,7 @@ def test_the_rankers_arrays_stay_mapped(tmp_path):
         user_search=True,
         folder=tmp_path,
     )
-    model = open_copy(settings, Publisher(settings, None, False).model_id)
+    model = open_copy(settings, ModelWatcher(settings, None, False).model_id)
     index = model.fitted.model.state.index
     for array in (
         index.ease,

@@ -13,17 +13,17 @@ from warmstart.query import Answer, Recommendation
 from warmstart.text import inert
 
 
-class Format(StrEnum):
+class ListFormat(StrEnum):
     table = "table"
     jsonl = "jsonl"
     csv = "csv"
 
 
-def print_answers(answers: Iterable[Answer], output: Format, *, numbered: bool, explained: bool = False) -> None:
-    if output == Format.jsonl:
+def print_answers(answers: Iterable[Answer], output: ListFormat, *, numbered: bool, explained: bool = False) -> None:
+    if output == ListFormat.jsonl:
         for answer in answers:
             print(json.dumps(answer.to_dict()))
-    elif output == Format.csv:
+    elif output == ListFormat.csv:
         _print_csv(answers, numbered, explained)
     else:
         _print_tables(answers, numbered)

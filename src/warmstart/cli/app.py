@@ -4,7 +4,21 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from warmstart.cli import backup, compare, demo, describe, evaluate, fit, items, privacy, recommend, serve, study, tune
+from warmstart.cli import (
+    backup,
+    compare,
+    demo,
+    describe,
+    evaluate,
+    fit,
+    items,
+    privacy,
+    recommend,
+    refit,
+    serve,
+    study,
+    tune,
+)
 from warmstart.cli.listing import ListingCommand
 from warmstart.errors import without_passwords
 from warmstart.version import __version__
@@ -30,6 +44,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     fit.fit,
+    refit.refit,
     recommend.recommend,
     items.similar,
     items.starters,

@@ -3,13 +3,13 @@ from typing import Annotated
 
 from typer import Argument
 
-from warmstart import api
 from warmstart.cli.describe import labelled, privacy_line
 from warmstart.cli.opening import OwnModel, Store
 from warmstart.cli.terminal import print_table
 from warmstart.errors import WarmstartError
 from warmstart.persistence import modelfile
-from warmstart.persistence.link import Belonging
+from warmstart.persistence.link import StoreLinks
+from warmstart.saving import restore, unless_built_in
 
 ALPHA = 0.05
 
@@ -27,11 +27,11 @@ def compare(
     from warmstart.evaluation.backtest import CUTOFF, backtest
 
     files = [(path, *modelfile.read_model(path)) for path in (serving, candidate)]
-    if (opened := Belonging(serving, files[0][1]).open(store, new=False, create=False)) is None:
+    if (opened := StoreLinks(serving, files[0][1]).open(store, new=False, create=False)) is None:
         raise WarmstartError(f"{serving} has no store, and so no later events to be tested on. Give --store.")
-    Belonging(candidate, files[1][1]).check(opened)
-    _, facts = opened.since(0)
-    result = backtest([api.restore(*file, api.unless_built_in(file[1], model)) for file in files], facts)
+    StoreLinks(candidate, files[1][1]).check(opened)
+    _, events = opened.since(0)
+    result = backtest([restore(*file, unless_built_in(file[1], model)) for file in files], events)
     manifests = [manifest for _, manifest, _ in files]
     rows = [
         ("model_id", *(each["model_id"] for each in manifests)),

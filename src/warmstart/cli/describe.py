@@ -66,6 +66,7 @@ def inspect(path: ModelPath, output: Annotated[Format, Option("--format")] = For
         *([("added items", f"{added:,}")] if (added := manifest["added_items"]) else []),
         *([("attributes", ", ".join(names))] if (names := manifest["attributes"]) else []),
         ("privacy", privacy_line(manifest)),
+        *([("store revision", revision)] if (revision := manifest["store_revision"]) is not None else []),
         ("seed", manifest["seed"]),
         *(("option", f"{name}={value}") for name, value in manifest["options"].items()),
         *(("training", line) for line in stage_lines(manifest)),

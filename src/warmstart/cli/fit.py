@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from warmstart import api
-from warmstart.arrays import unnest
 from warmstart.cli.describe import held_out_lines, stage_lines
 from warmstart.cli.opening import NewStore
 from warmstart.cli.privacy import MinFriends, NameFriends, Private
@@ -13,17 +12,20 @@ from warmstart.cli.shared import Cluster, Config, DataOptions, Device, Settings,
 from warmstart.cli.terminal import tell
 from warmstart.compute.workers import workers_at
 from warmstart.errors import WarmstartError, warn
-from warmstart.events import ERASURE, PRIVATE, Fact, facts_from_arrays
+from warmstart.events import ERASURE, PRIVATE, Event, events_from_arrays
 from warmstart.models.fitting import cluster_for, fit_model
 from warmstart.models.registry import DEFAULT_MODEL, ModelChoice, choose_model, parse_assignments, split_options
 from warmstart.persistence import modelfile
 from warmstart.persistence.files import check_writable
-from warmstart.persistence.link import Belonging
+from warmstart.persistence.link import StoreLinks
 from warmstart.recommender import Recommender
 
 _MODEL_HELP = (
     f"A name from `warmstart models`, or package.module:Class. By default {DEFAULT_MODEL}, or the config's best."
 )
+Checkpoint = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Keep snapshots here, from which the same command resumes.")
+]
 
 
 @with_data_options
@@ -37,9 +39,7 @@ def fit(
     device: Device = "cpu",
     threads: Threads = None,
     cluster: Cluster = None,
-    checkpoint: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Keep snapshots here, from which the same command resumes.")
-    ] = None,
+    checkpoint: Checkpoint = None,
     pretrained: Annotated[Path | None, Option(help="An SGP model whose pre-trained stage is fine-tuned.")] = None,
     min_friends: MinFriends = None,
     name_friends: NameFriends = None,
@@ -58,32 +58,36 @@ def fit(
         choice = _tuned_choice(config, model, options)
     check_writable(out, modelfile.MODEL)
     start = None if pretrained is None else api.load_alone(pretrained).fitted.model
-    manifest, facts = _replaced(out)
-    belonging = Belonging(out, manifest)
-    store = belonging.open(source.store, new=new_store, create=False)
-    if store is not None and belonging.owns(store):
-        store.adopt(store.lacks(facts))
-    elif any(fact.kind in (ERASURE, PRIVATE) for fact in facts):
+    manifest, events = _replaced(out)
+    links = StoreLinks(out, manifest)
+    store = links.open(source.store, new=new_store, create=False)
+    if store is not None and links.owns(store):
+        store.adopt(store.lacks(events))
+    elif any(event.kind in (ERASURE, PRIVATE) for event in events):
         warn(f"the erasures and private users in {out} are in no store, so the new model lacks them.")
     with workers_at(cluster_for(choice, cluster), threads) as workers:
         data = source.load_with(store)
         tell(f"Fitting {choice.name}{' (a reconstruction)' * choice.model_type.reconstruction} on {data}.")
-        fitted = Recommender(fit_model(data, choice, seed, device, None, start, workers, checkpoint))
-    api.follow_store_of_data(fitted)
-    fitted.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
-    fitted.fitted.clear_checkpoints()
-    for line in (*stage_lines(description := fitted.describe()), *held_out_lines(description)):
+        recommender = Recommender(fit_model(data, choice, seed, device, None, start, workers, checkpoint))
+    api.follow_store_of_data(recommender)
+    recommender.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
+    recommender.fitted.clear_checkpoints()
+    report(recommender, out, started)
+
+
+def report(recommender: Recommender, out: Path, started: float) -> None:
+    for line in (*stage_lines(description := recommender.describe()), *held_out_lines(description)):
         tell(line)
     tell(f"Wrote {out} in {time.perf_counter() - started:.0f} s.")
 
 
-def _replaced(out: Path) -> tuple[dict[str, Any], list[Fact]]:
-    """The manifest and the facts of the model that is there, unless there is none or it is damaged."""
+def _replaced(out: Path) -> tuple[dict[str, Any], list[Event]]:
+    """The manifest and the events of the model that is there, unless there is none or it is damaged."""
     try:
         manifest, arrays = modelfile.read_model(out)
     except WarmstartError:
         return {}, []
-    return manifest, facts_from_arrays(unnest("live", arrays))
+    return manifest, list(events_from_arrays(arrays))
 
 
 def _tuned_choice(config: Path, model: str | None, options: dict[str, str]) -> ModelChoice:

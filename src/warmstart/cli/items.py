@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from warmstart.cli.answers import Format, print_answers
+from warmstart.cli.answers import ListFormat, print_answers
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
 from warmstart.cli.shared import FileOptions, with_data_options
 from warmstart.cli.terminal import tell
@@ -34,7 +34,7 @@ def similar(
     path: ModelPath,
     item: Annotated[str, Argument(help="An item that the model was fitted on, or that was added to it.")],
     n: Annotated[int, Option("-n", help="The length of the list.")] = DEFAULT_LENGTH,
-    output: Annotated[Format, Option("--format")] = Format.table,
+    output: Annotated[ListFormat, Option("--format")] = ListFormat.table,
     store: Store = None,
     new_store: NewStore = False,
     model: OwnModel = None,
@@ -48,7 +48,7 @@ def starters(
     path: ModelPath,
     n: Annotated[int, Option("-n", help="The length of the list.")] = DEFAULT_LENGTH,
     where: Where = None,
-    output: Annotated[Format, Option("--format")] = Format.table,
+    output: Annotated[ListFormat, Option("--format")] = ListFormat.table,
     store: Store = None,
     new_store: NewStore = False,
     model: OwnModel = None,

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from warmstart import api
 from warmstart.cli.shared import STORE_VARIABLE
 from warmstart.persistence import modelfile
-from warmstart.persistence.link import Belonging
+from warmstart.persistence.link import StoreLinks
 from warmstart.recommender import Recommender
+from warmstart.saving import restore
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file written by `warmstart fit`.")]
 OwnModel = Annotated[str | None, Option("--model", help="package.module:Class, if the file holds a model of your own.")]
@@ -39,9 +39,9 @@ def open_model(
 ) -> Recommender:
     """A mistyped path must not pass for an empty store, so none is made unasked."""
     manifest, arrays = modelfile.read_model(path)
-    recommender, belonging = api.restore(path, manifest, arrays, model), Belonging(path, manifest)
-    if (opened := belonging.open(store, new=new_store, create=False)) is not None:
+    recommender, links = Recommender(restore(path, manifest, arrays, model)), StoreLinks(path, manifest)
+    if (opened := links.open(store, new=new_store, create=False)) is not None:
         if writes or new_store:
-            belonging.record(opened)
-        recommender._live.follow(opened, adopt=writes or new_store)
+            links.record(opened)
+        recommender.state.follow(opened, adopt=writes or new_store)
     return recommender

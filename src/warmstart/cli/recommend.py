@@ -2,17 +2,17 @@ import json
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Option
 
-from warmstart.cli.answers import Format, print_answers
+from warmstart.cli.answers import ListFormat, print_answers
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
 from warmstart.cli.shared import Cluster, Threads
 from warmstart.cli.terminal import tell
 from warmstart.compute.threads import limited
 from warmstart.errors import WarmstartError
-from warmstart.pipeline.lookup import check_attribute
+from warmstart.pipeline.resolve import check_attribute
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, filters, list_length
 
 _EVIDENCE = ("friends", "history")
@@ -40,7 +40,7 @@ def recommend(
     all_users: Annotated[bool, Option("--all-users", help="Write every user's list to --out.")] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="For --all-users: a .csv or .parquet file.")] = None,
     n: Annotated[int, Option("-n", help="The length of a list, where a query does not give one.")] = DEFAULT_LENGTH,
-    output: Annotated[Format, Option("--format")] = Format.table,
+    output: Annotated[ListFormat, Option("--format")] = ListFormat.table,
     store: Store = None,
     new_store: NewStore = False,
     threads: Threads = None,
@@ -57,7 +57,7 @@ def recommend(
     if all_users != (out is not None):
         raise WarmstartError("--all-users and --out go together. Other lists go to standard output: use > FILE.")
     if out is not None:
-        if user or friends or history or queries or explain or output != Format.table:
+        if user or friends or history or queries or explain or output != ListFormat.table:
             raise WarmstartError("--all-users takes no --user, --friend, --history, --queries, --explain or --format.")
         open_model(path, model, store, new_store).recommend_all(
             out, n=n, exclude=exclude, candidates=candidates, threads=threads, cluster=cluster, **controls
@@ -65,15 +65,14 @@ def recommend(
         tell(f"Wrote {out}.")
         return
     recommender = open_model(path, model, store, new_store)
-    asked = [single] if queries is None else _read_queries(queries)
-    controls["explain"] = explain
-    asked = [controls | {key: value for key, value in query.items() if value is not None} for query in asked]
+    controls |= {"explain": explain, "n": n}
+    asked = [Query.parse(single | controls)] if queries is None else _read_queries(queries, controls)
     # An unknown attribute must not leave half a result behind either.
-    for name in {name for query in asked for name in query["where"] or ()}:
-        check_attribute(name, recommender._catalogue)
-    explained = any(query["explain"] for query in asked)
+    for name in {name for query in asked for name in query.where or ()}:
+        check_attribute(name, recommender.state.snapshot().catalogue)
+    explained = any(query.explain for query in asked)
     with nullcontext() if queries is None and threads is None else limited(threads):
-        answers = recommender.recommend_many(asked, n=n, cluster=cluster)
+        answers = recommender.recommend_many(cast(list[Any], asked), cluster=cluster)
         if queries is None:
             (answer,) = answers
             _advise(single, answer)
@@ -89,7 +88,7 @@ def _advise(flags: dict[str, Any], answer: Answer) -> None:
         tell(_UNUSABLE, "yellow")
 
 
-def _read_queries(source: str) -> list[dict[str, Any]]:
+def _read_queries(source: str, defaults: dict[str, Any]) -> list[Query]:
     """Check the whole file first, so that a broken line never leaves half a result behind."""
     queries = []
     try:
@@ -100,8 +99,7 @@ def _read_queries(source: str) -> list[dict[str, Any]]:
     for number, line in enumerate(lines, start=1):
         try:
             if text := line.decode("utf-8-sig").strip():
-                queries.append(json.loads(text))
-                Query.parse(queries[-1])
+                queries.append(Query.parse(json.loads(text), defaults))
         except WarmstartError as error:
             raise WarmstartError(f"{source}, line {number}: {error}") from None
         except UnicodeDecodeError:

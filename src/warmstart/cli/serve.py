@@ -30,9 +30,9 @@ def serve(
     With WARMSTART_API_KEY in the environment, every data route needs that key.
     """
     from warmstart.serving.server import run
-    from warmstart.serving.settings import KEY_VARIABLE, Settings
+    from warmstart.serving.settings import KEY_VARIABLE, ServiceSettings
 
-    settings = Settings(
+    settings = ServiceSettings(
         path=path,
         own_model=model,
         key=os.environ.get(KEY_VARIABLE),

@@ -17,7 +17,7 @@ from warmstart.models.registry import parse_assignments
 from warmstart.persistence.location import Location
 
 if TYPE_CHECKING:
-    from warmstart.persistence.store.facts import Store
+    from warmstart.persistence.store.store import Store
 
 STORE_VARIABLE = "WARMSTART_STORE"
 _COLUMN_HELP = f"Name a column; repeatable. Roles: {', '.join(ROLES)}."
@@ -106,7 +106,7 @@ class DataOptions(FileOptions):
     def _read(self) -> Dataset:
         if self.store is None:
             return self._read_with(None)
-        from warmstart.persistence.store.facts import Store
+        from warmstart.persistence.store.store import Store
 
         return self._read_with(Store(Location.parse(self.store), create=False))
 
@@ -114,7 +114,7 @@ class DataOptions(FileOptions):
         if self.until is not None and store is None:
             raise WarmstartError("--until applies to a store's events. Give --store, or leave it out.")
         data = self._read_files(self.friends, self.directed) if self.dataset is None else self._published(self.dataset)
-        return data if store is None else data._with_events_of(store, self.until)
+        return data if store is None else data.with_events_of(store, self.until)
 
     def _published(self, name: str) -> Dataset:
         from warmstart import datasets

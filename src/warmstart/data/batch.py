@@ -26,14 +26,15 @@ class Request:
     """Items that must each get a score of their own."""
 
 
-class Guest(NamedTuple):
+class UpdatedFriend(NamedTuple):
     """A friend whose items are not those that the model was fitted on."""
 
-    stand_ins: Sequence[int]
-    """Trained users who can speak for them, the best first."""
+    id: str
+    proxy_users: Sequence[int]
+    """One of these trained users takes their place wherever a model needs a user index. The best is first."""
     items: Array
     added: Array
-    """The catalogue's places of their items that came after the fit."""
+    """These are the catalogue's places of their items that came after the fit."""
     is_new: bool
     """Whether the friendship is not stored."""
 
@@ -43,9 +44,9 @@ class Changes(NamedTuple):
 
     lost_items: Array = NO_INDICES
     lost_friends: Array = NO_INDICES
-    """With those who come as guests."""
-    guests: Sequence[Guest] = ()
-    afresh: bool = False
+    """It includes the updated friends, whose stored items no longer hold."""
+    updated_friends: Sequence[UpdatedFriend] = ()
+    is_outdated: bool = False
     """Whether what was learned about the user no longer holds."""
 
 
@@ -76,8 +77,8 @@ class QueryBatch:
     requests: Sequence[Request]
     """One per query, with its `n` and a mask of the `eligible` items; or none, where every score is wanted."""
     _interactions: Sparse
-    _guests: Sequence[Guest]
-    """The last of the batch's friends. Each belongs to one query."""
+    _updated: Sequence[UpdatedFriend]
+    """They are the last of the batch's friends, and each belongs to one query."""
 
     @classmethod
     def resolve(cls, data: Dataset, users: Array, friends: Sparse, history: Sparse) -> Self:
@@ -97,60 +98,62 @@ class QueryBatch:
         changes: Sequence[Changes] | None = None,
     ) -> Self:
         """Internal. As `resolve`, from a row for each query."""
-        all_items, new_items, all_friends, new_friends, guests, stand_ins = [], [], [], [], [], []
+        all_items, new_items, all_friends, new_friends, updated, proxy_users = [], [], [], [], [], []
         changes = changes or [Changes()] * len(users)
         for user, named_friends, named_items, change in zip(users.tolist(), friends, history, changes, strict=True):
-            items, is_new = _joined(named_items, data.interactions, user, change.lost_items, change.afresh)
+            items, is_new = _joined(named_items, data.interactions, user, change.lost_items, change.is_outdated)
             held = data.popularity[items] > 0
             all_items.append(items[held])
             new_items.append(items[held & is_new])
-            people, is_new, of_guests = usable_friends(data, user, named_friends, privacy, change)
+            people, is_new, of_updated = usable_friends(data, user, named_friends, privacy, change)
             all_friends.append(people)
             new_friends.append(people[is_new])
-            guests.append(of_guests)
-            if of_guests:
-                stand_ins += _seated(change.guests, {user, *people.tolist()})
+            updated.append(of_updated)
+            if of_updated:
+                proxy_users += _choose_proxies(change.updated_friends, {user, *people.tolist()})
         trained = np.unique(np.concatenate([NO_INDICES, *all_friends]))
-        firsts = np.cumsum([len(trained), *map(len, guests)])
+        firsts = np.cumsum([len(trained), *map(len, updated)])
 
         def renumbered(rows: list[Array], only_new: bool) -> Sparse:
             columns = [np.searchsorted(trained, people) for people in rows]
-            for query, is_new in enumerate(guests):
+            for query, is_new in enumerate(updated):
                 if is_new:
-                    seats = firsts[query] + np.flatnonzero(np.array(is_new) | (not only_new))
-                    columns[query] = np.append(columns[query], seats)
+                    places = firsts[query] + np.flatnonzero(np.array(is_new) | (not only_new))
+                    columns[query] = np.append(columns[query], places)
             return from_sorted_rows(columns, firsts[-1])
 
-        afresh = np.array([change.afresh for change in changes], bool)
+        is_outdated = np.array([change.is_outdated for change in changes], bool)
         return cls(
-            users=np.where((users >= 0) & (data.activity[users] > 0) & ~afresh, users, -1),
+            users=np.where((users >= 0) & (data.activity[users] > 0) & ~is_outdated, users, -1),
             history=from_sorted_rows(all_items, len(data.items)),
             new_history=from_sorted_rows(new_items, len(data.items)),
             friends=renumbered(all_friends, only_new=False),
             new_friends=renumbered(new_friends, only_new=True),
-            friend_users=np.append(trained, np.array(stand_ins, np.int32)),
+            friend_users=np.append(trained, np.array(proxy_users, np.int32)),
             private=privacy.private,
             erased=privacy.erased,
             requests=requests,
             _interactions=data.interactions,
-            _guests=[guest for each, used in zip(changes, guests, strict=True) if used for guest in each.guests],
+            _updated=[
+                friend for each, used in zip(changes, updated, strict=True) if used for friend in each.updated_friends
+            ],
         )
 
     @cached_property
     def friend_history(self) -> Sparse:
         """The batch's friends by items, as they are now."""
-        return self.friend_rows(self._interactions, lambda guest: guest.items)
+        return self.friend_rows(self._interactions, lambda friend: friend.items)
 
-    def friend_rows(self, by_user: Sparse, of_guest: Callable[[Guest], Array]) -> Sparse:
-        """Internal. A row for each of the batch's friends: theirs in `by_user`, or for a guest, sorted columns."""
-        stored = by_user[self.friend_users[: self._first_guest]]
-        if not self._guests:
+    def friend_rows(self, by_user: Sparse, of_updated: Callable[[UpdatedFriend], Array]) -> Sparse:
+        """Internal. Each friend's row of `by_user`, or for an updated friend, the sorted columns that they give."""
+        stored = by_user[self.friend_users[: self._first_updated]]
+        if not self._updated:
             return stored
-        return sp.vstack([stored, from_sorted_rows([*map(of_guest, self._guests)], stored.shape[1])], format="csr")
+        return sp.vstack([stored, from_sorted_rows([*map(of_updated, self._updated)], stored.shape[1])], format="csr")
 
     @property
-    def _first_guest(self) -> int:
-        return len(self.friend_users) - len(self._guests)
+    def _first_updated(self) -> int:
+        return len(self.friend_users) - len(self._updated)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -164,8 +167,8 @@ class QueryBatch:
         """Internal. The index and the items of each friend whose items differ from those stored under that index."""
         columns = row(self.friends, query)
         return [
-            (int(self.friend_users[column]), self._guests[column - self._first_guest].items)
-            for column in columns[columns >= self._first_guest].tolist()
+            (int(self.friend_users[column]), self._updated[column - self._first_updated].items)
+            for column in columns[columns >= self._first_updated].tolist()
         ]
 
     def rng(self, query: int, seed: int) -> np.random.Generator:
@@ -182,30 +185,30 @@ def batch_rows(data: Dataset) -> int:
 def usable_friends(
     data: Dataset, user: int, named: Array, privacy: Privacy, change: Changes
 ) -> tuple[Array, Array, list[bool]]:
-    """The trained friends who count, a mask of those who are not stored, and the same of each guest who counts."""
-    people, is_new = _joined(named, data.friends, user, change.lost_friends, change.afresh)
+    """The trained friends who count, a mask of those who are not stored, and the same of each updated one."""
+    people, is_new = _joined(named, data.friends, user, change.lost_friends, change.is_outdated)
     usable = privacy.unmarked(people) & (people != user) & (data.activity[people] > 0)
-    enough = np.count_nonzero(usable) + len(change.guests) >= privacy.min_friends
-    guests = [guest.is_new or change.afresh for guest in change.guests if enough]
-    return people[usable & enough], is_new[usable & enough], guests
+    enough = np.count_nonzero(usable) + len(change.updated_friends) >= privacy.min_friends
+    updated = [friend.is_new or change.is_outdated for friend in change.updated_friends if enough]
+    return people[usable & enough], is_new[usable & enough], updated
 
 
-def _joined(named: Array, stored: Sparse, user: int, lost: Array, afresh: bool) -> tuple[Array, Array]:
+def _joined(named: Array, stored: Sparse, user: int, lost: Array, is_outdated: bool) -> tuple[Array, Array]:
     """What is named or stored and not lost, in order, and a mask of what the model has not learned from."""
     own = row(stored, user) if user >= 0 else NO_INDICES
     joined = np.unique(np.concatenate([named, own])).astype(np.int32)
     is_new = np.ones(len(joined), bool)
-    is_new[np.searchsorted(joined, own)] = afresh
+    is_new[np.searchsorted(joined, own)] = is_outdated
     kept = ~np.isin(joined, lost) if len(lost) else slice(None)
     return joined[kept], is_new[kept]
 
 
-def _seated(guests: Sequence[Guest], taken: set[int]) -> list[int]:
-    """A stand-in for each guest, and where there is a choice, one who is nobody else in the query."""
-    taken |= {guest.stand_ins[0] for guest in guests if len(guest.stand_ins) == 1}
-    seats = []
-    for guest in guests:
-        free = (user for user in guest.stand_ins if user not in taken)
-        seats.append(next(free, guest.stand_ins[0]))
-        taken.add(seats[-1])
-    return seats
+def _choose_proxies(updated: Sequence[UpdatedFriend], taken: set[int]) -> list[int]:
+    """Choose a proxy for each friend, and where there is a choice, one who is nobody else in the query."""
+    taken |= {friend.proxy_users[0] for friend in updated if len(friend.proxy_users) == 1}
+    places = []
+    for friend in updated:
+        free = (user for user in friend.proxy_users if user not in taken)
+        places.append(next(free, friend.proxy_users[0]))
+        taken.add(places[-1])
+    return places

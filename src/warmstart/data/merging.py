@@ -1,118 +1,118 @@
-"""A dataset with the events that came after its files."""
+"""Entering events into a site's log and tables, for the next fit."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
+from typing import TypeVar
 
 import numpy as np
 
 from warmstart.arrays import Array, Sparse, binary, from_pairs, row_numbers
-from warmstart.data.attributes import Attributes
-from warmstart.data.dataset import Dataset
+from warmstart.data.attributes import Attributes, name_and_value
 from warmstart.data.ids import IdMap, Strings
-from warmstart.data.pair_values import PairValues
+from warmstart.data.log import InteractionLog
+from warmstart.data.tables import Tables
+from warmstart.data.times import read_times
 from warmstart.errors import WarmstartError
-from warmstart.events import ERASURE, FRIENDSHIP, INTERACTION, ITEM, PRIVATE, RETURN, SETTING, Fact, Ledger
+from warmstart.events import ATTRIBUTE, ERASURE, FRIENDSHIP, INTERACTION, ITEM, PAIRS, RETURN, TITLE, Event, EventIndex
+
+_Data = TypeVar("_Data", bound=Tables)
 
 
-def merged(data: Dataset, ledger: Ledger, source: str) -> Dataset:
-    """Events overrule the files. An erased user has only the events that came after the erasure."""
-    erased, pairs = {user for user in data.users if ledger.erasure(user)}, list(ledger.of_kind(INTERACTION))
-    ties = {
-        pair: holds
-        for user in ledger.subjects(FRIENDSHIP)
-        for friend, holds in ledger.ties(user, data.directed).items()
-        for pair in ([(user, friend)] if data.directed else [(user, friend), (friend, user)])
-    }
-    made, present = [pair for pair, holds in ties.items() if holds], [fact for fact in pairs if not fact.removed]
-    users = _Numbering(data.users, {fact.subject for fact in present}.union(*made), erased)
-    items = _Numbering(data.items, {fact.object for fact in present}.union(ledger.subjects(ITEM)), set())
-
-    def matrix_of(facts: Sequence[Fact]) -> Sparse:
-        return _matrix([fact[1:3] for fact in facts], users, items)
-
-    liked, spoken_of = [fact for fact in present if fact.is_liking(data.min_rating)], matrix_of(pairs)
-    interactions = binary(binary(_moved(data.interactions, users, items) - spoken_of) + matrix_of(liked))
-    low_rated = binary(binary(_moved(data.low_rated, users, items) - spoken_of) + matrix_of(present) - matrix_of(liked))
-    friends = binary(_moved(data.friends, users, users) - _matrix(list(ties), users, users))
-    if not interactions.nnz:
-        raise WarmstartError(f"the events in {source} remove every interaction. Check that it is the right store.")
-
-    def values_of(facts: Sequence[Fact], values: Sequence[float] | Array) -> Array:
-        places = users.find([fact.subject for fact in facts]), items.find([fact.object for fact in facts])
-        return PairValues.merged(interactions, *places, np.array(values, float)).values
-
-    def kept(old: PairValues) -> Array:
-        rows, columns = users.moves[row_numbers(old.pairs)], items.moves[old.pairs.indices]
-        return PairValues.merged(interactions, rows[rows >= 0], columns[rows >= 0], old.values[rows >= 0]).values
-
-    weighted = [fact for fact in liked if fact.value and not fact.is_added]
-    weights, times = values_of(weighted, [fact.parsed() for fact in weighted]), None
-    if data.weights is not None:
-        weights = np.where(np.isnan(weights), kept(data.weights), weights)
-    if data.times is not None:
-        # The files' times have no known unit, so the two cannot be interleaved.
-        later = interactions.nnz + _ranks(values_of(liked, [fact.time for fact in liked]))
-        times = PairValues(interactions, np.fmin(_ranks(kept(data.times)), later))
-
-    listed = items.ids.positions_in(data.items).tolist()
-    titles = [
-        ledger.title(id_, data.titles[old] if old >= 0 else "") for id_, old in zip(items.ids, listed, strict=True)
-    ]
-    labels = [
-        ledger.labels(id_, data.attributes.labels_of(old) if data.attributes and old >= 0 else ())
-        for id_, old in zip(items.ids, listed, strict=True)
-    ]
-    lasting = [fact for kind in (ERASURE, PRIVATE, SETTING) for fact in ledger.of_kind(kind)]
-    retired = [fact for fact in ledger.of_kind(ITEM) if fact.removed]
-    back = [fact._replace(kind=RETURN) for fact in filter(None, map(ledger.erasure, users.ids))]
-    return replace(
+def merged(data: _Data, events: Sequence[Event], source: str, until: datetime | str | float | None = None) -> _Data:
+    """An erased user keeps only the events that came after the erasure. `source` names the events in messages."""
+    if until is not None:
+        (last,) = read_times([until])
+        if isinstance(last, str):
+            raise WarmstartError(f"--until {until!r} {last}.")
+        earlier = [event for event in events if event.time <= last or event.removed or event.kind not in PAIRS]
+        events, source = earlier, f"{source}, less {len(events) - len(earlier):,} later events"
+    index = EventIndex((*data.events, *events))
+    added = [event for event in index if event.kind in PAIRS and not event.removed]
+    erased = {user for user in data.users if not user or index.is_erased(user)}
+    users = _Renumbering(data.users, (user for event in added for user in event.users), erased)
+    named = (event.object for event in added if event.kind == INTERACTION)
+    items = _Renumbering(data.items, (*named, *index.subjects(ITEM)), set())
+    listed = zip(items.ids, items.ids.positions_in(data.items).tolist(), strict=True)
+    titles, labels = zip(*(description(item, place, data, index) for item, place in listed), strict=True)
+    for erasure in filter(None, map(index.erasure, users.ids)):
+        index.apply(erasure._replace(kind=RETURN, value=""))
+    result = replace(
         data,
         users=users.ids,
         items=items.ids,
-        interactions=interactions,
-        friends=binary(friends + _matrix(made, users, users)),
-        low_rated=low_rated,
+        log=_log(data.log, [event for event in index if event.kind == INTERACTION], users, items),
+        friends=_friends(data, index, users),
         titles=Strings.of(titles),
-        notes=(*data.notes, _note(ledger, source)),
-        times=times,
-        weights=None if np.isnan(weights).all() else PairValues(interactions, weights),
+        notes=(*data.notes, _note(events, source)),
         attributes=Attributes.of(labels) if any(labels) else None,
-        _standing=(*(fact for fact in data._standing if ledger.find(*fact[:3]) is None), *lasting, *retired, *back),
+        events=tuple(index),
     )
+    if not result.interactions.nnz:
+        raise WarmstartError(f"the events in {source} remove every interaction. Check that it is the right store.")
+    return result
 
 
-class _Numbering:
-    def __init__(self, old: IdMap, joining: set[str], leaving: set[str]) -> None:
-        self._index = {id_: index for index, id_ in enumerate(sorted((set(old) - leaving) | joining))}
+def listed_description(place: int, data: Tables) -> tuple[str, list[str]]:
+    """The title and the labels that the items table gives the item at this place, which is -1 if it is not there."""
+    return ("", []) if place < 0 else (data.titles[place], data.attributes.labels_of(place) if data.attributes else [])
+
+
+def description(item: str, place: int, data: Tables, events: EventIndex) -> tuple[str, list[str]]:
+    """An event's title replaces the listed one, and its attributes replace those of the same name."""
+    title, labels = listed_description(place, data)
+    if given := events.of_subject(ATTRIBUTE, item):
+        kept = (text for text in labels if name_and_value(text)[0] not in given)
+        labels = sorted({*kept, *(text for event in given.values() for text in event.parsed())})
+    return ((event := events.find(TITLE, item)) and event.parsed()) or title, labels
+
+
+class _Renumbering:
+    def __init__(self, old: IdMap, joining: Iterable[str], leaving: set[str]) -> None:
+        self._index = {id_: index for index, id_ in enumerate(sorted((set(old) - leaving).union(joining)))}
         self.ids = IdMap.of(self._index)
-        self.moves = np.array([-1 if id_ in leaving else self._index[id_] for id_ in old], np.int64)
-        """By old index, the new one or -1."""
+        self.moves = np.array([-1 if id_ in leaving else self._index[id_] for id_ in old], np.int32)
+        """It holds the new index, or -1, for each old one."""
 
-    def find(self, ids: Sequence[str]) -> Array:
-        return np.array([self._index.get(id_, -1) for id_ in ids], np.int64)
-
-
-def _matrix(pairs: Sequence[tuple[str, str]], rows: _Numbering, columns: _Numbering) -> Sparse:
-    firsts, seconds = rows.find([pair[0] for pair in pairs]), columns.find([pair[1] for pair in pairs])
-    return _of_known(firsts, seconds, (len(rows.ids), len(columns.ids)))
+    def find(self, ids: Iterable[str]) -> Array:
+        return np.array([self._index.get(id_, -1) for id_ in ids], np.int32)
 
 
-def _moved(matrix: Sparse, rows: _Numbering, columns: _Numbering) -> Sparse:
-    return _of_known(rows.moves[row_numbers(matrix)], columns.moves[matrix.indices], (len(rows.ids), len(columns.ids)))
+def _log(log: InteractionLog, events: Sequence[Event], users: _Renumbering, items: _Renumbering) -> InteractionLog:
+    old = users.moves[log.users], items.moves[log.items], log.times, log.types, log.values
+    new = (
+        users.find(event.subject for event in events),
+        items.find(event.object for event in events),
+        np.array([event.time for event in events], np.int64),
+        np.array([event.type for event in events], np.int8),
+        np.array([event.weight for event in events], np.float64),
+    )
+    columns = [np.concatenate(parts) for parts in zip(old, new, strict=True)]
+    is_known = (columns[0] >= 0) & (columns[1] >= 0)
+    return InteractionLog.of(*(column[is_known] for column in columns))
 
 
-def _of_known(rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
-    known = (rows >= 0) & (columns >= 0)
-    return from_pairs(rows[known], columns[known], shape)
+def _friends(data: Tables, events: EventIndex, users: _Renumbering) -> Sparse:
+    """The table of friendships has no times, so any event overrules it."""
+
+    def matrix(rows: Array, columns: Array) -> Sparse:
+        is_known = (rows >= 0) & (columns >= 0)
+        return from_pairs(rows[is_known], columns[is_known], (len(users.ids), len(users.ids)))
+
+    ties = [
+        (user, friend, holds)
+        for user in events.users_with_friendships()
+        for friend, holds in events.friendships_of(user, data.directed).items()
+    ]
+    rows, columns = users.find(tie[0] for tie in ties), users.find(tie[1] for tie in ties)
+    holds = np.array([tie[2] for tie in ties], bool)
+    old = matrix(users.moves[row_numbers(data.friends)], users.moves[data.friends.indices])
+    return binary(binary(old - matrix(rows, columns)) + matrix(rows[holds], columns[holds]))
 
 
-def _ranks(values: Array) -> Array:
-    return np.where(np.isnan(values), np.nan, np.unique(values, return_inverse=True)[1])
-
-
-def _note(ledger: Ledger, source: str) -> str:
-    counts = Counter((fact.kind, fact.removed) for fact in ledger)
+def _note(events: Iterable[Event], source: str) -> str:
+    counts = Counter((event.kind, event.removed) for event in events)
     parts = {
         "interactions": (INTERACTION, False),
         "interactions removed": (INTERACTION, True),

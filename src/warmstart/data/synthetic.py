@@ -3,8 +3,9 @@
 import numpy as np
 
 from warmstart.arrays import Array, binary, from_pairs
-from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap, Strings
+from warmstart.data.log import InteractionLog
+from warmstart.data.tables import Tables
 from warmstart.errors import WarmstartError
 
 _FIRST_NAMES = (
@@ -26,7 +27,7 @@ _OWN_CIRCLE, _SECOND_CIRCLE = 0.65, 0.15
 
 def generate(
     users: int, items: int, items_per_user: float, friends_per_user: float, likeness: float, seed: int
-) -> Dataset:
+) -> Tables:
     """See `Dataset.synthetic`."""
     if users < 2 or items < 2 or not items_per_user >= 1 or not friends_per_user >= 0 or seed < 0:
         raise WarmstartError(
@@ -51,12 +52,11 @@ def generate(
     asked = _draw(user_circle, sociability, np.where(rng.random(len(askers)) < likeness, user_circle[askers], -1), rng)
     ties = from_pairs(askers[askers != asked], asked[askers != asked], (users, users))
 
-    return Dataset(
+    return Tables(
         IdMap.of(sorted(_user_names(users))),
         IdMap.of(f"band{number:0{len(str(items - 1))}}" for number in range(items)),
-        interactions=from_pairs(listeners, heard, (users, items)),
+        log=InteractionLog.of_matrix(from_pairs(listeners, heard, (users, items))),
         friends=binary(ties + ties.T),
-        low_rated=from_pairs([], [], (users, items)),
         titles=Strings.of(_band_names(item_circle, rng)),
         notes=(f"synthetic community, seed {seed}, likeness {likeness:g}",),
     )

@@ -4,14 +4,21 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import takewhile
 from numbers import Real
+
+import numpy as np
+
+from warmstart.arrays import Array
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST, _LATEST = (
     (moment.replace(tzinfo=UTC) - _EPOCH) // timedelta(microseconds=1) for moment in (datetime.min, datetime.max)
 )
+LARGEST_NUMBER = 1e20
 # Each unit's numbers end in the year 5138, where those of the next are in 1973.
-_UNITS = ((1e11, 1e6), (1e14, 1e3), (1e17, 1), (1e20, 1e-3))
+_UNITS = ((1e11, 1e6), (1e14, 1e3), (1e17, 1), (LARGEST_NUMBER, 1e-3))
+_COMPACT_WIDTHS = 8, 12, 14
 _COMPACT = re.compile(r"((?:19|2\d)\d\d)(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)?)?")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d{1,20}(\.\d*)?([eE][+-]?\d{1,2})?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
@@ -29,14 +36,35 @@ def compact_date(number: float) -> datetime | None:
         return None
 
 
-def from_number(number: float) -> int | None:
-    """Microseconds since 1970, from a compact date or from a count since 1970 whose size gives its unit."""
+def from_numbers(numbers: Array) -> tuple[Array, Array]:
+    """A column of numbers in microseconds since 1970, and a mask of those that are counts and not compact dates.
+
+    Counts may pass through what looks like a date, so the numbers of one width are dates only if all of them are. The
+    largest count gives the unit of them all.
+    """
+    widths = np.floor(np.log10(np.nan_to_num(np.abs(numbers)).clip(1))) + 1
+    moments, is_count = np.full(len(numbers), np.nan), ~np.isnan(numbers)
+    for width in np.intersect1d(widths, _COMPACT_WIDTHS):
+        distinct, codes = np.unique(numbers[is_of_width := widths == width], return_inverse=True)
+        if len(dates := [*takewhile(bool, map(compact_date, distinct))]) == len(distinct):
+            moments[is_of_width] = np.array([_from_datetime(date) for date in dates if date])[codes]
+            is_count[is_of_width] = False
+    moments[is_count] = numbers[is_count] * _microseconds_per_unit(np.abs(numbers[is_count]).max(initial=0))
+    return moments, is_count
+
+
+def _from_number(number: float) -> int | None:
+    """The same rule as `from_numbers`, for a number that has no column to settle what it is."""
     if (moment := compact_date(number)) is not None:
         return _from_datetime(moment)
-    if 19_000_000 <= number < 30_000_000:
-        # It is far likelier a date that does not exist than a second of 1970.
+    # Between these bounds it is far likelier a date that does not exist than a second of 1970.
+    if 19_000_000 <= number < 30_000_000 or not abs(number) < LARGEST_NUMBER:
         return None
-    return next((round(number * factor) for end, factor in _UNITS if abs(number) < end), None)
+    return round(number * _microseconds_per_unit(abs(number)))
+
+
+def _microseconds_per_unit(largest: float) -> float:
+    return next(factor for end, factor in _UNITS if largest < end)
 
 
 def read_times(values: Sequence[object]) -> list[int | str]:
@@ -44,7 +72,7 @@ def read_times(values: Sequence[object]) -> list[int | str]:
     moments = [_read_plain(value) for value in values]
     if spelt := list({moment for moment in moments if isinstance(moment, str)}):
         # Imported here so that the usual forms do not pay for DuckDB.
-        from warmstart.data.io.dates import read_each
+        from warmstart.data.dates import read_each
 
         found = dict(zip(spelt, read_each(spelt), strict=True))
         moments = [found[moment] if isinstance(moment, str) else moment for moment in moments]
@@ -62,11 +90,11 @@ def _read_plain(value: object) -> int | str | None:
                 value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
             )
         if isinstance(value, Real | Decimal) and not isinstance(value, bool):
-            return from_number(float(value))
+            return _from_number(float(value))
         if not isinstance(value, str) or len(value) > _LONGEST:
             return None
         if _PLAIN_NUMBER.fullmatch(text := " ".join(value.split())):
-            return from_number(float(text))
+            return _from_number(float(text))
         return _from_datetime(datetime.fromisoformat(text)) if _ISO.fullmatch(text) else text
     except (ValueError, OverflowError, TypeError):
         return None

@@ -2,22 +2,23 @@
 
 import time
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from warmstart import metrics
-from warmstart.arrays import Array, from_pairs, row, row_sizes
-from warmstart.data.additions import Additions
-from warmstart.data.batch import QueryBatch, Request, batch_rows
-from warmstart.data.ids import IdMap, Strings
+from warmstart.arrays import Array, row, row_sizes
+from warmstart.data.batch import Request, batch_rows
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.exam import Exam, Scenario, lacking, stream
+from warmstart.evaluation.holdout import queries
+from warmstart.events import INTERACTION, UNTIMED, Event
 from warmstart.models.fitting import fit_model
 from warmstart.models.registry import ModelChoice
-from warmstart.models.shelf import Shelf
-from warmstart.pipeline.basis import FALLBACK, score_with_basis
+from warmstart.pipeline.pipeline import Pipeline
+from warmstart.pipeline.scoring import FALLBACK
+from warmstart.query import Query
 from warmstart.recommender import Recommender
 
 
@@ -125,20 +126,24 @@ def _ask(model: Recommender, exam: Exam, scenario: Scenario, length: int) -> tup
     cases, step = scenario.cases, batch_rows(exam.train)
     lots = stream(exam.seed, "ties").permutation(len(exam.train.items))
     ranked, places, fell_back = np.full((len(cases), length), -1, np.int32), [], np.zeros(len(cases), bool)
-    shelf, unranked = Shelf(model.fitted.model, model.fitted.data, _additions(exam, scenario)), np.empty(0, np.int64)
+    pipeline, unranked = Pipeline(model.fitted, limits=False), np.empty(0, np.int64)
+    pipeline.state.record(_arrivals(exam, scenario))
+    view, asked = pipeline.view(), map(Query.parse, queries(cases, exam.train))
     if scenario.arrivals is not None:
         unranked = np.flatnonzero(lacking(scenario.arrivals))
     if scenario.unseen is not None:
         unranked = np.flatnonzero(~scenario.unseen)
     for start in range(0, len(cases), step):
-        block = cases[start : start + step]
-        batch = QueryBatch.resolve(exam.train, block.users, block.friends, block.history)
         people = scenario.people[start : start + step].tolist()
         drawn = [exam.negatives.draw(user) if exam.negatives else None for user in people]
         requests = [_request(scenario, case, unranked, length, each) for case, each in enumerate(drawn, start)]
-        for case, (scores, basis) in enumerate(
-            score_with_basis(shelf, replace(batch, requests=requests), model.fitted.choice.name), start
-        ):
+        resolved = [
+            pipeline.resolve(next(asked).model_copy(update={"n": length}), view).with_eligible(
+                each.eligible, each.required
+            )
+            for each in requests
+        ]
+        for case, (_, scores, basis, *_) in enumerate(pipeline.score(resolved, view), start):
             answers, request = row(cases.relevant, case), requests[case - start]
             best = rank_answers_last(scores, np.flatnonzero(~request.eligible), answers, lots, length)
             ranked[case, : len(best)] = best
@@ -157,17 +162,9 @@ def _request(scenario: Scenario, case: int, unranked: Array, length: int, negati
     return Request(eligible, length, np.union1d(negatives, row(scenario.cases.relevant, case)))
 
 
-def _additions(exam: Exam, scenario: Scenario) -> Additions:
-    if scenario.arrivals is None:
-        return Additions.none(exam.train)
-    items = np.flatnonzero(row_sizes(scenario.arrivals))
-    ids = IdMap.of(exam.train.items[item] for item in items.tolist())
-    return Additions(
-        ids,
-        Strings.of([""] * len(items)),
-        scenario.arrivals[items],
-        from_pairs([], [], (len(items), len(exam.train.users))),
-    )
+def _arrivals(exam: Exam, scenario: Scenario) -> list[Event]:
+    pairs = zip(*scenario.arrivals.nonzero(), strict=True) if scenario.arrivals is not None else ()
+    return [Event(INTERACTION, exam.train.users[user], exam.train.items[item], UNTIMED, False) for item, user in pairs]
 
 
 def rank_answers_last(scores: Array, barred: Array, answers: Array, lots: Array, length: int) -> Array:

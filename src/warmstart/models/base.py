@@ -12,7 +12,7 @@ from warmstart.arrays import Array, Arrays, Sparse
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name
-from warmstart.models.levelling import levelled
+from warmstart.models.calibration import calibrated
 from warmstart.models.new_items import Description, NewItems, NewItemScorer
 from warmstart.training.run import Run
 
@@ -111,7 +111,7 @@ class Model(ABC):
 
     def scorer_with_new_items(self, new: NewItems) -> NewItemScorer:
         """Internal. It scores the new items that have users."""
-        return levelled(new, self.fold_in_new_items)
+        return calibrated(new, self.fold_in_new_items)
 
     def fold_in_new_items(self, new: NewItems) -> NewItemScorer:
         """Internal. A new item scores as its proxies do, which for a dot product folds in their mean vector."""

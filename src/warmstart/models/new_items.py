@@ -13,7 +13,7 @@ from warmstart.arrays import Array, Sparse, inverse, keep_entries, normalise_row
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 
-MOST_PROXIES, STAND_INS = 100, 3
+MOST_PROXIES, HISTORY_PROXIES = 100, 3
 # How far a proxy's share is discounted for being popular with everybody.
 POPULARITY_POWER = 0.5
 
@@ -27,10 +27,10 @@ NewItemScorer: TypeAlias = Callable[[QueryBatch], tuple[Array, Array]]
 class NewItems:
     data: Dataset
     audiences: Sparse
-    """New items by users, with stand-ins for those who joined after the fit."""
+    """New items by users, with proxies for those who joined after the fit."""
     descriptions: Sequence[Description] = ()
-    holders: Sparse | None = None
-    """The audiences without the stand-ins, where they have any."""
+    own_audiences: Sparse | None = None
+    """These are the audiences without the proxy users, where they have any."""
     numbers: Mapping[int, int] = field(default_factory=dict)
     """By an item's place in the catalogue, its row here."""
 
@@ -39,12 +39,12 @@ class NewItems:
         numbers = self.numbers
         return queries.friend_rows(
             self._by_user,
-            lambda guest: np.array(sorted(numbers[p] for p in guest.added.tolist() if p in numbers), np.int32),
+            lambda friend: np.array(sorted(numbers[p] for p in friend.added.tolist() if p in numbers), np.int32),
         )
 
     @cached_property
     def _by_user(self) -> Sparse:
-        return (self.audiences if self.holders is None else self.holders).T.tocsr()
+        return (self.audiences if self.own_audiences is None else self.own_audiences).T.tocsr()
 
     @cached_property
     def evidence(self) -> Sparse:
@@ -55,20 +55,20 @@ class NewItems:
     def proxies(self) -> Sparse:
         """New items by trained items: those whose audiences are most like theirs, in shares that sum to one."""
         discount = inverse(self.data.popularity, POPULARITY_POWER)
-        likeness = (self.evidence @ self.data.interactions).sorted_indices()
-        likeness.data *= discount[likeness.indices]
-        for start, end in pairwise(likeness.indptr.tolist()):
-            likeness.data[start + np.argsort(-likeness.data[start:end], kind="stable")[MOST_PROXIES:]] = 0
-        likeness.eliminate_zeros()
-        return normalise_rows(likeness)
+        overlap = (self.evidence @ self.data.interactions).sorted_indices()
+        overlap.data *= discount[overlap.indices]
+        for start, end in pairwise(overlap.indptr.tolist()):
+            overlap.data[start + np.argsort(-overlap.data[start:end], kind="stable")[MOST_PROXIES:]] = 0
+        overlap.eliminate_zeros()
+        return normalise_rows(overlap)
 
     def audience_profiles(self, users: Array) -> Array:
         """For each trained item, then each new one: how its users' mean vector differs from the average user's."""
         audiences = sp.vstack([self.data.interactions.T, self.evidence], format="csr")
         return row_means(audiences, users - users[self.data.activity > 0].mean(axis=0))
 
-    def stand_ins(self, item: int, usable: Array | None = None) -> Array:
-        """The trained items that speak for a new one in somebody's history. `usable` is a mask of those that may."""
+    def best_proxies(self, item: int, usable: Array | None = None) -> Array:
+        """The trained items that take a new one's place in a history. `usable` is a mask of those that may."""
         shares = self.proxies.data[self.proxies.indptr[item] : self.proxies.indptr[item + 1]]
         ranked: Array = row(self.proxies, item)[np.argsort(-shares, kind="stable")]
-        return (ranked if usable is None else ranked[usable[ranked]])[:STAND_INS]
+        return (ranked if usable is None else ranked[usable[ranked]])[:HISTORY_PROXIES]

@@ -7,8 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from warmstart.arrays import Array, Sparse, inverse, keep_entries, row_sizes, without_rows
-from warmstart.data.additions import Catalogue
-from warmstart.data.dataset import Dataset
+from warmstart.data.catalogue import Catalogue
 from warmstart.models.base import Model
 from warmstart.models.new_items import NewItems
 
@@ -18,7 +17,6 @@ SHRINKAGE = 5.0
 @dataclass(frozen=True, eq=False)
 class ItemSimilarity:
     model: Model
-    data: Dataset
     catalogue: Catalogue
     erased: Array
 
@@ -49,11 +47,11 @@ class ItemSimilarity:
     @cached_property
     def _profiles(self) -> tuple[Array | Sparse, Array, Array]:
         """In the catalogue's order, with their inverse lengths and their numbers of users."""
-        data, speakers, order = self.data, self.catalogue.added.speakers, self.catalogue.order
+        data, added, order = self.catalogue.data, self.catalogue.proxied_audiences, self.catalogue.order
         if len(self.erased):
             data = data.restricted_to(without_rows(data.interactions, self.erased))
-        sizes = np.append(data.popularity, row_sizes(speakers)).astype(np.float32)[order]
+        sizes = np.append(data.popularity, row_sizes(added)).astype(np.float32)[order]
         if not sizes.any():
             return np.zeros((len(order), 1), np.float32), sizes, sizes
-        profiles = self.model.similarity_profiles(NewItems(data, speakers))[order]
+        profiles = self.model.similarity_profiles(NewItems(data, added))[order]
         return profiles, inverse((profiles * profiles).sum(axis=1), 0.5), sizes

@@ -1,109 +1,114 @@
-"""What `Recommender.add_items` is given, checked and stated as facts."""
+"""What `Recommender.add_items` is given, checked and stated as the events that `update` would take."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from warmstart.arrays import Array, Sparse, row
-from warmstart.data.additions import Catalogue
 from warmstart.data.attributes import name_and_value
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import id_text
+from warmstart.data.merging import listed_description
 from warmstart.errors import WarmstartError, some_ids, warn
-from warmstart.events import ADDED_LIKED, ADDED_LOW, ATTRIBUTE, INTERACTION, TITLE, UNTIMED, Fact
+from warmstart.events import (
+    ATTRIBUTE,
+    EARLIEST,
+    INTERACTION,
+    ITEM,
+    REMOVAL,
+    SEEN_VALUE,
+    TITLE,
+    UNTIMED,
+    Event,
+    is_liked,
+)
+from warmstart.online.state import OnlineState
 
 _FORM = 'add_items takes a Dataset, or each item\'s users, such as {"new-album": ["2", "275"]}'
 
 
-def addition_facts(items: object, titles: object, data: Dataset, catalogue: Catalogue, erased: Array) -> list[Fact]:
-    """What cannot be added is named in a warning."""
-    offered, named = _read(items, titles)
-    earlier = catalogue.added
+def addition_events(items: object, titles: object, state: OnlineState) -> list[Event]:
+    """A warning names what cannot be added, and the users who may be mistyped."""
+    data, catalogue = state.data, state.snapshot().catalogue
     if isinstance(items, Dataset):
-        if items.weights is not None and items.min_rating is None and data.min_rating is not None:
-            warn(
-                f"the model was fitted with min_rating {data.min_rating:g}, but here every row counts. To keep "
-                "to it, read the new items with --min-rating too."
-            )
-        # A file of titles may list the whole catalogue, so only strangers among its items are worth a warning.
-        unheld = (items.items[index] for index in np.flatnonzero(items.popularity == 0).tolist())
-        offered |= {item: [] for item in unheld if catalogue.find(item) < 0}
-    audiences = {item: row(earlier.audiences, index).tolist() for index, item in enumerate(earlier.items)}
-    audiences = {item: users for item, users in audiences.items() if users}
-    facts, trained, unplaced, strangers, gone = [], [], [], set(), set(erased.tolist())
-    for item, ids in offered.items():
-        if (index := data.items.find(item)) >= 0 and data.popularity[index]:
-            trained.append(item)
-            continue
-        found = {user: data.users.find(user) for user in ids}
-        strangers |= {user for user, index in found.items() if index < 0 or index in gone}
-        before = audiences.get(item, [])
-        joining = sorted({index for user, index in found.items() if user not in strangers} - set(before))
-        if data.activity[before + joining].any():
-            audiences[item] = before + joining
-            facts += [Fact(INTERACTION, data.users[user], item, UNTIMED, False, ADDED_LIKED) for user in joining]
-        else:
-            unplaced.append(item)
-    faults = [
-        f"{what}: {some_ids(ids)}. {remedy}"
-        for ids, what, remedy in (
-            (trained, "items that the model was fitted on stay as they are", "Fit again to use their new users."),
-            (
-                unplaced,
-                "items that no user with a history has are left out",
-                "Add them later, send them as events, or list them in a new fit.",
-            ),
-            (strangers, "users whom the model does not know are ignored", "Check their IDs, or fit again."),
-        )
-        if ids
-    ]
-    if len(trained) + len(unplaced) == len(offered):
-        raise WarmstartError(f"nothing was added; {' Also, '.join(faults)}" if faults else f"no items: {_FORM}.")
-    for fault in faults:
-        warn(fault)
-    facts += [Fact(TITLE, item, "", UNTIMED, False, json.dumps(named[item])) for item in audiences if item in named]
-    if isinstance(items, Dataset):
-        low_raters = items.low_rated.T.tocsr()
-        for item, users in audiences.items():
-            facts += _described(item, items, low_raters, data, gone | set(users))
-    return facts
-
-
-def _described(item: str, offered: Dataset, low_raters: Sparse, data: Dataset, skipped: set[int]) -> Iterator[Fact]:
-    """An item's attributes, and the users who rated it low."""
-    if (index := offered.items.find(item)) < 0:
-        return
-    labels = offered.attributes.labels_of(index) if offered.attributes else []
-    for name, values in groupby(labels, lambda text: name_and_value(text)[0]):
-        yield Fact(ATTRIBUTE, item, name, UNTIMED, False, json.dumps(list(values)))
-    for user in map(offered.users.__getitem__, row(low_raters, index).tolist()):
-        if (known := data.users.find(user)) >= 0 and known not in skipped:
-            yield Fact(INTERACTION, user, item, UNTIMED, False, ADDED_LOW)
-
-
-def _read(items: object, titles: object) -> tuple[dict[str, list[str]], dict[str, str]]:
-    """Each item's users, and the titles that there are."""
-    offered: dict[str, list[str]] = {}
-    named: dict[str, str] = {}
-    if isinstance(items, Dataset):
-        for index in np.flatnonzero(items.popularity).tolist():
-            offered[items.items[index]] = [items.users[user] for user in row(items.audiences, index)]
-        named = {item: title for item, title in zip(items.items, items.titles, strict=True) if title}
-    elif isinstance(items, Mapping):
-        for item, users in items.items():
-            if isinstance(users, str | bytes) or not isinstance(users, Iterable):
-                raise WarmstartError(f"the users of {item!r} must be a list of IDs, such as [{users!r}].")
-            offered.setdefault(_id(item), []).extend(map(_id, users))
+        offered, described = _interactions(items), _descriptions(items)
+        # A file of titles may list the whole catalogue, so only the items that are new among them are added.
+        offered |= {item: [] for item in items.items if item not in offered and catalogue.find(item) < 0}
     else:
+        offered, described = _audiences(items), []
+    trained = {item for item in offered if (place := data.items.find(item)) >= 0 and data.popularity[place]}
+    new = offered.keys() - trained
+    fault = f"items that the model was fitted on stay as they are: {some_ids(trained)}. Send their new users as events."
+    if not new:
+        raise WarmstartError(f"nothing was added; {fault}" if trained else f"no items: {_FORM}.")
+    described += _titles(titles)
+    interactions = [event for item in sorted(new) for event in offered[item]]
+    unknown = {user for user in {event.subject for event in interactions} if not state.knows(state.profile(user))}
+    erased = set(filter(state.events.erasure, unknown))
+    if trained:
+        warn(fault)
+    if erased:
+        warn(f"erased users are ignored: {some_ids(erased)}.")
+    if unknown - erased:
+        warn(f"users whom the model does not know count as new users: {some_ids(unknown - erased)}. Check their IDs.")
+    interactions = [event for event in interactions if event.subject not in erased]
+    without_users = new - {event.object for event in interactions if not event.removed}
+    return [
+        *interactions,
+        *(Event(ITEM, item, "", EARLIEST, False) for item in sorted(without_users)),
+        *(event for event in described if event.subject in new or _is_added(event.subject, state)),
+    ]
+
+
+def _is_added(item: str, state: OnlineState) -> bool:
+    return state.data.items.find(item) < 0 <= state.snapshot().catalogue.find(item)
+
+
+def _interactions(data: Dataset) -> dict[str, list[Event]]:
+    """The rows of a dataset's log, by item. Its own threshold decides which of them were seen and not liked."""
+    events, users, items = defaultdict[str, list[Event]](list), list(data.users), list(data.items)
+    for user, item, time, type_, value in zip(*(column.tolist() for column in data.log.columns), strict=True):
+        weight = "" if np.isnan(value) else json.dumps(value)
+        text = "" if type_ == REMOVAL else weight if is_liked(type_, value, data.min_rating) else SEEN_VALUE
+        events[items[item]].append(Event(INTERACTION, users[user], items[item], time, type_ == REMOVAL, text))
+    return dict(events)
+
+
+def _descriptions(data: Dataset) -> list[Event]:
+    def of_item(place: int, item: str) -> Iterator[Event]:
+        title, labels = listed_description(place, data)
+        if title:
+            yield Event(TITLE, item, "", UNTIMED, False, json.dumps(title))
+        for name, values in groupby(labels, lambda text: name_and_value(text)[0]):
+            yield Event(ATTRIBUTE, item, name, UNTIMED, False, json.dumps(list(values)))
+
+    return [event for place, item in enumerate(data.items) for event in of_item(place, item)]
+
+
+def _audiences(items: object) -> dict[str, list[Event]]:
+    if not isinstance(items, Mapping):
         raise WarmstartError(f"{_FORM}, not a {type(items).__name__}. Read a file or a frame with Dataset.load first.")
+    events: dict[str, list[Event]] = {}
+    for given, users in items.items():
+        if isinstance(users, str | bytes) or not isinstance(users, Iterable):
+            raise WarmstartError(f"the users of {given!r} must be a list of IDs, such as [{users!r}].")
+        item = _id(given)
+        events.setdefault(item, []).extend(Event(INTERACTION, _id(user), item, UNTIMED, False) for user in users)
+    return events
+
+
+def _titles(titles: object) -> list[Event]:
     if titles is None:
-        return offered, named
+        return []
     if not isinstance(titles, Mapping) or not all(isinstance(title, str) for title in titles.values()):
         raise WarmstartError('titles must map items to text, such as {"new-album": "A New Album"}.')
-    return offered, named | {_id(item): _storable(title) for item, title in titles.items()}
+    return [
+        Event(TITLE, _id(item), "", UNTIMED, False, json.dumps(_storable(text).strip()))
+        for item, text in titles.items()
+    ]
 
 
 def _id(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Events as callers send them, and the facts that they state."""
+"""Events as callers send them, and their translation into the form that is stored."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,12 +16,24 @@ from pydantic import (
     model_validator,
 )
 
-from warmstart import events as ledger
 from warmstart.data.attributes import label, labels_in, name_and_value
 from warmstart.data.ids import id_text
 from warmstart.data.times import read_times
 from warmstart.errors import WarmstartError, first_fault, unknown_name
-from warmstart.events import EARLIEST, UNTIMED, Fact, digest, now
+from warmstart.events import (
+    ATTRIBUTE,
+    EARLIEST,
+    ERASURE,
+    FRIENDSHIP,
+    INTERACTION,
+    ITEM,
+    PRIVATE,
+    TITLE,
+    UNTIMED,
+    Event,
+    digest,
+    now,
+)
 
 # Two IDs must fit in one entry of a PostgreSQL index.
 LONGEST_ID, LONGEST_TEXT, MOST_VALUES = 256, 1000, 1000
@@ -113,31 +125,31 @@ class Message(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
 
-class _Event(Message):
+class _Timed(Message):
     time: _Time = Field(default_factory=lambda: UNTIMED)
     """Seconds since 1970, or ISO 8601. Without it, the event comes after all that are known."""
 
 
-class _Link(_Event):
+class _Pair(_Timed):
     user: _Id
     weight: _Weight | None = None
     """A rating or a count."""
     removed: StrictBool = False
 
-    def fact(self, kind: str, other: str) -> Fact:
+    def stored(self, kind: str, other: str) -> Event:
         value = "" if self.weight is None or self.removed else json.dumps(self.weight)
-        return Fact(kind, self.user, other, self.time, self.removed, value)
+        return Event(kind, self.user, other, self.time, self.removed, value)
 
 
-class Interaction(_Link):
+class Interaction(_Pair):
     item: _Id
 
 
-class Friendship(_Link):
+class Friendship(_Pair):
     friend: _Id
 
 
-class Item(_Event):
+class Item(_Timed):
     item: _Id
     title: _Text | None = None
     attributes: dict[Annotated[str, AfterValidator(_attribute_name)], _Values] = Field({}, max_length=MOST_VALUES)
@@ -145,22 +157,22 @@ class Item(_Event):
     retired: StrictBool | None = None
     """A retired item is never listed. Only false brings it back."""
 
-    def facts(self) -> Iterator[Fact]:
-        yield Fact(ledger.ITEM, self.item, "", EARLIEST if self.retired is None else self.time, bool(self.retired))
+    def events(self) -> Iterator[Event]:
+        yield Event(ITEM, self.item, "", EARLIEST if self.retired is None else self.time, bool(self.retired))
         if self.title is not None:
-            yield Fact(ledger.TITLE, self.item, "", self.time, False, json.dumps(self.title.strip()))
+            yield Event(TITLE, self.item, "", self.time, False, json.dumps(self.title.strip()))
         for name, values in self.attributes.items():
             labels = json.dumps(sorted(set(labels_in(name, values))))
-            yield Fact(ledger.ATTRIBUTE, self.item, name, self.time, False, labels)
+            yield Event(ATTRIBUTE, self.item, name, self.time, False, labels)
 
 
-class User(_Event):
+class User(_Timed):
     user: _Id
     private: StrictBool
     """A private user gets lists, but counts as nobody's friend."""
 
 
-class Events(Message):
+class EventBatch(Message):
     interactions: Annotated[list[Interaction], Field(fail_fast=True)] = Field([])
     friendships: Annotated[list[Friendship], Field(fail_fast=True)] = Field([])
     items: Annotated[list[Item], Field(fail_fast=True)] = Field([])
@@ -193,13 +205,13 @@ class Events(Message):
             raise WarmstartError(f"{first_fault(error.errors())} No event was taken.") from None
 
     def __len__(self) -> int:
-        return sum(len(getattr(self, name)) for name in Events.model_fields)
+        return sum(len(getattr(self, name)) for name in EventBatch.model_fields)
 
-    def facts(self) -> list[Fact]:
+    def events(self) -> list[Event]:
         return [
-            *(event.fact(ledger.INTERACTION, event.item) for event in self.interactions),
-            *(event.fact(ledger.FRIENDSHIP, event.friend) for event in self.friendships if event.friend != event.user),
-            *(fact for event in self.items for fact in event.facts()),
-            *(Fact(ledger.PRIVATE, event.user, "", event.time, not event.private) for event in self.users),
-            *(Fact(ledger.ERASURE, digest(user), "", UNTIMED, True) for user in self.erase),
+            *(event.stored(INTERACTION, event.item) for event in self.interactions),
+            *(event.stored(FRIENDSHIP, event.friend) for event in self.friendships if event.friend != event.user),
+            *(event for item in self.items for event in item.events()),
+            *(Event(PRIVATE, event.user, "", event.time, not event.private) for event in self.users),
+            *(Event(ERASURE, digest(user), "", UNTIMED, True) for user in self.erase),
         ]

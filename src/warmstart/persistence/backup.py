@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from warmstart.errors import WarmstartError
 from warmstart.persistence import modelfile
 from warmstart.persistence.files import check_writable, make_folder, replacing
-from warmstart.persistence.link import Belonging, Link, default_store, link_file
+from warmstart.persistence.link import Link, StoreLinks, default_store, link_file
 from warmstart.persistence.location import Location
 
 
@@ -22,9 +22,9 @@ def back_up(model: Path, folder: Path, given: str | None) -> str | None:
     try:
         with replacing(copy, modelfile.MODEL) as draft:
             _copy(model, draft)
-            store = Belonging(model, modelfile.read_model(draft, shown=model)[0]).open(given, new=False, create=False)
+            store = StoreLinks(model, modelfile.read_model(draft, shown=model)[0]).open(given, new=False, create=False)
             if store is not None:
-                from warmstart.persistence.store.facts import Store
+                from warmstart.persistence.store.store import Store
 
                 store.copy_to(target := Store(default_store(copy), create=True))
                 target.close()
@@ -45,7 +45,7 @@ def restore(folder: Path, model: Path, given: str | None) -> str | None:
     check_writable(model, modelfile.MODEL)
     name = None
     if manifest.get("store") or link_file(saved).exists() or Path(f"{saved}.db").exists():
-        from warmstart.persistence.store.facts import Store
+        from warmstart.persistence.store.store import Store
 
         # Opening a store may migrate it, and the backup must stay as it is.
         with TemporaryDirectory(prefix="warmstart-") as scratch:

@@ -15,7 +15,7 @@ from warmstart.persistence.files import FileKind, starts_like, write_atomically
 from warmstart.persistence.location import Location
 
 if TYPE_CHECKING:
-    from warmstart.persistence.store.facts import Store
+    from warmstart.persistence.store.store import Store
 
 _LINK = FileKind("the link to the store", starts_like(rb'\s*\{\s*"warmstart_link"'))
 _NEW_STORE = "--new-store (`new_store=True` in Python)"
@@ -49,7 +49,7 @@ def default_store(model: Path) -> Location:
     return Location(Path(f"{model}.db").absolute())
 
 
-class Belonging:
+class StoreLinks:
     def __init__(self, model: Path, manifest: dict[str, Any]) -> None:
         """`manifest` is empty where there is no model at that path yet."""
         self._model, real = model, Path(os.path.realpath(model))
@@ -68,7 +68,7 @@ class Belonging:
             raise self._refusal("which is not there" if self._links[0][0].file else "which it does not open unasked")
         if location is None and not (new or create):
             return None
-        from warmstart.persistence.store.facts import Store
+        from warmstart.persistence.store.store import Store
 
         # Where no link can be written, a store that was lost cannot be told from one that has never been.
         is_first = create and not self._links and os.access(self._model.parent, os.W_OK)

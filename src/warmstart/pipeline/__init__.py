@@ -1,1 +1,1 @@
-"""The steps between a query and its answer that are the same for every model."""
+"""The one path from a query to its answer: resolve, limit, score, rank and explain."""

@@ -16,12 +16,11 @@ from warmstart.arrays import Array, binary
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import Workers, prefetched
 from warmstart.errors import WarmstartError, some_ids, warn
-from warmstart.events import FRIENDSHIP
+from warmstart.online.support import MIN_COOCCURRENCE, MIN_REACH, MIN_SUPPORT_FRIENDS, MIN_SUPPORT_HISTORY
 from warmstart.persistence.files import FileKind, replacing, starts_like
-from warmstart.pipeline.answerer import Answerer
-from warmstart.pipeline.holders import FEWEST_FOR_FRIENDS, FEWEST_FOR_HISTORY, FEWEST_REACHED, FEWEST_SHARED
-from warmstart.pipeline.live import View
-from warmstart.pipeline.lookup import Lookup
+from warmstart.pipeline.pipeline import Pipeline
+from warmstart.pipeline.resolve import resolve
+from warmstart.pipeline.view import View
 from warmstart.query import DEFAULT_LENGTH, Query
 from warmstart.text import inert
 
@@ -51,15 +50,15 @@ def check_format(path: Path) -> None:
         raise WarmstartError(f"cannot tell what to write to {path}. End its name in .csv or .parquet.")
 
 
-def export(answerer: Answerer, query: Query, path: Path, workers: Workers) -> None:
+def export(pipeline: Pipeline, query: Query, path: Path, workers: Workers) -> None:
     """`query` is what each user asks, but for their ID."""
     check_format(path)
     suffix = path.suffix.lower()
-    answerer = answerer.frozen()
-    for key, unknown in Lookup(query, answerer.live, answerer.live.view()).unknown.items():
+    pipeline = pipeline.detached()
+    for key, unknown in resolve(query, pipeline.view()).unknown.items():
         if unknown:
             warn(f"no item matches {some_ids(unknown)}, in {key}. Check the spelling.")
-    tables = _tables(_Lists(answerer, query, for_spreadsheet=suffix == ".csv"), workers)
+    tables = _tables(_Lists(pipeline, query, for_spreadsheet=suffix == ".csv"), workers)
     with (
         replacing(path, _LISTS) as draft,
         draft.open("wb") as file,
@@ -84,29 +83,29 @@ def _tables(lists: "_Lists", workers: Workers) -> Generator[pa.Table, None, None
 
 @dataclass(frozen=True, eq=False)
 class _Lists:
-    answerer: Answerer
+    pipeline: Pipeline
     query: Query
     for_spreadsheet: bool
 
     def blocks(self) -> Iterator[range | list[str]]:
         """The model's users by index, then those whom only events know, by ID."""
-        live = self.answerer.live
+        state = self.pipeline.state
         step = max(1, (QUICK_BLOCK if self.products else SLOW_BLOCK) // (self.query.n or DEFAULT_LENGTH))
-        people = map(live.person, sorted(live.joined()))
-        joined = [person.id for person in people if person.index < 0 and live.knows(person)]
-        for users in (range(len(live.data.users)), joined):
+        people = map(state.profile, sorted(state.users_with_events()))
+        joined = [person.id for person in people if person.index < 0 and state.knows(person)]
+        for users in (range(len(state.data.users)), joined):
             yield from (users[start : start + step] for start in range(0, len(users), step))
 
     def table(self, block: range | list[str]) -> pa.Table:
-        live = self.answerer.live
+        state = self.pipeline.state
         if isinstance(block, list):
             return self._asked(block)[0]
-        users = np.setdiff1d(np.arange(block.start, block.stop), self._view.privacy.erased)
+        users = np.setdiff1d(np.arange(block.start, block.stop), self._view.now.privacy.erased)
         quick, owners = self._multiplied(users[self._as_fitted[users]])
         slow = np.setdiff1d(users, owners)
         if not len(slow):
             return quick
-        asked, sizes = self._asked([live.data.users[user] for user in slow.tolist()])
+        asked, sizes = self._asked([state.data.users[user] for user in slow.tolist()])
         return pa.concat_tables([quick, asked]).take(
             np.argsort(np.append(owners, np.repeat(slow, sizes)), kind="stable")
         )
@@ -114,27 +113,27 @@ class _Lists:
     @cached_property
     def products(self) -> "Products | None":
         """Where the scores of known users are nothing but products."""
-        live, view = self.answerer.live, self._view
-        factors = view.shelf.model.user_item_vectors()
-        if factors is None or self.query.diversity or view.shelf.catalogue.untrained.any():
+        state, view = self.pipeline.state, self._view
+        factors = view.model.user_item_vectors()
+        if factors is None or self.query.diversity or view.now.catalogue.untrained.any():
             return None
         from warmstart.kernels.best_products import Products
 
-        eligible = Lookup(self.query, live, view).eligible & (view.holders.fitted >= FEWEST_SHARED)
-        return Products(factors[1], eligible, live.data.popularity)
+        eligible = resolve(self.query, view).eligible & (view.now.support.fitted >= MIN_COOCCURRENCE)
+        return Products(factors[1], eligible, state.data.popularity)
 
     @cached_property
     def _view(self) -> View:
-        return self.answerer.live.view()
+        return self.pipeline.view()
 
     @cached_property
     def _as_fitted(self) -> Array:
         """A mask of the users whose trained vector is all that there is to go by, and whose items reach many people."""
-        live = self.answerer.live
-        others = self._view.holders.fitted[: len(live.data.items)] - 1
-        reached = live.data.interactions @ (others * (others >= FEWEST_FOR_HISTORY))
-        plain: Array = (reached >= FEWEST_REACHED) & ~live.touched
-        changed = (live.data.users.find(user) for user in live.ledger.ends(FRIENDSHIP))
+        state = self.pipeline.state
+        others = self._view.now.support.fitted[: len(state.data.items)] - 1
+        reached = state.data.interactions @ (others * (others >= MIN_SUPPORT_HISTORY))
+        plain: Array = (reached >= MIN_REACH) & ~state.has_recent
+        changed = (state.data.users.find(user) for user in state.events.users_with_friendships())
         plain[[user for user in changed if user >= 0]] = False
         return plain
 
@@ -142,15 +141,15 @@ class _Lists:
         """The rows of the users who get a full list this way, and each row's user."""
         if self.products is None:
             return SCHEMA.empty_table(), users[:0]
-        live, n = self.answerer.live, min(self.query.n or DEFAULT_LENGTH, len(self.answerer.live.data.items))
+        state, n = self.pipeline.state, min(self.query.n or DEFAULT_LENGTH, len(self.pipeline.state.data.items))
         view = self._view
-        factors, data = view.shelf.model.user_item_vectors(), live.data
+        factors, data = view.model.user_item_vectors(), state.data
         assert factors is not None
         vectors = factors[0][users]
         items, scores = self.products.best(vectors, binary(data.interactions[users] + data.low_rated[users]), n)
         full = (items[:, -1] >= 0) & vectors.any(axis=1)
-        if view.shelf.model.social and not view.privacy.name_friends:
-            full &= (view.holders.now[items] >= FEWEST_FOR_FRIENDS).all(axis=1)
+        if view.model.social and not view.now.privacy.name_friends:
+            full &= (view.now.support.now[items] >= MIN_SUPPORT_FRIENDS).all(axis=1)
         users, items, (ids, titles) = users[full], items[full].ravel(), self._item_texts
         names = self._texts(data.users[user] for user in users.tolist()).take(np.repeat(np.arange(len(users)), n))
         ranks = np.tile(np.arange(1, n + 1, dtype=np.int32), len(users))
@@ -160,7 +159,7 @@ class _Lists:
 
     def _asked(self, users: list[str]) -> tuple[pa.Table, Array]:
         """The rows, and how many each user has."""
-        answers = self.answerer.answer_all([self.query.model_copy(update={"user": user}) for user in users])
+        answers = self.pipeline.answer_all([self.query.model_copy(update={"user": user}) for user in users])
         rows = [
             (user, rank, entry, "+".join(answer.basis))
             for user, answer in zip(users, answers, strict=True)
@@ -178,11 +177,11 @@ class _Lists:
 
     @cached_property
     def _item_texts(self) -> tuple[pa.Array, pa.Array]:
-        live, catalogue = self.answerer.live, self._view.shelf.catalogue
-        titles = [title or None for title in live.data.titles]
+        state, catalogue = self.pipeline.state, self._view.now.catalogue
+        titles = [title or None for title in state.data.titles]
         for place in catalogue.added_at:
             titles[place] = catalogue.title(place)
-        return self._texts(live.data.items), self._texts(titles)
+        return self._texts(state.data.items), self._texts(titles)
 
     def _texts(self, texts: Iterable[str | None]) -> pa.Array:
         return pa.array([text and inert(text) for text in texts] if self.for_spreadsheet else list(texts), _TEXT)

@@ -17,7 +17,7 @@ from warmstart.serving import routes
 from warmstart.serving.guard import Guard
 from warmstart.serving.metrics import Timing
 from warmstart.serving.repeating import repeating
-from warmstart.serving.settings import Settings
+from warmstart.serving.settings import ServiceSettings
 from warmstart.serving.worker import Worker
 from warmstart.version import __version__
 
@@ -29,7 +29,7 @@ PAGE_HEADERS = {
 }
 
 
-def create_app(settings: Settings, worker: Worker) -> FastAPI:
+def create_app(settings: ServiceSettings, worker: Worker) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with repeating(worker.tick, TICK_SECONDS):

@@ -54,7 +54,7 @@ class Batcher:
 def _answer(jobs: list[_Job]) -> None:
     done = 0
     try:
-        answers = jobs[0].model._answerer.answer(query for job in jobs for query in job.queries) if jobs else iter(())
+        answers = jobs[0].model.pipeline.answer(query for job in jobs for query in job.queries) if jobs else iter(())
         for job in jobs:
             job.answers.set_result([next(answers) for _ in job.queries])
             done += 1

@@ -1,6 +1,6 @@
 """What the routes take and give, and the limits on it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,8 +12,8 @@ from pydantic import (
 )
 
 from warmstart.data.ids import id_text
-from warmstart.online.schema import ID_SCHEMA, Events, Message, short
-from warmstart.query import DEFAULT_LENGTH, Query, Reason, list_length
+from warmstart.online.schema import ID_SCHEMA, EventBatch, Message, short
+from warmstart.query import DEFAULT_LENGTH, Query, Reason, attribute_filters, list_length
 
 LARGEST_BODY = 8 * 2**20
 MOST_NAMED, MOST_CANDIDATES, MOST_FILTER_VALUES = 10_000, 100_000, 1000
@@ -66,7 +66,10 @@ class QueryBody(Message):
         return 1 + (named + len(self.candidates or ()) + self.n * per_item) / 100
 
     def query(self) -> Query:
-        return Query.parse(dict(self))
+        """Its parts have been validated already."""
+        parts: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in self}
+        parts["where"] = self.where and attribute_filters(self.where)
+        return Query.model_construct(**parts)
 
 
 class BatchBody(Message):
@@ -81,7 +84,7 @@ class BatchBody(Message):
         return self
 
 
-class EventsBody(Events):
+class EventsBody(EventBatch):
     model_config = ConfigDict(title="Events", json_schema_extra={"examples": [{"interactions": [], "friendships": []}]})
 
     @model_validator(mode="before")
@@ -103,23 +106,23 @@ class _Reply(BaseModel):
     """Names the model file that answered."""
 
 
-class Entry(BaseModel):
+class ListEntry(BaseModel):
     item: str
     score: float
     title: str | None
     reason: Reason | None = None
 
 
-class Answer(_Reply):
-    items: list[Entry]
+class AnswerReply(_Reply):
+    items: list[ListEntry]
     basis: list[str]
     unknown: dict[str, list[str]]
     degraded: bool
     """The store did not answer, so the latest events may be missing."""
 
 
-class Answers(_Reply):
-    answers: list[Answer]
+class BatchReply(_Reply):
+    answers: list[AnswerReply]
 
 
 class Users(_Reply):

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from warmstart.serving.bodies import LARGEST_BODY
-from warmstart.serving.settings import Settings
+from warmstart.serving.settings import ServiceSettings
 
 # Everything else is a data route, so a new route is guarded unless it is added here.
 OPEN = re.compile(r"/(|health|ready|metrics|docs|openapi\.json|(page|static-offline-docs)/[\w.-]+)")
@@ -25,7 +25,7 @@ class RefusalError(Exception):
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: ServiceSettings) -> None:
         self._app, self._key, self._hosts = app, settings.key, {host.lower() for host in settings.hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from warmstart.pipeline.basis import FALLBACK
+from warmstart.pipeline.scoring import FALLBACK
 from warmstart.query import Answer
 from warmstart.serving.worker import Worker
 
@@ -65,7 +65,7 @@ class _Report:
         for name, meaning, value in (
             ("fallback_share", "The share of all lists so far that fell back on popularity.", share),
             ("store_up", "Whether the store answers.", self._worker.store_answers),
-            ("model_refused", "Whether the file at the model's path was refused.", bool(self._worker.notice.refused)),
+            ("model_refused", "Whether the file at the model's path was refused.", bool(self._worker.pointer.refused)),
         ):
             yield GaugeMetricFamily(f"warmstart_{name}", meaning, float(value))
 

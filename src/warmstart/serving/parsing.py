@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
 from warmstart.errors import first_fault, unknown_name
-from warmstart.online.schema import Events, Message
+from warmstart.online.schema import EventBatch, Message
 from warmstart.serving.scheduling import in_background
 
 SMALL_BODY = 2048
@@ -51,7 +51,7 @@ class _ParsedRequest(Request):
         if len(body) > SMALL_BODY:
             return await in_background(lambda: _parse(body, self._body_type))
         # Even a short event may have a date that takes DuckDB to read.
-        if issubclass(self._body_type, Events) and b'"time"' in body:
+        if issubclass(self._body_type, EventBatch) and b'"time"' in body:
             return await anyio.to_thread.run_sync(_parse, body, self._body_type)
         return _parse(body, self._body_type)
 

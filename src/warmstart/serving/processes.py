@@ -16,7 +16,7 @@ import uvicorn
 from warmstart.compute.signals import stop_signals
 from warmstart.errors import StoreError, WarmstartError
 from warmstart.serving.repeating import LOG
-from warmstart.serving.settings import Settings
+from warmstart.serving.settings import ServiceSettings
 from warmstart.serving.worker import Worker
 
 SHUTDOWN_SECONDS, RETRY_SECONDS, WATCH_SECONDS = 30, 1.0, 0.2
@@ -34,7 +34,7 @@ LOGGING: dict[str, Any] = {
 }
 
 
-def serve_here(settings: Settings, worker: Worker, listener: socket.socket) -> None:
+def serve_here(settings: ServiceSettings, worker: Worker, listener: socket.socket) -> None:
     # The metrics are made on import, in the folder that the first process has named by now.
     from warmstart.serving.app import create_app
 
@@ -56,7 +56,7 @@ def serve_here(settings: Settings, worker: Worker, listener: socket.socket) -> N
     server.run([listener])
 
 
-def supervise(settings: Settings, listener: socket.socket, count: int) -> None:
+def supervise(settings: ServiceSettings, listener: socket.socket, count: int) -> None:
     """Uvicorn's own supervisor waits out a whole health check for a worker that has died while starting."""
     stop, context = threading.Event(), multiprocessing.get_context("spawn")
     has_served = context.RawValue("b", False)
@@ -88,7 +88,7 @@ def supervise(settings: Settings, listener: socket.socket, count: int) -> None:
             process.kill()
 
 
-def _work(settings: Settings, listener: socket.socket, has_served: Any) -> None:
+def _work(settings: ServiceSettings, listener: socket.socket, has_served: Any) -> None:
     """Without the store it would not know who is erased, so it waits for it, and any signal ends it meanwhile."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     logging.config.dictConfig(LOGGING)

@@ -12,14 +12,14 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from warmstart.errors import WarmstartError
-from warmstart.online.schema import LONGEST_TEXT, Events
-from warmstart.pipeline.receipt import has_met, record_events
+from warmstart.online.receipt import has_met, record_batch
+from warmstart.online.schema import LONGEST_TEXT, EventBatch
 from warmstart.query import DEFAULT_LENGTH, Answer, filters
 from warmstart.serving import bodies, metrics
 from warmstart.serving.batching import GROUP, Batcher
 from warmstart.serving.parsing import StrictRoute
 from warmstart.serving.scheduling import in_background, is_crowded
-from warmstart.serving.worker import Served, Worker
+from warmstart.serving.worker import ServedModel, Worker
 
 WAITING_WRITES, RECONNECT_EVERY = 256, 25
 # A request of more `work` than this is a long one. So many long ones are answered at once, and the rest wait.
@@ -55,18 +55,18 @@ def _encoded(content: object) -> str:
     return json.dumps(content, separators=(",", ":"))
 
 
-def _shown(answer: Answer, served: Served) -> dict[str, Any]:
+def _shown(answer: Answer, served: ServedModel) -> dict[str, Any]:
     return answer.to_dict() | {"model_id": served.model_id}
 
 
-def _written(answers: list[Answer], served: Served) -> list[str]:
+def _written(answers: list[Answer], served: ServedModel) -> list[str]:
     metrics.count_answers(served.model_id, answers)
     return [_encoded(_shown(answer, served)) for answer in answers]
 
 
-def _answer_long(served: Served, queries: list[bodies.QueryBody]) -> list[str]:
+def _answer_long(served: ServedModel, queries: list[bodies.QueryBody]) -> list[str]:
     groups = (queries[start : start + GROUP] for start in range(0, len(queries), GROUP))
-    answered = (served.model._answerer.answer_all(each.query() for each in group) for group in groups)
+    answered = (served.model.pipeline.answer_all(each.query() for each in group) for group in groups)
     return [text for answers in answered for text in _written(answers, served)]
 
 
@@ -75,7 +75,9 @@ def query_routes(worker: Worker, shared: bool) -> APIRouter:
     batcher, threads = Batcher(), anyio.CapacityLimiter(LONG_REQUESTS)
     turns = count()
 
-    async def respond(served: Served, queries: list[bodies.QueryBody], join: Callable[[list[str]], str]) -> Response:
+    async def respond(
+        served: ServedModel, queries: list[bodies.QueryBody], join: Callable[[list[str]], str]
+    ) -> Response:
         if len(queries) > SHORT_WORK or sum(query.work for query in queries) > SHORT_WORK:
             body = await in_background(lambda: join(_answer_long(served, queries)).encode(), threads)
         else:
@@ -86,12 +88,12 @@ def query_routes(worker: Worker, shared: bool) -> APIRouter:
         closes = shared and (batcher.is_behind or is_crowded()) and next(turns) % RECONNECT_EVERY == 0
         return Response(body, headers={"Connection": "close"} if closes else None, media_type="application/json")
 
-    @routes.post("/recommend", response_model=bodies.Answer)
+    @routes.post("/recommend", response_model=bodies.AnswerReply)
     async def recommend(query: bodies.QueryBody) -> Response:
         """A list for one person. IDs that are not known are ignored, and named in the answer."""
         return await respond(worker.served, [query], "".join)
 
-    @routes.post("/recommend/batch", response_model=bodies.Answers)
+    @routes.post("/recommend/batch", response_model=bodies.BatchReply)
     async def recommend_many(batch: bodies.BatchBody) -> Response:
         """One answer for each query, in order, all from one model."""
         served = worker.served
@@ -104,11 +106,11 @@ def query_routes(worker: Worker, shared: bool) -> APIRouter:
 def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
     routes = APIRouter(tags=["catalogue"], route_class=StrictRoute)
 
-    async def respond(answer: Callable[[Served], Answer]) -> Response:
+    async def respond(answer: Callable[[ServedModel], Answer]) -> Response:
         served = worker.served
         return await in_background(lambda: reply(_shown(answer(served), served)))
 
-    @routes.get("/similar", response_model=bodies.Answer, responses=faults(404))
+    @routes.get("/similar", response_model=bodies.AnswerReply, responses=faults(404))
     async def similar_items(
         item: Annotated[str, Query(max_length=LONGEST_TEXT)], n: _Length = DEFAULT_LENGTH
     ) -> Response:
@@ -118,12 +120,12 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
         except WarmstartError as error:
             raise HTTPException(404, str(error)) from None
 
-    @routes.get("/starters", response_model=bodies.Answer)
+    @routes.get("/starters", response_model=bodies.AnswerReply)
     async def starter_items(where: _Where, n: _Length = DEFAULT_LENGTH) -> Response:
         """Well-known, varied items for a newcomer to pick from."""
         return await respond(lambda served: served.model.starter_items(n, where=filters(where, "where")))
 
-    @routes.get("/items", response_model=bodies.Answer)
+    @routes.get("/items", response_model=bodies.AnswerReply)
     async def search_items(q: _Text = "", n: _Length = DEFAULT_LENGTH) -> Response:
         """Items by title or ID. A score is the number of users, so without `q` this is the popular list."""
         return await respond(lambda served: served.search.items(q, n))
@@ -141,7 +143,7 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
     def describe_model() -> Response:
         """The model in use, and why the file at its path was refused, if it was."""
         served = worker.served
-        return reply(served.model.describe() | {"model_id": served.model_id, "refused": worker.notice.refused})
+        return reply(served.model.describe() | {"model_id": served.model_id, "refused": worker.pointer.refused})
 
     return routes
 
@@ -152,9 +154,9 @@ def event_routes(worker: Worker) -> APIRouter:
     # Writes that wait for the store must not use up the threads of the other routes.
     threads = anyio.CapacityLimiter(WAITING_WRITES)
 
-    async def commit(events: Events) -> Response:
+    async def commit(events: EventBatch) -> Response:
         served = worker.served
-        take = partial(record_events, served.model._live, events)
+        take = partial(record_batch, served.model.state, events)
         is_long = len(events) > SHORT_WRITE or any(item.attributes for item in events.items)
         receipt = await (in_background(take, threads) if is_long else anyio.to_thread.run_sync(take, limiter=threads))
         metrics.EVENTS.inc(len(events))
@@ -168,10 +170,10 @@ def event_routes(worker: Worker) -> APIRouter:
     @routes.delete("/users/{id:text}", response_model=bodies.Accepted, responses=faults(404))
     async def erase_user(id: str, request: Request) -> Response:
         """Delete a user's events, use them as nobody's friend, and keep them out of later fits."""
-        events = Events.parse({"erase": [id]})
+        events = EventBatch.parse({"erase": [id]})
         # A slash that is not percent-encoded is more likely a slip in the path than a part of the ID.
         is_slip = request.scope["raw_path"].count(b"/") > 2
-        if is_slip and not await anyio.to_thread.run_sync(has_met, worker.served.model._live, events.erase[0]):
+        if is_slip and not await anyio.to_thread.run_sync(has_met, worker.served.model.state, events.erase[0]):
             raise HTTPException(404, f"no user has the ID {id!r:.80}. Remove the slash, or write it as %2F.")
         return await commit(events)
 
@@ -192,7 +194,7 @@ def operation_routes(worker: Worker) -> APIRouter:
     @routes.get("/ready", response_model=bodies.Health, responses={503: {"model": bodies.Health}})
     def ready() -> Response:
         """200 only if the store answers too."""
-        store_answers = worker.served.model._live.refresh()
+        store_answers = worker.served.model.state.catch_up()
         return reply(status(store_answers), 200 if store_answers else 503)
 
     @routes.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -16,16 +16,16 @@ from warmstart.text import normalised
 MOST_MATCHES = 2000
 
 
-class Search:
+class NameSearch:
     """An exact match comes first, then those with a word that starts so, and among equals the best known."""
 
     def __init__(self, model: Recommender) -> None:
-        self._data, self._live = model.fitted.data, model._live
+        self._data, self._state = model.fitted.data, model.state
 
     def items(self, text: str, n: int) -> Answer:
         """A score is the item's number of users."""
-        view = self._live.view()
-        catalogue, retired, degraded = view.shelf.catalogue, set(view.retired.tolist()), view.degraded
+        now = self._state.snapshot()
+        catalogue, retired, degraded = now.catalogue, set(now.retired.tolist()), now.degraded
         added = [(_item_key(catalogue[place], catalogue.title(place)), place) for place in catalogue.added_at]
         listed = (each for each in self._item_keys if each[1] not in catalogue.added_at)
         ranks = _ranks(text, chain(added, listed), retired, len(added) + MOST_MATCHES, catalogue.find(text.strip()))
@@ -37,13 +37,13 @@ class Search:
 
     def users(self, text: str, n: int) -> tuple[list[str], bool]:
         """Erased and private users are left out. Also tells whether the store failed to answer."""
-        live, wanted = self._live, _folded(text)
-        degraded, joined = live.view().degraded, sorted(live.joined())
+        state, wanted = self._state, _folded(text)
+        degraded, joined = state.snapshot().degraded, sorted(state.users_with_events())
         keys = chain(self._user_keys, ((_folded(user), user) for user in joined))
         matches = {user: _rank(wanted, key) for key, user in keys if wanted in key}
         found: list[str] = []
         for user in sorted(matches, key=matches.__getitem__):
-            if live.knows(person := live.person(user)) and not person.private:
+            if state.knows(profile := state.profile(user)) and not profile.private:
                 found.append(user)
             if len(found) == n:
                 break
@@ -61,14 +61,14 @@ class Search:
         return [(_folded(id_), id_) for id_ in ids]
 
 
-def _ranks(text: str, keys: Iterable[tuple[str, int]], barred: set[int], most: int, exact: int) -> dict[int, int]:
+def _ranks(text: str, keys: Iterable[tuple[str, int]], excluded: set[int], most: int, exact: int) -> dict[int, int]:
     wanted, ranks = _folded(text), dict[int, int]()
     for key, place in keys:
-        if wanted in key and place not in barred:
+        if wanted in key and place not in excluded:
             ranks[place] = _rank(wanted, key)
             if len(ranks) == most:
                 break
-    return ranks | ({exact: 0} if exact >= 0 and exact not in barred else {})
+    return ranks | ({exact: 0} if exact >= 0 and exact not in excluded else {})
 
 
 def _rank(wanted: str, key: str) -> int:

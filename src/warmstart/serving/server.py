@@ -8,17 +8,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from warmstart.errors import WarmstartError
-from warmstart.serving.copies import Publisher
 from warmstart.serving.processes import BACKLOG, LOGGING, serve_here, supervise
+from warmstart.serving.reload import ModelWatcher
 from warmstart.serving.repeating import LOG, repeating
-from warmstart.serving.settings import KEY_VARIABLE, Settings
+from warmstart.serving.settings import KEY_VARIABLE, ServiceSettings
 from warmstart.serving.worker import Worker
 
 WATCH_SECONDS = 0.3
 
 
 def run(
-    settings: Settings, store: str | None, new_store: bool, host: str, port: int, workers: int, allow_no_key: bool
+    settings: ServiceSettings,
+    store: str | None,
+    new_store: bool,
+    host: str,
+    port: int,
+    workers: int,
+    allow_no_key: bool,
 ) -> None:
     key = settings.key
     if key is not None and not (key and key == key.strip() and key.isascii() and key.isprintable()):
@@ -32,7 +38,7 @@ def run(
         TemporaryDirectory(prefix="warmstart-serve-") as folder,
     ):
         settings = settings.model_copy(update={"folder": Path(folder)})
-        publisher = Publisher(settings, store, new_store)
+        publisher = ModelWatcher(settings, store, new_store)
         settings = settings.model_copy(update={"store": publisher.store.location, "store_id": publisher.store.id})
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -7,7 +7,7 @@ from warmstart.persistence.location import Location
 KEY_VARIABLE = "WARMSTART_API_KEY"
 
 
-class Settings(BaseModel, frozen=True):
+class ServiceSettings(BaseModel, frozen=True):
     path: Path
     own_model: str | None
     store: Location = Location()

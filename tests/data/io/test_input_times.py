@@ -1,7 +1,6 @@
 """Every unambiguous spelling of the same times gives the same order; the rest is refused by what needs times."""
 
 import csv
-import dataclasses
 import json
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -158,7 +157,7 @@ def test_without_a_header_a_third_column_is_a_time_only_when_named(tmp_path):
 
 def test_hiding_interactions_hides_their_times(tmp_path):
     data = load(tmp_path, [10, 30, 20])
-    part = dataclasses.replace(data, interactions=keep_entries(data.interactions, np.array([True, False, True])))
+    part = data.restricted_to(keep_entries(data.interactions, np.array([True, False, True])))
     assert part.times.values.tolist() == [10, 20]
     assert part.times.pairs.nnz == 2
 

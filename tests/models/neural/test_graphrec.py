@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import torch
 from networks import (
@@ -39,7 +37,7 @@ def test_graphrec_scores_a_training_pair_as_if_its_edge_were_deleted(data):
     net, batch = network("graphrec", data, dim=16), all_pairs(data)
     edges = np.arange(data.interactions.nnz)
     deleted = [
-        graphrec_scores(net, replace(data, interactions=keep_entries(data.interactions, edges != edge)))[user, item]
+        graphrec_scores(net, data.restricted_to(keep_entries(data.interactions, edges != edge)))[user, item]
         for edge, user, item in zip(edges, batch.users, batch.items[:, 0], strict=True)
     ]
     assert_same_with_gradients(net.scores(batch)[:, 0], torch.stack(deleted), net)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import dataset
+from helpers import dataset, with_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from networks import (
@@ -37,7 +37,7 @@ def test_mhcn_motifs_equal_their_dense_formulas(seed, directed):
     joint = shared * b + t(shared * u)
     purchases = (shared - joint) * (shared - joint > 1)
     friends, interactions = (from_rows(list(map(np.flatnonzero, part)), part.shape[1]) for part in (s, r))
-    data = replace(dataset(dict.fromkeys("abcdefghi", "uvwxyz")), friends=friends, interactions=interactions)
+    data = replace(with_rows(dataset(dict.fromkeys("abcdefghi", "uvwxyz")), interactions), friends=friends)
     for actual, wanted in zip(motif_channels(data, 100), (social, joint, purchases), strict=True):
         torch.testing.assert_close(dense(actual), by_rows(torch.tensor(wanted, dtype=torch.float32)))
 

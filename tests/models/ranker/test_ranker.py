@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ids
+from helpers import ids, with_rows
 
 import warmstart as ws
 from warmstart.arrays import binary, from_pairs, keep_entries, row
 from warmstart.data.attributes import Attributes, label
 from warmstart.data.ids import Strings
-from warmstart.data.pair_values import PairValues
 from warmstart.data.shuffle import shuffle_graph
 from warmstart.data.splits import hold_out
 from warmstart.evaluation.holdout import held_out_ndcg
@@ -36,7 +35,7 @@ def shop():
 
 @pytest.fixture(scope="module")
 def holdout(shop):
-    warm = replace(shop, interactions=keep_entries(shop.interactions, shop.interactions.indices >= COLD))
+    warm = shop.restricted_to(keep_entries(shop.interactions, shop.interactions.indices >= COLD))
     return hold_out(warm, np.random.default_rng(0), 150, 150)
 
 
@@ -137,8 +136,7 @@ def test_only_the_parts_that_the_data_has_and_the_options_allow_are_learned_from
         return {name.partition(".")[0] for name in fitted.fitted.model.state.scorer.scaler.names}
 
     data = ws.Dataset.synthetic(130, 60)
-    rated = replace(data, weights=PairValues(data.interactions, data.interactions.indices % 3.0))
-    rated = replace(rated, times=PairValues(data.interactions, np.full(data.interactions.nnz, np.nan)))
+    rated = with_rows(data, weights=data.interactions.indices % 3.0)
     ablated = ws.fit(rated, quality="fast", without="latent+attributes+trees")
     assert parts(model) == {"base", "ties", "latent", "ease", "traits", "attributes"}
     assert parts(ablated) == {"base", "ties", "ease", "traits", "weights"}
@@ -164,8 +162,8 @@ def test_trees_that_spoil_the_held_out_lists_are_not_used(community, monkeypatch
 def test_times_and_weights_that_are_known_for_few_pairs_cost_no_accuracy(community):
     holdout, rng = hold_out(community, np.random.default_rng(0), 150, 100), np.random.default_rng(0)
     pairs = holdout.train.interactions
-    numbers = PairValues(pairs, np.where(rng.random(pairs.nnz) < 0.02, rng.uniform(1, 1e9, pairs.nnz), np.nan))
-    dated = ws.fit(replace(holdout.train, times=numbers, weights=numbers), quality="fast", without="trees")
+    numbers = np.where(rng.random(pairs.nnz) < 0.02, rng.uniform(1, 1e9, pairs.nnz), np.nan)
+    dated = ws.fit(with_rows(holdout.train, times=numbers, weights=numbers), quality="fast", without="trees")
     names = dated.fitted.model.state.scorer.scaler.names
     assert {"times.time_percentile", "weights.rating_percentile"} <= set(names)
     assert all(np.isfinite(array).all() for array in dated.fitted.model.state.index.to_arrays().values())

@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from helpers import with_rows
 
 import warmstart as ws
 from warmstart.arrays import from_pairs, row, row_numbers
-from warmstart.data.pair_values import PairValues
 from warmstart.models.ranker.candidates.neighbours import RankerQuery
 from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
 from warmstart.models.ranker.features import compute_features
@@ -25,8 +23,8 @@ def test_an_episodes_relevant_items_reach_none_of_its_features(shop):
     hidden, everything = np.arange(40), np.arange(ITEMS, dtype=np.int32)
 
     def features(data, without):
-        numbers = PairValues(data.interactions, (row_numbers(data.interactions) * data.interactions.indices) % 7.0)
-        data = replace(data, weights=numbers, times=numbers)
+        numbers = (row_numbers(data.interactions) * data.interactions.indices) % 7.0
+        data = with_rows(data, weights=numbers, times=numbers)
         index = EpisodeSource(data, bag_of_words(data)[1], 16).index_without(without, np.random.default_rng(0))
         tables = []
         for user in hidden[:10]:
@@ -42,7 +40,7 @@ def test_an_episodes_relevant_items_reach_none_of_its_features(shop):
     owners, items = row_numbers(shop.interactions), shop.interactions.indices
     is_relevant = (owners < 40) & (np.arange(len(items)) - shop.interactions.indptr[owners] >= 2)
     moved = from_pairs(owners, np.where(is_relevant, (items + 1) % ITEMS, items), shop.interactions.shape)
-    other = replace(shop, interactions=moved)
+    other = with_rows(shop, moved)
     assert np.array_equal(features(shop, hidden), features(other, hidden))
     assert not np.array_equal(features(shop, hidden[1:]), features(other, hidden[1:]))
 
@@ -56,7 +54,7 @@ def test_the_users_of_validation_of_the_similarity_model_and_of_the_folds_are_di
 
 
 def test_an_episode_names_only_present_friends_and_the_earliest_items(shop):
-    data = replace(shop, times=PairValues(shop.interactions, -shop.interactions.indices.astype(float)))
+    data = with_rows(shop, times=-shop.interactions.indices)
     source, rng = EpisodeSource(data, bag_of_words(data)[1], 4), np.random.default_rng(0)
     hidden = np.flatnonzero(shop.activity > 1)[:100]
     episodes = list(source.episodes(hidden, source.index_without(hidden, rng), rng))

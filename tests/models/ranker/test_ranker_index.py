@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.stats import rankdata
 
 from warmstart.arrays import binary, row_numbers, row_sizes
-from warmstart.data.pair_values import PairValues
+from warmstart.data.log import PairValues
 from warmstart.models.ranker.index.feature_index import percentiles
 from warmstart.models.ranker.index.svd import TruncatedSVD, degree_normalised
 from warmstart.models.ranker.index.users import adoption_rates

@@ -1,4 +1,4 @@
-"""From the caller's tables to a `Dataset`, with an account of everything merged or skipped."""
+"""From the caller's tables to the log and the tables beside it, with an account of everything merged or skipped."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -9,16 +9,17 @@ import numpy as np
 
 from warmstart.arrays import Array, Sparse, binary, from_pairs
 from warmstart.data.attributes import Attributes, labels_in
-from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap, Strings
 from warmstart.data.io.columns import friends_layout, interactions_layout, is_attribute, items_layout
-from warmstart.data.io.dates import time_column
 from warmstart.data.io.delimited import TextOptions
 from warmstart.data.io.sources import open_table
 from warmstart.data.io.table import Column, Table
+from warmstart.data.io.time_column import time_column
 from warmstart.data.io.values import id_column, number_column
-from warmstart.data.pair_values import PairValues
+from warmstart.data.log import InteractionLog
+from warmstart.data.tables import Tables
 from warmstart.errors import WarmstartError, warn
+from warmstart.events import UNTIMED, now
 
 LOW_OVERLAP = 0.2
 
@@ -50,7 +51,7 @@ class _Rows:
         return "; ".join([f"{table.source}: {len(table):,} rows", f"columns {taken}", *table.notes, *counts])
 
 
-def load_dataset(
+def load_tables(
     interactions: Any,
     friends: Any,
     items: Any,
@@ -59,16 +60,15 @@ def load_dataset(
     chosen: Mapping[str, str],
     text: TextOptions,
     time_format: str | None,
-) -> Dataset:
+) -> Tables:
     if min_rating is not None and not math.isfinite(min_rating):
         raise WarmstartError(f"--min-rating must be a finite number, not {min_rating}.")
     layout = interactions_layout(chosen, min_rating is not None)
     with open_table(interactions, "interactions", layout, text) as table:
         pairs = _rows_with_ids(table, "user", "item")
         ratings = _read_ratings(pairs, min_rating is not None or "rating" in chosen, layout.doubts.get("rating"))
-        liked = np.ones(len(pairs.ids[0].codes), bool)
         if ratings is not None and min_rating is not None:
-            liked = _rated_enough(pairs, ratings, min_rating)
+            _check_threshold(pairs, ratings, min_rating)
         moments, time_fault = _read_times(pairs, time_format, "time" in chosen, layout.doubts.get("time"))
     user_ids, item_ids = pairs.distinct(0), pairs.distinct(1)
 
@@ -87,29 +87,29 @@ def load_dataset(
     user_index, item_index = _number_ids(user_ids), _number_ids(item_ids)
     shape = len(user_index), len(item_index)
     rows, columns = pairs.indices(0, user_index), pairs.indices(1, item_index)
-    observed = from_pairs(rows[liked], columns[liked], shape)
-    low_rated = binary(from_pairs(rows[~liked], columns[~liked], shape) - observed)
-    pairs.counts["repeated pairs merged"] = len(rows) - observed.nnz - low_rated.nnz
-
-    def of_pairs(values: Array | None, merge: np.ufunc) -> PairValues | None:
-        if values is None:
-            return None
-        return PairValues.merged(observed, rows[liked], columns[liked], values[liked], merge)
-
-    return Dataset(
+    log = InteractionLog.of(
+        rows, columns, UNTIMED if moments is None else moments, values=np.nan if ratings is None else ratings
+    )
+    pairs.counts["repeated pairs merged"] = len(rows) - log.pair_count
+    friendships = (
+        from_pairs([], [], (shape[0], shape[0])) if ties is None else _friend_matrix(ties, user_index, directed)
+    )
+    titles = Strings.of([""] * shape[1] if catalogue is None else _titles(catalogue, item_index))
+    if min_rating is not None and not log.liked(shape, min_rating).nnz:
+        raise WarmstartError(
+            f"{pairs.table.source}: no pair's latest rating reaches {min_rating:g}. Lower --min-rating."
+        )
+    return Tables(
         IdMap.of(user_index),
         IdMap.of(item_index),
-        observed,
-        from_pairs([], [], (shape[0], shape[0])) if ties is None else _friend_matrix(ties, user_index, directed),
-        low_rated,
-        Strings.of([""] * shape[1] if catalogue is None else _titles(catalogue, item_index)),
+        log,
+        friendships,
+        titles,
         directed,
         notes=tuple(part.note() for part in (pairs, ties, catalogue) if part is not None),
-        times=of_pairs(moments, np.fmin),
-        time_fault=time_fault,
-        weights=of_pairs(ratings, np.fmax),
         attributes=None if catalogue is None else _attributes(catalogue, item_index),
         min_rating=min_rating,
+        time_fault=time_fault,
     )
 
 
@@ -152,15 +152,12 @@ def _read_ratings(pairs: _Rows, asked_for: bool, fault: str | None) -> Array | N
     return None
 
 
-def _rated_enough(pairs: _Rows, ratings: Array, min_rating: float) -> Array:
-    table = pairs.table
-    enough: Array = ratings >= min_rating
-    if not enough.any():
+def _check_threshold(pairs: _Rows, ratings: Array, min_rating: float) -> None:
+    if not (ratings >= min_rating).any():
         highest = "" if np.isnan(ratings).all() else f" The highest is {np.nanmax(ratings):g}."
-        raise WarmstartError(f"{table.source}: no rating reaches {min_rating:g}.{highest} Lower --min-rating.")
+        raise WarmstartError(f"{pairs.table.source}: no rating reaches {min_rating:g}.{highest} Lower --min-rating.")
     pairs.counts[f"rows rated under {min_rating:g} set aside"] = int((ratings < min_rating).sum())
-    pairs.counts["unrated rows set aside"] = int(np.isnan(ratings).sum())
-    return enough
+    pairs.counts["unrated rows counted as likes"] = int(np.isnan(ratings).sum())
 
 
 def _read_times(
@@ -173,8 +170,8 @@ def _read_times(
         except WarmstartError as error:
             fault = str(error)
         else:
-            pairs.counts["rows without a time"] = int(np.isnan(moments).sum())
-            return (None if np.isnan(moments).all() else moments), None
+            pairs.counts["rows without a time"] = int((moments == UNTIMED).sum())
+            return _in_the_past(moments, pairs), None
     if fault is not None:
         pairs.table.notes.append(f"times are not used ({fault})")
         if named or time_format is not None:
@@ -182,6 +179,15 @@ def _read_times(
     elif time_format is not None:
         warn("--time-format is not used, since no time column was found. Name it with --column time=NAME.")
     return None, fault
+
+
+def _in_the_past(moments: Array, pairs: _Rows) -> Array:
+    """A row that is dated in the future would overrule every event until then, so it follows the latest past row."""
+    if (is_future := moments > now()).any():
+        pairs.counts["rows dated in the future put just after the others"] = int(is_future.sum())
+        ranks = np.unique(moments[is_future], return_inverse=True)[1]
+        moments[is_future] = moments[~is_future].max(initial=0) + 1 + ranks
+    return moments
 
 
 def _number_ids(ids: Iterable[str]) -> dict[str, int]:

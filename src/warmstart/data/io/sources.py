@@ -16,9 +16,10 @@ import duckdb
 import numpy as np
 import scipy.sparse as sp
 
+from warmstart.compute.duck import connect
 from warmstart.data.io.columns import Layout, is_attribute
 from warmstart.data.io.delimited import LONGEST_RECORD, LONGEST_ROW, TextOptions, read_delimited, transcode
-from warmstart.data.io.table import Column, Table, connect, fetch_column
+from warmstart.data.io.table import Column, Table, fetch_column
 from warmstart.errors import WarmstartError
 from warmstart.jsontext import TooDeepError, parse_json
 

@@ -8,7 +8,6 @@ import duckdb
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.compute.threads import thread_count
 from warmstart.errors import WarmstartError
 
 
@@ -40,14 +39,6 @@ class Table:
         code = int(column.codes[row])
         value = repr(column.values[code])[:80]
         raise WarmstartError(f"{self.source}, {self.place(row)}: {value} in column {column.name!r} {reasons[code]}.")
-
-
-def connect() -> duckdb.DuckDBPyConnection:
-    """A private in-memory database that downloads nothing and spills nothing into the working folder."""
-    settings = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false", "temp_directory": ""}
-    database = duckdb.connect(config={**settings, "threads": thread_count()})
-    database.execute("SET enable_progress_bar = false")
-    return database
 
 
 def fetch_column(database: duckdb.DuckDBPyConnection, position: int, name: str) -> Column:

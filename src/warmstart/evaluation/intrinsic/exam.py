@@ -81,5 +81,5 @@ def _cut(data: Dataset, nodes: Array, shots: int, rng: np.random.Generator) -> D
     quota[nodes if of_users else nodes - len(data.users)] = shots
     kept = sample_rows(matrix, quota, rng)
     return replace(
-        data, interactions=kept if of_users else binary(kept.T.tocsr()), friends=unfriend(data.friends, nodes)
+        data.restricted_to(kept if of_users else binary(kept.T.tocsr())), friends=unfriend(data.friends, nodes)
     )

@@ -7,9 +7,11 @@ import numpy as np
 from warmstart.arrays import Array, Sparse, binary, from_pairs, keep_entries, row_numbers
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import Strings
+from warmstart.data.log import InteractionLog
 from warmstart.data.splits import places_in_rows
 from warmstart.evaluation.exam import Exam, Scenario, at_most, stream
 from warmstart.evaluation.protocols.ordering import times_of
+from warmstart.events import PLAIN, SEEN
 
 USERS_COLD_UNDER, ITEMS_COLD_UNDER = 20, 15
 FEWEST_COLD, MADE_COLD = 200, 0.3
@@ -25,9 +27,12 @@ def mirrored(data: Dataset, seed: int, validation: bool) -> Exam:
     turned = Dataset(
         users=data.items,
         items=data.users,
-        interactions=binary(data.audiences),
+        log=InteractionLog.of(
+            np.append(data.interactions.indices, data.low_rated.indices),
+            np.append(row_numbers(data.interactions), row_numbers(data.low_rated)),
+            types=np.repeat([PLAIN, SEEN], [data.interactions.nnz, data.low_rated.nnz]),
+        ),
         friends=from_pairs([], [], (len(data.items), len(data.items))),
-        low_rated=binary(data.low_rated.T.tocsr()),
         titles=Strings.of([""] * len(data.users)),
     )
     exam = _exam(turned, None if times is None else times[order], seed, validation, "item", ITEMS_COLD_UNDER)

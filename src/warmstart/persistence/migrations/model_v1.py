@@ -13,18 +13,20 @@ from warmstart.arrays import Arrays
 from warmstart.persistence.migrations import ranker_v1
 
 _EARLIEST, _SKEW = 1 - 2**63, 5 * 60 * 10**6
+_SEEN, _PLAIN = 0, 1
+_REPLACED = "added.", "privacy.", "live.", "data.interactions.", "data.low_rated."
 
 
 def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tuple[dict[str, Any], Arrays]:
-    """Privacy and added items become facts, erasures name users by digest, and times in the future come back.
+    """Matrices become a log, privacy and added items become events, and erasures name users by digest.
 
-    They come back to when the file was `written`, in microseconds, since they must be the same at every load.
+    Times in the future come back to when the file was `written`, in microseconds, so that every load agrees.
     """
     stored = json.loads(arrays["live.facts"].tobytes()) if "live.facts" in arrays else []
     future = time.time_ns() // 1000 + _SKEW
-    last = max([min(written, future - _SKEW), *(fact[3] for fact in stored if fact[3] <= future)])
+    last = max([min(written, future - _SKEW), *(event[3] for event in stored if event[3] <= future)])
     moved = {old: last + place for place, old in enumerate(sorted({f[3] for f in stored if f[3] > future}), start=1)}
-    facts = {
+    events = {
         (kind, _digest(subject) if kind in ("erasure", "return") else subject, object_): (
             moved.get(moment, moment),
             *rest,
@@ -34,25 +36,46 @@ def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tu
     users = _texts(arrays, "data.users") if "privacy.private" in arrays or "added.items.utf8" in arrays else []
     # A user was private while either the file's mark or an event's stood.
     for user in arrays.get("privacy.private", ()):
-        facts["private", users[user], ""] = _EARLIEST, False, ""
+        events["private", users[user], ""] = _EARLIEST, False, ""
     if (fewest := manifest["privacy"]["min_friends"]) != 1:
-        facts["setting", "min_friends", ""] = _EARLIEST, False, json.dumps(fewest)
+        events["setting", "min_friends", ""] = _EARLIEST, False, json.dumps(fewest)
     if "added.items.utf8" in arrays:
         for kind, subject, object_, value in _added(arrays, users):
-            facts.setdefault((kind, subject, object_), (_EARLIEST, False, value))
+            events.setdefault((kind, subject, object_), (_EARLIEST, False, value))
 
-    kept = {name: array for name, array in arrays.items() if not name.startswith(("added.", "privacy.", "live."))}
+    kept = {name: array for name, array in arrays.items() if not name.startswith(_REPLACED)} | _log(arrays)
     if manifest["model"] == "ranker":
         kept = ranker_v1.renamed(kept)
-    if facts:
-        kept["live.facts"] = np.frombuffer(json.dumps(sorted(key + facts[key] for key in facts)).encode(), np.uint8)
-    return manifest | {"privacy": manifest["privacy"] | {"name_friends": False}, "store": None}, kept
+    if events:
+        kept["events"] = np.frombuffer(json.dumps(sorted(key + events[key] for key in events)).encode(), np.uint8)
+    return manifest | {
+        "privacy": manifest["privacy"] | {"name_friends": False},
+        "store": None,
+        "store_revision": None,
+    }, kept
+
+
+def _log(arrays: Arrays) -> Arrays:
+    """Each pair becomes one row, whose time and value stay unknown."""
+    sizes = [np.diff(arrays[f"data.{name}.indptr"]) for name in ("interactions", "low_rated")]
+    users = np.concatenate([np.repeat(np.arange(len(each), dtype=np.int32), each) for each in sizes])
+    items = np.concatenate([arrays["data.interactions.indices"], arrays["data.low_rated.indices"]], dtype=np.int32)
+    types = np.repeat(np.array([_PLAIN, _SEEN], np.int8), [each.sum() for each in sizes])
+    order = np.argsort(users.astype(np.int64) << 32 | items, kind="stable")
+    return {
+        "data.log.users": users[order],
+        "data.log.items": items[order],
+        "data.log.times": np.array([_EARLIEST - 1], np.int64),
+        "data.log.types": types[order],
+        "data.log.values": np.array([np.nan]),
+        "data.predates_log": np.array([True]),
+    }
 
 
 def _added(arrays: Arrays, users: list[str]) -> Iterator[tuple[str, str, str, str]]:
     listed = dict(zip(_texts(arrays, "data.items"), _labels(arrays, "data"), strict=False))
     items, titles = _texts(arrays, "added.items"), _texts(arrays, "added.titles")
-    for part, value in (("audiences", '"added"'), ("low_rated", '"added low"')):
+    for part, value in (("audiences", '"added"'), ("low_rated", '"seen"')):
         for item, members in zip(items, _rows(arrays, f"added.{part}"), strict=True):
             yield from (("interaction", users[user], item, value) for user in members)
     for item, title in zip(items, titles, strict=True):

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from helpers import dataset, ids
+from helpers import dataset, ids, with_rows
 from planted import DIM, NODES, USERS, clusters, config, network, puzzle, regular_forest, trees
 
 import warmstart as ws
@@ -46,7 +46,7 @@ def test_hidden_edges_and_the_test_nodes_truth_change_no_prediction(variant):
     hidden = np.isin(rows, first.test) & (first.data.interactions[rows, columns] == 0)
     # An edge moves only where it keeps its place in its row, so that the cut draws the same places.
     free = (data.interactions[rows, np.minimum(columns + 1, 319)] == 0) & hidden
-    moved = replace(data, interactions=from_pairs(rows, columns + free, data.interactions.shape))
+    moved = with_rows(data, from_pairs(rows, columns + free, data.interactions.shape))
     scrambled = truth.copy()
     scrambled[first.test] = -truth[first.test[::-1]]
     second = pose(moved, scrambled, NODES["users"], 3, 0, lambda cut: inputs)

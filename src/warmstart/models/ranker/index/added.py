@@ -24,7 +24,7 @@ class AddedItemIndex(NamedTuple):
     def of(cls, new: NewItems, index: FeatureIndex, word_columns: Mapping[str, int]) -> Self:
         """What cannot follow from an item's users comes from its best proxy, since a zero would read as a poor fit."""
         popularity, user_counts = index.items.popularity, row_sizes(new.evidence)
-        proxies = np.array([new.stand_ins(item)[0] for item in range(len(user_counts))])
+        proxies = np.array([new.best_proxies(item)[0] for item in range(len(user_counts))])
         own = word_matrix([words_of(*each) for each in new.descriptions], word_columns)
         known = matrix_from_arrays(index.items.words.to_arrays(), len(word_columns))
         words = binary(own + scale_rows(known[proxies], row_sizes(own) == 0))

@@ -7,7 +7,7 @@ import scipy.linalg
 
 from warmstart.arrays import Array, Sparse, inverse, row_numbers, scale_rows
 from warmstart.data.dataset import Dataset
-from warmstart.data.pair_values import PairValues
+from warmstart.data.log import PairValues
 from warmstart.models.ranker.index.items import MEDIAN, ItemFeatures
 from warmstart.models.ranker.index.users import UserFeatures
 from warmstart.models.ranker.sparse import SparseAccumulator

@@ -10,7 +10,7 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import prefetched
-from warmstart.data.pair_values import PairValues
+from warmstart.data.log import PairValues
 from warmstart.errors import warn
 from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
 from warmstart.models.ranker.config import RankerConfig

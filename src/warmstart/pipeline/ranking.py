@@ -6,14 +6,14 @@ import scipy.sparse as sp
 from warmstart.arrays import Array, Sparse, row
 from warmstart.models.similarity import ItemSimilarity
 
-# The first places of a list are varied, from a pool that is so many times as long.
-MOST_VARIED, POOL = 100, 5
+# The first places of a list are diversified, from a pool that is so many times as long.
+MOST_DIVERSIFIED, POOL = 100, 5
 STARTER_POOL = 20
-# What a user is still worth to a further starter item, for each that they have already.
+# Each starter item that a user has multiplies what they are worth to a further one by this.
 COVERED = 0.25
 
 
-def best(scores: Array, eligible: Array, popularity: Array, n: int) -> Array:
+def top_n(scores: Array, eligible: Array, popularity: Array, n: int) -> Array:
     """The top `n` eligible items. Ties go to the more popular item, then to the ID that sorts first."""
     # Most of a ranker's scores are one low value, on which a partition is slow.
     items = np.flatnonzero(eligible & (scores > scores.min()))
@@ -27,18 +27,18 @@ def best(scores: Array, eligible: Array, popularity: Array, n: int) -> Array:
 
 
 def pool_length(n: int, diversity: float) -> int:
-    return max(n, POOL * min(n, MOST_VARIED)) if diversity else n
+    return max(n, POOL * min(n, MOST_DIVERSIFIED)) if diversity else n
 
 
-def varied(ranked: Array, similarity: ItemSimilarity, n: int, diversity: float) -> Array:
-    """Maximal marginal relevance. Relevance goes by rank, so that one setting suits every model's scores."""
-    pool = ranked[: POOL * min(n, MOST_VARIED)]
+def diversified(ranked: Array, similarity: ItemSimilarity, n: int, diversity: float) -> Array:
+    """This is maximal marginal relevance. Relevance goes by rank, so that one setting suits every model's scores."""
+    pool = ranked[: POOL * min(n, MOST_DIVERSIFIED)]
     cosines, nearest = similarity.cosines(pool), np.zeros(len(pool))
     # Nothing is known of an item without a profile, so it earns no credit for being different.
     cosines[:, cosines.diagonal() == 0] = 1
     relevance = 1 - np.arange(len(pool)) / max(1, len(pool))
     picks: list[int] = []
-    for _ in range(min(n, MOST_VARIED, len(pool))):
+    for _ in range(min(n, MOST_DIVERSIFIED, len(pool))):
         gains = (1 - diversity) * relevance - diversity * nearest
         gains[picks] = -np.inf
         picks.append(int(gains.argmax()))
@@ -48,7 +48,7 @@ def varied(ranked: Array, similarity: ItemSimilarity, n: int, diversity: float) 
 
 def starters(audiences: Sparse, eligible: Array, popularity: Array, n: int) -> tuple[Array, Array]:
     """Popular items, each chosen to reach the users whom the earlier ones miss; and how many each reaches."""
-    pool = best(popularity, eligible & (popularity > 0), popularity, STARTER_POOL * n)
+    pool = top_n(popularity, eligible & (popularity > 0), popularity, STARTER_POOL * n)
     reach = sp.csr_array(audiences[pool])
     worth, picks, gains = np.ones(reach.shape[1], np.float32), list[int](), []
     for _ in range(min(n, len(pool))):

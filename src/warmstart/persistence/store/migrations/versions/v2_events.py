@@ -1,4 +1,7 @@
-"""A store gets an identity, erasures name their users by digest, and times in the future are brought back."""
+"""A store keeps every event and gets an identity, erasures name users by digest, and future times are brought back.
+
+It all happens in one transaction, so a migration that is cut off leaves version 1 as it was.
+"""
 
 import hashlib
 import secrets
@@ -34,6 +37,23 @@ def upgrade() -> None:
     for user in connection.scalars(sql.select(facts.c.subject).where(erasures)).all():
         digest = hashlib.sha256(user.encode()).hexdigest()[:32]
         connection.execute(facts.update().where(erasures, facts.c.subject == user).values(subject=digest))
+
+    events = op.create_table(
+        "warmstart_events",
+        sql.Column("revision", sql.BigInteger, primary_key=True),
+        sql.Column("position", sql.Integer, primary_key=True),
+        sql.Column("kind", sql.Text, nullable=False),
+        sql.Column("subject", sql.Text, nullable=False),
+        sql.Column("object", sql.Text, nullable=False, index=True),
+        sql.Column("time", sql.BigInteger, nullable=False),
+        sql.Column("removed", sql.Boolean, nullable=False),
+        sql.Column("value", sql.Text, nullable=False),
+        sql.Index("ix_warmstart_events_key", "subject", "kind", "object", "time"),
+    )
+    position = sql.func.row_number().over(partition_by=sql.column("revision"))
+    columns = (position if name == "position" else sql.column(name) for name in events.c.keys())  # noqa: SIM118
+    connection.execute(events.insert().from_select(events.c.keys(), sql.select(*columns).select_from(facts)))
+    op.drop_table("warmstart_facts")
 
     identities = op.create_table(
         "warmstart_identities",

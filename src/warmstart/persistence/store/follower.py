@@ -6,20 +6,20 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from warmstart.errors import StoreError
-from warmstart.events import Fact
-from warmstart.persistence.store.facts import Store
+from warmstart.events import Event
+from warmstart.persistence.store.store import Store
 
 READ_SECONDS, WRITE_SECONDS = 2.0, 15.0
 # Once a read has failed, queries hardly wait for the next.
 RETRY_SECONDS = 0.05
 
 
-class Feed:
+class StoreFollower:
     """A database driver cannot be interrupted, so its calls run in threads that a caller can leave behind."""
 
-    def __init__(self, store: Store, apply: Callable[[list[Fact]], None]) -> None:
+    def __init__(self, store: Store, apply: Callable[[list[Event]], None]) -> None:
         self.store, self._apply = store, apply
-        self._seen, self._answers = 0, True
+        self.revision, self._answers = 0, True
         self._start_threads()
         self._read()
 
@@ -34,10 +34,10 @@ class Feed:
     def after_fork(self) -> None:
         if self._process != os.getpid():
             if self._announced:
-                self._seen = min(self._seen, min(self._announced) - 1)
+                self.revision = min(self.revision, min(self._announced) - 1)
             self._start_threads()
 
-    def refresh(self) -> bool:
+    def catch_up(self) -> bool:
         """Apply all that has been committed. False if the store does not answer."""
         with self._lock:
             coming = self._coming = self._coming or self._reader.submit(self._read)
@@ -48,8 +48,10 @@ class Feed:
             return False
         return True
 
-    def write(self, facts: Sequence[Fact], erased: Sequence[str], apply: Callable[[list[Fact]], None] | None) -> None:
-        """With `apply`, the writer takes the facts in by that, and no query waits for a read of them meanwhile."""
+    def write(
+        self, events: Sequence[Event], erased: Sequence[str], apply: Callable[[list[Event]], None] | None
+    ) -> None:
+        """With `apply`, the writer takes the events in by that, and no query waits for a read of them meanwhile."""
         revisions: list[int] = []
 
         def announce(revision: int) -> None:
@@ -59,7 +61,7 @@ class Feed:
                     self._announced.add(revision)
 
         writing_is_left, is_applied = threading.Event(), False
-        writing = self._writer.submit(self.store.write, facts, erased, apply and announce)
+        writing = self._writer.submit(self.store.write, events, erased, apply and announce)
         try:
             changes = writing.result(WRITE_SECONDS)
             self._answers = True
@@ -79,14 +81,14 @@ class Feed:
     def _withdraw(self, revision: int, is_applied: bool) -> None:
         """It runs between two reads. A revision that its writer did not apply is left for the next of them."""
         if not is_applied:
-            self._seen = min(self._seen, revision - 1)
-        elif self._seen < revision:
+            self.revision = min(self.revision, revision - 1)
+        elif self.revision < revision:
             self._read()
         self._announced.discard(revision)
 
     def _read(self) -> None:
         with self._lock:
             self._coming = None
-        latest, facts = self.store.since(self._seen, self._announced)
-        self._apply(facts)
-        self._seen, self._answers = latest, True
+        latest, events = self.store.since(self.revision, self._announced)
+        self._apply(events)
+        self.revision, self._answers = latest, True

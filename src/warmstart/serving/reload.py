@@ -8,52 +8,54 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from warmstart import api
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import MODELS
 from warmstart.persistence import modelfile
 from warmstart.persistence.files import FileKind, write_atomically
-from warmstart.persistence.link import Belonging
+from warmstart.persistence.link import StoreLinks
 from warmstart.recommender import Recommender
+from warmstart.saving import restore, unless_built_in
 from warmstart.serving.repeating import LOG
-from warmstart.serving.settings import Settings
+from warmstart.serving.settings import ServiceSettings
 
 
-class Notice(BaseModel):
-    """What the first process tells the workers."""
+class ModelPointer(BaseModel):
+    """The first process tells the workers by this which copy to serve."""
 
     model_id: str
     refused: str | None = None
     """Why the file that is now at the model's path is not served."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Notice":
-        return cls.model_validate_json((folder / "notice").read_bytes())
+    def read(cls, folder: Path) -> "ModelPointer":
+        return cls.model_validate_json((folder / "pointer").read_bytes())
 
-    def post(self, folder: Path) -> None:
-        write_atomically(folder / "notice", self.model_dump_json().encode(), FileKind("the service's notice", bool))
+    def write(self, folder: Path) -> None:
+        write_atomically(
+            folder / "pointer", self.model_dump_json().encode(), FileKind("the pointer to the model", bool)
+        )
 
 
-def open_copy(settings: Settings, model_id: str) -> Recommender:
+def open_copy(settings: ServiceSettings, model_id: str) -> Recommender:
     """Mapped, and tried on a query, which also compiles its kernels before anybody waits for them."""
     manifest, arrays = modelfile.read(settings.folder / model_id, mapped=True)
-    model = api.restore(settings.path, manifest, arrays, api.unless_built_in(manifest, settings.own_model))
+    model = Recommender(restore(settings.path, manifest, arrays, unless_built_in(manifest, settings.own_model)))
     data = model.fitted.data
     friend, item = data.users[int(data.activity.argmax())], data.items[int(data.popularity.argmax())]
     model.recommend(friends=[friend], history=[item], explain=True)
     return model
 
 
-class Publisher:
-    def __init__(self, settings: Settings, store: str | None, new_store: bool) -> None:
+class ModelWatcher:
+    def __init__(self, settings: ServiceSettings, store: str | None, new_store: bool) -> None:
         self._settings = settings
         self._tried = self._last_seen = _signature(settings.path)
-        self.model_id, belonging = self._copy()
-        opened = belonging.open(store, new=new_store, create=True)
+        self.model_id, links = self._copy()
+        opened = links.open(store, new=new_store, create=True)
         assert opened is not None
-        belonging.record(opened)
+        links.record(opened)
         self.store = opened
-        Notice(model_id=self.model_id).post(settings.folder)
+        ModelPointer(model_id=self.model_id).write(settings.folder)
 
     def watch(self) -> None:
         """A changed file is tried once it has stopped changing."""
@@ -63,22 +65,22 @@ class Publisher:
             return
         self._tried, refused = self._last_seen, None
         try:
-            model_id, belonging = self._copy()
-            belonging.check(self.store)
-            belonging.record(self.store)
+            model_id, links = self._copy()
+            links.check(self.store)
+            links.record(self.store)
             old, self.model_id = self.model_id, model_id
             if old != self.model_id:
                 LOG.info("Swapping model %s for %s.", old, self.model_id)
         except Exception as error:
             refused = str(error) if isinstance(error, WarmstartError) else f"it cannot answer ({error!r})."
             LOG.warning("Model %s goes on serving, since the new file was refused: %s", self.model_id, refused)
-        Notice(model_id=self.model_id, refused=refused).post(folder)
+        ModelPointer(model_id=self.model_id, refused=refused).write(folder)
         for copy in folder.glob("[0-9a-f]" * modelfile.ID_DIGITS):
             if copy.name != self.model_id:
                 with suppress(OSError):
                     copy.unlink()
 
-    def _copy(self) -> tuple[str, Belonging]:
+    def _copy(self) -> tuple[str, StoreLinks]:
         path, draft = self._settings.path, self._settings.folder / "incoming"
         try:
             # Reading maps a file, and a mapped file that is cut short meanwhile kills the process.
@@ -98,7 +100,7 @@ class Publisher:
         model_id: str = manifest["model_id"]
         modelfile.write(draft.with_name(model_id), manifest | {"format_version": modelfile.FORMAT_VERSION}, arrays)
         open_copy(self._settings, model_id)
-        return model_id, Belonging(path, manifest)
+        return model_id, StoreLinks(path, manifest)
 
 
 def _is_packed(manifest: dict[str, object], array: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
-"""Bringing new items' scores to the level that a fit would give them.
+"""Calibrating new items' scores to the level that a fit would give them.
 
 A folded-in item inherits the popularity of what its users have, and an encoded one has a scale of its own. Either would
-crowd the lists. So trained items with about as many users are folded in too, as *peers*, and for each query the map
+crowd the lists. So trained items with about as many users are folded in too, for reference, and for each query the map
 that takes their folded-in scores to their real ones is applied to the new items.
 """
 
@@ -15,29 +15,33 @@ from warmstart.data.batch import QueryBatch
 from warmstart.data.splits import sample_rows
 from warmstart.models.new_items import NewItems, NewItemScorer
 
-PEERS = 64
-# Where a query gives all the peers one score, new items must still differ among themselves.
+REFERENCE_ITEMS = 64
+# Where a query gives all the reference items one score, new items must still differ among themselves.
 LEAST_SCALE = 0.1
 
 
-def levelled(new: NewItems, fold_in: Callable[[NewItems], NewItemScorer]) -> NewItemScorer:
-    """Items whose audiences are within about a factor of two share their peers, and keep their order."""
+def calibrated(new: NewItems, fold_in: Callable[[NewItems], NewItemScorer]) -> NewItemScorer:
+    """Items whose audiences are within about a factor of two share their references, and keep their order."""
     data, count = new.data, new.audiences.shape[0]
     sizes = 2 ** np.round(np.log2(row_sizes(new.evidence))).astype(np.int64)
-    held, by_item = np.flatnonzero(data.popularity), data.audiences
+    warm, by_item = np.flatnonzero(data.popularity), data.audiences
     groups, audiences = [], [new.audiences]
     for size in np.unique(sizes).tolist():
         rng = np.random.default_rng(size)
-        peers = held[np.lexsort((rng.random(len(held)), np.abs(np.log(data.popularity[held] / size))))[:PEERS]]
-        groups.append((np.flatnonzero(sizes == size), peers))
-        audiences.append(sample_rows(by_item[peers], np.full(len(peers), size), rng))
+        references = warm[
+            np.lexsort((rng.random(len(warm)), np.abs(np.log(data.popularity[warm] / size))))[:REFERENCE_ITEMS]
+        ]
+        groups.append((np.flatnonzero(sizes == size), references))
+        audiences.append(sample_rows(by_item[references], np.full(len(references), size), rng))
     raw = fold_in(NewItems(data, sp.vstack(audiences, format="csr")))
 
     def score(queries: QueryBatch) -> tuple[Array, Array]:
         trained, folded = raw(queries)
         scores = np.empty((len(queries), count))
-        for (members, peers), as_if_new in zip(groups, np.split(folded[:, count:], len(groups), axis=1), strict=True):
-            (level, spread), (raw_level, raw_spread) = _moments(trained[:, peers]), _moments(as_if_new)
+        for (members, references), as_if_new in zip(
+            groups, np.split(folded[:, count:], len(groups), axis=1), strict=True
+        ):
+            (level, spread), (raw_level, raw_spread) = _moments(trained[:, references]), _moments(as_if_new)
             scale = np.divide(spread, raw_spread, out=np.ones_like(spread), where=raw_spread > 0).clip(LEAST_SCALE, 1)
             scores[:, members] = level + scale * (folded[:, members] - raw_level)
         return trained, scores

@@ -1,0 +1,84 @@
+"""The items that can be listed: those of a dataset, and those that events have added or described since."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from warmstart.arrays import Array, Sparse, from_rows, row_sizes
+from warmstart.data.attributes import Attributes
+from warmstart.data.dataset import Dataset
+from warmstart.data.merging import listed_description
+
+
+class AddedItem(NamedTuple):
+    """An item as events have left it. One that had users in the fit has none here, and is only described anew."""
+
+    title: str
+    labels: list[str]
+    users: list[int]
+    proxy_users: list[int]
+    """These trained users take the place of its users of whom the model knows nothing."""
+
+
+class Catalogue:
+    """An item's place is its index in the dataset. The items that the dataset lacks follow, in the order of IDs."""
+
+    def __init__(self, data: Dataset, added: Mapping[str, AddedItem]) -> None:
+        self.data, self.added = data, dict(sorted(added.items()))
+        self.places = np.array([data.items.find(item) for item in self.added], np.int64)
+        """It holds the place of each added item."""
+        self.unlisted = [item for item, place in zip(self.added, self.places.tolist(), strict=True) if place < 0]
+        self.places[self.places < 0] = len(data.items) + np.arange(len(self.unlisted))
+        self.added_at = dict(zip(self.places.tolist(), self.added, strict=True))
+        self._place_of = {item: place for place, item in self.added_at.items()}
+        self.added_audiences = from_rows([each.users for each in self.added.values()], len(data.users))
+        self.proxied_audiences = from_rows(
+            [each.users + each.proxy_users for each in self.added.values()], len(data.users)
+        )
+        self.popularity = np.pad(data.popularity, (0, len(self.unlisted)))
+        self.untrained = self.popularity[self.places] == 0
+        """It is a mask of the added items that had no user in the fit."""
+        self.popularity[self.places] += row_sizes(self.proxied_audiences)
+
+    def __len__(self) -> int:
+        return len(self.popularity)
+
+    def __getitem__(self, place: int) -> str:
+        return self.added_at.get(place) or self.data.items[place]
+
+    def find(self, id_: str) -> int:
+        return self._place_of[id_] if id_ in self._place_of else self.data.items.find(id_)
+
+    def title(self, place: int) -> str | None:
+        return (self.added[self.added_at[place]].title if place in self.added_at else self.data.titles[place]) or None
+
+    def labels(self, place: int) -> list[str]:
+        if place in self.added_at:
+            return self.added[self.added_at[place]].labels
+        return listed_description(place, self.data)[1]
+
+    def having(self, label: str) -> Array:
+        listed = self.data.attributes.having(label) if self.data.attributes else self.places[:0]
+        return np.append(listed[~np.isin(listed, self.places)], self.places[self._added_attributes.having(label)])
+
+    @cached_property
+    def attribute_names(self) -> set[str]:
+        return self._added_attributes.names | (self.data.attributes.names if self.data.attributes else set())
+
+    @cached_property
+    def order(self) -> Array:
+        """Each item's row in a table of the dataset's items followed by the added ones."""
+        rows = np.arange(len(self))
+        rows[self.places[self.untrained]] = len(self.data.items) + np.flatnonzero(self.untrained)
+        return rows
+
+    @cached_property
+    def audiences(self) -> Sparse:
+        return sp.vstack([self.data.audiences, self.added_audiences], format="csr")[self.order]
+
+    @cached_property
+    def _added_attributes(self) -> Attributes:
+        return Attributes.of([each.labels for each in self.added.values()])

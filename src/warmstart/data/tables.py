@@ -1,0 +1,151 @@
+"""A site's data: the log of interactions, beside the tables of users, items and friendships."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from warmstart.arrays import (
+    Array,
+    Arrays,
+    Sparse,
+    keep_entries,
+    matrix_from_arrays,
+    matrix_to_arrays,
+    nest,
+    row_sizes,
+    unnest,
+    without_rows,
+)
+from warmstart.data.attributes import Attributes
+from warmstart.data.ids import IdMap, Strings
+from warmstart.data.log import InteractionLog, PairValues
+from warmstart.events import Event
+from warmstart.persistence.location import StoreHandle
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tables:
+    users: IdMap
+    """A sorted sequence of IDs. `users.find(id)` gives an ID's index, or -1."""
+    items: IdMap
+    """Likewise."""
+    log: InteractionLog
+    """Internal. It holds every interaction, and `interactions`, `low_rated`, `times` and `weights` are views of it."""
+    friends: Sparse
+    """Row u holds the users whom u names. Symmetric unless `directed`."""
+    titles: Strings
+    """One per item, empty where there is none."""
+    directed: bool = False
+    """Whether a tie may go one way."""
+    notes: tuple[str, ...] = ()
+    """Which columns were read, and what was merged or skipped."""
+    attributes: Attributes | None = None
+    """From the other columns of the items table. Its form may change."""
+    min_rating: float | None = None
+    """The threshold, which applies to the weights of later events too."""
+    time_fault: str | None = None
+    """Internal. It says why a time column could not be read. Only what needs times raises it."""
+    predates_log: bool = False
+    """Internal. Whether rows come from a model file of version 1, which kept neither times nor values."""
+    events: tuple[Event, ...] = ()
+    """Internal. A model of this data starts with these events, since erasures and privacy marks must last."""
+    store: StoreHandle | None = None
+    """Internal. The events came from this store, to which such a model belongs."""
+
+    @cached_property
+    def interactions(self) -> Sparse:
+        """Users by items."""
+        return self.log.liked((len(self.users), len(self.items)), self.min_rating)
+
+    @cached_property
+    def low_rated(self) -> Sparse:
+        """Pairs under the rating threshold: never learned from, and never recommended to that user."""
+        return self.log.not_liked((len(self.users), len(self.items)), self.min_rating)
+
+    @cached_property
+    def times(self) -> PairValues | None:
+        """`times.values` follows `interactions.indices`: each pair's first time in seconds, with NaN for unknown."""
+        return (
+            None if (values := self.log.first_times(self.min_rating)) is None else PairValues(self.interactions, values)
+        )
+
+    @cached_property
+    def weights(self) -> PairValues | None:
+        """Likewise, each pair's latest rating or play count."""
+        return (
+            None if (values := self.log.last_values(self.min_rating)) is None else PairValues(self.interactions, values)
+        )
+
+    @cached_property
+    def popularity(self) -> Array:
+        """How many users have each item."""
+        return np.bincount(self.interactions.indices, minlength=len(self.items)).astype(np.float32)
+
+    @cached_property
+    def activity(self) -> Array:
+        """How many items each user has."""
+        return row_sizes(self.interactions)
+
+    @cached_property
+    def audiences(self) -> Sparse:
+        """Items by users."""
+        return self.interactions.T.tocsr()
+
+    @property
+    def friendships(self) -> int:
+        """How many there are. A mutual one counts once."""
+        return int(self.friends.nnz if self.directed else self.friends.nnz // 2)
+
+    def restricted_to(self, interactions: Sparse, low_rated: Sparse | None = None) -> Self:
+        """Internal. Keep only these pairs, and by default the low-rated ones. Events go, since they tell of others."""
+        log = self.log.of_pairs(interactions, self.low_rated if low_rated is None else low_rated)
+        return replace(self, log=log, events=(), store=None)
+
+    def without_users(self, users: Array) -> Self:
+        """Internal. These users keep their indices, which a model's arrays follow, but lose their IDs and rows."""
+        gone, friends = set(users.tolist()), without_rows(self.friends, users)
+        return replace(
+            self,
+            users=IdMap.of("" if user in gone else id_ for user, id_ in enumerate(self.users)),
+            log=self.log.take(np.flatnonzero(~np.isin(self.log.users, users))),
+            friends=keep_entries(friends, ~np.isin(friends.indices, users)),
+        )
+
+    def __str__(self) -> str:
+        ties = "directed ties" if self.directed else "friendships"
+        return (
+            f"{len(self.users):,} users, {len(self.items):,} items, "
+            f"{self.interactions.nnz:,} interactions, {self.friendships:,} {ties}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self}>"
+
+    def to_arrays(self) -> Arrays:
+        """Internal. A model file holds the data in this form."""
+        arrays = {"directed": np.array([self.directed])} | nest("friends", matrix_to_arrays(self.friends))
+        if self.min_rating is not None:
+            arrays["min_rating"] = np.array([self.min_rating], np.float64)
+        if self.predates_log:
+            arrays["predates_log"] = np.array([True])
+        for name in ("users", "items", "titles", "log", "attributes"):
+            arrays |= {} if (part := getattr(self, name)) is None else nest(name, part.to_arrays())
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """Internal. It is the inverse of `to_arrays`."""
+        return cls(
+            users := IdMap.from_arrays(unnest("users", arrays)),
+            IdMap.from_arrays(unnest("items", arrays)),
+            InteractionLog.from_arrays(unnest("log", arrays)),
+            matrix_from_arrays(unnest("friends", arrays), len(users)),
+            Strings.from_arrays(unnest("titles", arrays)),
+            directed=bool(arrays["directed"][0]),
+            attributes=Attributes.from_arrays(unnest("attributes", arrays)),
+            min_rating=float(arrays["min_rating"][0]) if "min_rating" in arrays else None,
+            predates_log="predates_log" in arrays,
+        )

@@ -1,0 +1,301 @@
+"""A model's users and items as events have left them. What an event touches is worked out when next asked for."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from warmstart.arrays import NO_INDICES, Array, marked, row
+from warmstart.compute import forks
+from warmstart.data.catalogue import AddedItem, Catalogue
+from warmstart.data.dataset import Dataset
+from warmstart.data.privacy import Privacy
+from warmstart.errors import warn
+from warmstart.events import (
+    ERASURE,
+    FRIENDSHIP,
+    INTERACTION,
+    KINDS,
+    PRIVATE,
+    RETURN,
+    SETTING,
+    Event,
+    EventIndex,
+    digest,
+)
+from warmstart.online.interactions import RecentInteractions
+from warmstart.online.items import ItemState
+from warmstart.online.profiles import UserProfile
+from warmstart.online.support import Support
+
+if TYPE_CHECKING:
+    from warmstart.persistence.store.follower import StoreFollower
+    from warmstart.persistence.store.store import Store
+
+MOST_ACTIVE = 100
+# A longer write is taken in so many events at a time, with queries answered in between.
+STEP = 50
+MOST_UPDATED_USERS = 1000
+
+
+class Snapshot(NamedTuple):
+    """All of the state that a query needs but its people. It never changes, so it is used without a lock."""
+
+    catalogue: Catalogue
+    privacy: Privacy
+    retired: Array
+    support: Support
+    degraded: bool
+    """Whether the store failed to answer."""
+
+
+class OnlineState:
+    def __init__(self, data: Dataset, events: Iterable[Event]) -> None:
+        self.data, self.events, self.lock = data, EventIndex(), threading.RLock()
+        self.prepare_catalogue: Callable[[Catalogue], object] = len
+        """A long write calls it with the next catalogue, before any query gets that."""
+        self.has_recent = np.zeros(len(data.users), bool)
+        """It is a mask of the trained users whose interactions events have overruled, and who are not erased."""
+        self._follower: StoreFollower | None = None
+        self._recent, self._profiles = RecentInteractions(data, self.events), dict[str, UserProfile]()
+        self._items = ItemState(data, self.events, self._recent, self.profile)
+        self._privacy = Privacy(private=data.users.blanks, erased=data.users.blanks)
+        self._stale_users, self._stale_items = set[str](), set[str]()
+        self._long_write = threading.Lock()
+        self._refreshed_meanwhile: set[str] | None = None
+        """During a long write, it holds the items that other writes have changed."""
+        self.apply(events)
+        self._refresh()
+        forks.register(self)
+
+    @property
+    def store(self) -> "Store | None":
+        return None if self._follower is None else self._follower.store
+
+    @property
+    def revision(self) -> int | None:
+        """The store has been read up to this revision."""
+        return None if self._follower is None else self._follower.revision
+
+    def follow(self, store: "Store", *, adopt: bool) -> None:
+        """With `adopt`, the store gets the events that only this model holds, or the next fit would lack them."""
+        from warmstart.persistence.store.follower import StoreFollower
+
+        missing = store.lacks(self.all_events())
+        if adopt:
+            store.adopt(missing)
+        self.apply(missing)
+        self._follower = StoreFollower(store, self.apply)
+
+    def catch_up(self) -> bool:
+        """Read the store's latest events, if there is a store. Return False if it does not answer."""
+        return self._follower is None or self._follower.catch_up()
+
+    def snapshot(self) -> Snapshot:
+        """It has all the events that have been acknowledged, unless it is `degraded`."""
+        degraded = not self.catch_up()
+        with self.lock:
+            self._refresh()
+            return Snapshot(self._items.catalogue, self._privacy, self._items.retired, self._items.support, degraded)
+
+    def all_events(self) -> list[Event]:
+        with self.lock:
+            return list(self.events)
+
+    def events_and_erased(self) -> tuple[list[Event], Array]:
+        """All the events, and the indices of the users whom they erase, as of one moment."""
+        self.catch_up()
+        with self.lock:
+            self._refresh_users()
+            return list(self.events), self._privacy.erased
+
+    def detached(self) -> "OnlineState":
+        """A copy with the events up to now and no store, so that all the parts of a long job see the same."""
+        if not self.catch_up():
+            warn("the store did not answer, so the latest events may be missing.")
+        return OnlineState(self.data, self.all_events())
+
+    def record(self, events: Sequence[Event], erased: Sequence[str] = ()) -> None:
+        """Take in new events, through the store if there is one. `erased` has the IDs behind their erasures."""
+        if self._follower is not None:
+            self._follower.write(events, erased, self._apply_in_steps if len(events) > STEP else None)
+        else:
+            with self.lock:
+                self.apply(self.events.dated(events))
+
+    def apply(self, events: Iterable[Event]) -> None:
+        """Take in events that have been recorded already, and so have their times."""
+        with self.lock:
+            for event in (change for given in events for change in self.events.apply(given)):
+                if event.kind == INTERACTION:
+                    self._update_pair(event.subject, event.object)
+                elif event.kind in (ERASURE, RETURN):
+                    for user in self._users_with(event.subject):
+                        self._stale_users.add(user)
+                        for item in self.events.of_subject(INTERACTION, user):
+                            self._update_pair(user, item)
+                elif event.kind == SETTING:
+                    settings = {each.subject: each.parsed() for each in self.events.of_kind(SETTING)}
+                    self._privacy = replace(self._privacy, **settings)
+                elif event.kind != FRIENDSHIP:
+                    (self._stale_users if event.kind == PRIVATE else self._stale_items).add(event.subject)
+
+    def profile(self, user: str) -> UserProfile:
+        with self.lock:
+            self._refresh_users()
+            if (known := self._profiles.get(user)) is not None:
+                return known
+            profile = UserProfile.of(user, self.data, self.events, recent := self._recent.of_user(user))
+            # Any ID can be asked about, so only those with events are cached.
+            if recent:
+                self._profiles[user] = profile
+            return profile
+
+    def knows(self, user: UserProfile) -> bool:
+        with self.lock:
+            events = self.events.of_user(user.id)
+            return user.index >= 0 or any(not event.removed and event.kind != PRIVATE for event in events)
+
+    def friendships_of(self, user: str) -> dict[str, bool]:
+        with self.lock:
+            return self.events.friendships_of(user, self.data.directed)
+
+    def users_with_events(self) -> set[str]:
+        with self.lock:
+            return self.events.users_with_friendships().union(self.events.subjects(INTERACTION))
+
+    def cooccurrences(self, place: int, snapshot: Snapshot, skipped: str = "") -> Array:
+        """For each item, how many of the people who now have the one at `place` have it too, one user aside."""
+        data, catalogue = self.data, snapshot.catalogue
+        stored = row(data.audiences, place) if place < len(data.items) else NO_INDICES
+        stored = stored[~np.isin(stored, snapshot.privacy.erased) & (stored != data.users.find(skipped))]
+        has_recent = self.has_recent[stored]
+        with self.lock:
+            named = chain(map(data.users.__getitem__, stored[has_recent]), self._recent.of_item(catalogue[place]))
+            updated = set(islice(named, MOST_UPDATED_USERS))
+        others = (self.profile(user).places_in(catalogue) for user in updated - {skipped})
+        held = [data.interactions[stored[~has_recent]].indices, *(places for places in others if place in places)]
+        return np.bincount(np.concatenate(held), minlength=len(catalogue))
+
+    @cached_property
+    def most_active(self) -> list[int]:
+        """The most active users have the tastes that are nearest to everybody's."""
+        order = np.argsort(-self.data.activity, kind="stable")[:MOST_ACTIVE]
+        users: list[int] = order[self.data.activity[order] > 0].tolist()
+        return users
+
+    def prepare_erasures(self) -> None:
+        """Do now what the first erasure would otherwise make queries wait for."""
+        self._users_with(digest(""))
+
+    @cached_property
+    def _digests(self) -> tuple[Array, Array]:
+        """The sorted digests of the model's users, and their indices."""
+        digests = np.fromiter(map(digest, self.data.users), "S32", len(self.data.users))
+        return np.sort(digests), np.argsort(digests)
+
+    def _users_with(self, wanted: str) -> list[str]:
+        digests, users = self._digests
+        start, end = (np.searchsorted(digests, wanted.encode(), side) for side in ("left", "right"))
+        return [self.data.users[user] for user in users[start:end].tolist()]
+
+    def _update_pair(self, user: str, item: str) -> None:
+        if self._recent.update(user, item):
+            self._stale_users.add(user)
+            self._stale_items.add(item)
+
+    def _apply_in_steps(self, events: list[Event]) -> None:
+        """Queries keep the present catalogue until the next is ready. Erasures and privacy marks come first."""
+        pending, found = set[str](), dict[str, AddedItem | None]()
+
+        def take(step: list[Event]) -> None:
+            self._refresh()
+            self.apply(step)
+            self._refresh_users()
+            pending.update(self._stale_items)
+            self._stale_items.clear()
+
+        with self._long_write:
+            with self.lock:
+                self._refreshed_meanwhile = meanwhile = set[str]()
+            try:
+                self._in_steps(sorted(events, key=lambda event: KINDS.index(event.kind)), take)
+                self._in_steps(
+                    list(pending), lambda step: found.update(self._items.inspect(step, self._privacy.erased))
+                )
+                with self.lock:
+                    added, catalogue = self._items.added_with(found), self._items.catalogue
+                if added != catalogue.added:
+                    self.prepare_catalogue(catalogue := Catalogue(self.data, added))
+                with self.lock:
+                    self._items.install(catalogue)
+                    self._stale_items |= meanwhile
+                    pending.clear()
+            finally:
+                with self.lock:
+                    self._refreshed_meanwhile = None
+                    self._stale_items |= pending
+
+    def _in_steps(self, parts: list[Any], work: Callable[[list[Any]], None]) -> None:
+        for start in range(0, len(parts), STEP):
+            with self.lock:
+                work(parts[start : start + STEP])
+            # A lock goes to whoever asks first, so a waiting query needs this moment.
+            time.sleep(0)
+
+    def _refresh(self) -> None:
+        self._refresh_users()
+        if self._stale_items:
+            self._items.update(self._stale_items, self._privacy.erased)
+            if self._refreshed_meanwhile is not None:
+                self._refreshed_meanwhile |= self._stale_items
+            self._stale_items.clear()
+
+    def _refresh_users(self) -> None:
+        if not self._stale_users:
+            return
+        private, erased = dict[int, bool](), dict[int, bool]()
+        for user in self._stale_users:
+            # A newcomer's proxies follow from all their items, and take their place in the new ones' audiences.
+            if (before := self._profiles.pop(user, None)) is not None and not before.is_trained:
+                self._stale_items.update(before.new_items)
+            if (index := self.data.users.find(user)) >= 0:
+                is_erased = self.events.is_erased(user)
+                private[index] = is_erased or self.events.is_private(user)
+                self.has_recent[index] = not is_erased and bool(self._recent.of_user(user))
+                if self.events.erasure(user):
+                    erased[index] = is_erased
+                    self._stale_items.update(map(self.data.items.__getitem__, row(self.data.interactions, index)))
+        if erased:
+            added = self._items.catalogue.added
+            self._stale_items.update(item for item, each in added.items() if erased.keys() & each.proxy_users)
+        privacy = self._privacy
+        self._privacy = replace(
+            privacy, private=marked(privacy.private, private), erased=marked(privacy.erased, erased)
+        )
+        self._stale_users.clear()
+
+    @contextmanager
+    def across_fork(self) -> Iterator[None]:
+        with self._long_write, self.lock:
+            yield
+            if self._follower is not None:
+                self._follower.after_fork()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Locks and connections cannot be copied, so a copy makes its own."""
+        return self.data, self.all_events(), self.store and self.store.location
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        data, events, location = state
+        OnlineState.__init__(self, data, events)
+        if location is not None:
+            from warmstart.persistence.store.store import Store
+
+            self.follow(Store(location, create=False), adopt=False)

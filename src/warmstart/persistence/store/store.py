@@ -1,0 +1,202 @@
+"""Writing events to a database, and following what others write."""
+
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from sys import intern
+
+import sqlalchemy as sql
+from sqlalchemy.dialects import postgresql, sqlite
+
+from warmstart.errors import StoreError, WarmstartError
+from warmstart.events import (
+    EARLIEST,
+    ERASURE,
+    FRIENDSHIP,
+    PERSONAL,
+    PRIVATE,
+    RETURN,
+    Event,
+    EventIndex,
+    digest,
+    now,
+)
+from warmstart.persistence.location import Location
+from warmstart.persistence.store.database import LOCK_SECONDS, Database
+
+TABLES = sql.MetaData()
+EVENTS = sql.Table(
+    "warmstart_events",
+    TABLES,
+    sql.Column("revision", sql.BigInteger, primary_key=True),
+    sql.Column("position", sql.Integer, primary_key=True),
+    sql.Column("kind", sql.Text, nullable=False),
+    sql.Column("subject", sql.Text, nullable=False),
+    sql.Column("object", sql.Text, nullable=False, index=True),
+    sql.Column("time", sql.BigInteger, nullable=False),
+    sql.Column("removed", sql.Boolean, nullable=False),
+    sql.Column("value", sql.Text, nullable=False),
+    sql.Index("ix_warmstart_events_key", "subject", "kind", "object", "time"),
+)
+# One row. A write raises it first and holds its lock to the end, so revisions commit in order, as a sequence's do not.
+CLOCK = sql.Table("warmstart_clock", TABLES, sql.Column("latest", sql.BigInteger, nullable=False))
+# The earliest is the store's own. The others are those of the stores that it has replaced.
+IDENTITIES = sql.Table(
+    "warmstart_identities",
+    TABLES,
+    sql.Column("id", sql.Text, primary_key=True),
+    sql.Column("since", sql.BigInteger, nullable=False),
+)
+
+_ALL = sql.select(*(EVENTS.c[name] for name in Event._fields))
+_REVISION, _TICK = sql.select(CLOCK.c.latest), CLOCK.update().values(latest=CLOCK.c.latest + 1)
+_KEY, _LATER = ("subject", "kind", "object"), EVENTS.alias()
+_DELETE = EVENTS.delete().where(*(EVENTS.c[name] == sql.bindparam(name) for name in (*_KEY, "time")))
+_IS_LATEST = ~sql.exists().where(*(_LATER.c[name] == EVENTS.c[name] for name in _KEY), _LATER.c.time > EVENTS.c.time)
+# A writer that freezes must not hold the clock for ever.
+_POSTGRES_WAITS = sql.select(
+    sql.func.set_config("lock_timeout", f"{LOCK_SECONDS}s", True),
+    sql.func.set_config("idle_in_transaction_session_timeout", "60s", True),
+)
+_CHUNK = 2000
+
+
+class Store:
+    def __init__(self, location: Location, *, create: bool) -> None:
+        self.database = Database(location, create)
+        self.location, self.name = location, self.database.name
+        weakref.finalize(self, self.database.engine.dispose)
+        self._insert = sqlite.insert if self.database.is_sqlite else postgresql.insert
+        with self.database.connection() as connection:
+            identities = connection.execute(IDENTITIES.select().order_by(IDENTITIES.c.since)).all()
+        self.id: str = identities[0].id
+        self.opened: int = identities[0].since
+        """When it was made, or migrated from version 1."""
+        self.stands_for = {row.id for row in identities}
+
+    def close(self) -> None:
+        self.database.engine.dispose()
+
+    def replace(self, identities: Iterable[str]) -> None:
+        """From now on, the models that belong to those stores accept this one."""
+        if rows := [{"id": id_, "since": max(now(), self.opened + 1)} for id_ in set(identities) - self.stands_for]:
+            with self.database.connection() as connection:
+                connection.execute(self._insert(IDENTITIES).on_conflict_do_nothing(), rows)
+            self.stands_for |= {*identities}
+
+    def since(self, seen: int, skipped: Collection[int] = ()) -> tuple[int, list[Event]]:
+        """The latest revision, and the events that were written after revision `seen`."""
+        if self.database.log_holds_erased:
+            self.database.empty_log(0)
+        with self.database.connection() as connection:
+            latest = connection.execute(_REVISION).scalar_one()
+            if latest == seen:
+                return latest, []
+            # A store that was restored from a backup has gone back in time.
+            wanted = EVENTS.c.revision > (seen if seen < latest else 0)
+            if others := list(skipped):
+                wanted &= EVENTS.c.revision.not_in(others)
+            return latest, list(_events(connection, wanted))
+
+    def lacks(self, events: Sequence[Event]) -> list[Event]:
+        """Those of a model file's events that would change the store."""
+        events = [event for event in events if event.kind != RETURN]
+        with self.database.connection() as connection:
+            stored = EventIndex(_bearing_on(connection, events))
+        # A version 1 file's mark stood whatever a store of that version said, so it counts from the store's migration.
+        dated = (
+            event._replace(time=self.opened)
+            if (event.kind, event.time) == (PRIVATE, EARLIEST) and not stored.erasure(event.subject)
+            else event
+            for event in events
+        )
+        return list(filter(stored.accepts, dated))
+
+    def adopt(self, events: Sequence[Event]) -> None:
+        """Write a model file's events. Their erasures come without IDs, so those are searched for."""
+        erased: list[str] = []
+        if digests := {event.subject for event in events if event.kind == ERASURE}:
+            users = sql.select(EVENTS.c.subject).where(EVENTS.c.kind.in_(PERSONAL))
+            friends = sql.select(EVENTS.c.object).where(EVENTS.c.kind == FRIENDSHIP)
+            with self.database.connection() as connection:
+                erased = [user for user in connection.scalars(users.union(friends)) if digest(user) in digests]
+        if events:
+            self.write(events, erased)
+        if erased:
+            self.empty_log()
+
+    def write(
+        self, events: Sequence[Event], erased: Sequence[str] = (), announce: Callable[[int], object] | None = None
+    ) -> list[Event]:
+        """Commit all of them or none. Returns those that changed anything, with their times.
+
+        `erased` has the IDs behind their erasures. `announce` is told the revision before anybody can read it.
+        """
+        # A store cannot hold a NUL or half of a surrogate pair, so it has no rows of such a user.
+        erased = [user for user in erased if "\0" not in user and user.encode(errors="replace").decode() == user]
+        with self.database.connection() as connection:
+            if not self.database.is_sqlite:
+                connection.execute(_POSTGRES_WAITS)
+            connection.execute(_TICK)
+            index, changes, dropped = EventIndex(_bearing_on(connection, events, erased)), [], []
+            for event in index.dated(events):
+                outcome = index.apply(event)
+                changes += outcome[:1]
+                dropped += outcome[1:]
+            revision = connection.execute(_REVISION).scalar_one()
+            if dropped:
+                connection.execute(_DELETE, [event._asdict() for event in dropped])
+            if kept := [event for event in changes if event in index]:
+                rows = [{**event._asdict(), "revision": revision, "position": at} for at, event in enumerate(kept)]
+                connection.execute(EVENTS.insert(), rows)
+            if announce is not None:
+                announce(revision)
+        return changes
+
+    def empty_log(self) -> None:
+        if not self.database.empty_log(LOCK_SECONDS):
+            raise StoreError(
+                f"the erasure is in force, but a program that is reading {self.name} keeps the erased rows on the "
+                "disk. Close that program, and send the erasure again."
+            )
+
+    def copy_to(self, target: "Store") -> None:
+        """Fill an empty store with this one as it is at one moment, its identity included."""
+        snapshot = {} if self.database.is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        with target.database.connection() as writing, self.database.connection(**snapshot) as reading:
+            if self.database.is_sqlite:
+                reading.exec_driver_sql("BEGIN")
+            writing.execute(_TICK)
+            if writing.execute(EVENTS.select().limit(1)).first():
+                raise WarmstartError(f"the store {target.name} holds events, which would be lost. Name an empty one.")
+            for table in TABLES.sorted_tables:
+                writing.execute(table.delete())
+                for rows in reading.execute(table.select().execution_options(yield_per=_CHUNK)).mappings().partitions():
+                    writing.execute(table.insert(), [dict(row) for row in rows])
+
+
+def _bearing_on(connection: sql.Connection, events: Sequence[Event], erased: Sequence[str] = ()) -> Iterator[Event]:
+    """At least all the stored events that could overrule or repeat these, or that these could erase."""
+    for start in range(0, len(events), _CHUNK):
+        chunk = events[start : start + _CHUNK]
+        people = {digest(user): user for event in chunk for user in event.users}
+        subjects = {*people, *people.values(), *(event.subject for event in chunk)}
+        objects = {"", *people.values(), *(event.object for event in chunk)}
+        # The concatenation keeps the planner off the objects' index, where a popular item has very many rows.
+        is_about = EVENTS.c.subject.in_(subjects) & EVENTS.c.object.concat("").in_(objects)
+        # Of a pair's earlier events, only one of the same time can show that an event is resent.
+        found = list(_events(connection, is_about & (EVENTS.c.time.in_({event.time for event in chunk}) | _IS_LATEST)))
+        yield from found
+        if returning := [people[event.subject] for event in found if event.kind == ERASURE and event.subject in people]:
+            yield from _events(connection, _of_users(returning))
+    for start in range(0, len(erased), _CHUNK):
+        yield from _events(connection, _of_users(erased[start : start + _CHUNK]))
+
+
+def _of_users(users: Sequence[str]) -> sql.ColumnElement[bool]:
+    own = EVENTS.c.subject.in_(users) & EVENTS.c.kind.in_(PERSONAL)
+    return own | (EVENTS.c.object.in_(users) & (EVENTS.c.kind == FRIENDSHIP))
+
+
+def _events(connection: sql.Connection, condition: sql.ColumnElement[bool]) -> Iterator[Event]:
+    for kind, subject, object_, time, removed, value in connection.execute(_ALL.where(condition)):
+        yield Event(intern(kind), intern(subject), intern(object_), time, removed, value)

@@ -1,0 +1,111 @@
+"""From validated queries to answers. The library, the command, the service and `evaluate` all come this way."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import islice, repeat
+from typing import Any
+
+import numpy as np
+
+from warmstart.arrays import Array
+from warmstart.data.batch import batch_rows
+from warmstart.errors import WarmstartError
+from warmstart.models.catalogue_scorer import CatalogueScorer
+from warmstart.models.fitting import FittedModel
+from warmstart.models.similarity import ItemSimilarity
+from warmstart.online.state import OnlineState
+from warmstart.online.support import MIN_COOCCURRENCE
+from warmstart.pipeline import ranking
+from warmstart.pipeline.explain import reasons
+from warmstart.pipeline.resolve import ResolvedQuery, resolve
+from warmstart.pipeline.scoring import FALLBACK, ScoredQuery, score
+from warmstart.pipeline.view import View
+from warmstart.query import Answer, Query, Reason, Recommendation
+
+
+class Pipeline:
+    def __init__(self, fitted: FittedModel, state: OnlineState | None = None, limits: bool = True) -> None:
+        """Without `limits`, the privacy limits are off, as they are in the papers' experiments."""
+        self.fitted, self.limits = fitted, limits
+        self.state = state or OnlineState(fitted.data, fitted.data.events)
+        # During a long write there are two catalogues: that which queries use, and the next.
+        self._scorer_of = scorer_of = lru_cache(2)(partial(CatalogueScorer, fitted.model))
+        self.state.prepare_catalogue = lambda catalogue: scorer_of(catalogue).prepare()
+        self._similarity: ItemSimilarity | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pipeline, (self.fitted, self.state, self.limits)
+
+    def detached(self) -> "Pipeline":
+        return Pipeline(self.fitted, self.state.detached(), self.limits)
+
+    def view(self) -> View:
+        now, model, similarity = self.state.snapshot(), self.fitted.model, self._similarity
+        if (
+            similarity is None
+            or similarity.catalogue is not now.catalogue
+            or similarity.erased is not now.privacy.erased
+        ):
+            self._similarity = similarity = ItemSimilarity(model, now.catalogue, now.privacy.erased)
+        return View(model, self.state, now, self._scorer_of(now.catalogue), similarity, self.limits)
+
+    def resolve(self, query: Query, view: View) -> ResolvedQuery:
+        return resolve(query, view)
+
+    def score(self, queries: Sequence[ResolvedQuery], view: View) -> Iterator[ScoredQuery]:
+        """The queries make one batch, so there should be no more of them than `batch_rows`."""
+        return score(queries, view, self.fitted.choice.name)
+
+    def answer(self, queries: Iterable[Query]) -> Iterator[Answer]:
+        for block in blocks(queries, batch_rows(self.fitted.data)):
+            view = self.view()
+            for scored in self.score([resolve(query, view) for query in block], view):
+                items = _ranked(scored, view)
+                found = reasons(items, scored, view) if scored.query.query.explain else repeat(None)
+                entries = _entries(items, scored.scores[items].astype(scored.precision), view, found)
+                yield Answer(entries, scored.basis, scored.query.unknown, view.now.degraded)
+
+    def answer_all(self, queries: Iterable[Query]) -> list[Answer]:
+        return list(self.answer(queries))
+
+    def similar(self, item: str, n: int) -> Answer:
+        view = self.view()
+        query = resolve(Query(history=(item,)), view)
+        if not view.now.support.now[query.history].any():
+            raise WarmstartError(
+                f"the model knows no user of the item {item!r}, so it cannot say what is like it. Check the ID, or "
+                "add the item with its first users (`warmstart add-items`, or `add_items` in Python)."
+            )
+        scores, shared = view.similarity.to(query.history[0]), self.state.cooccurrences(query.history[0], view.now)
+        eligible = query.eligible & (scores > 0) & (shared >= MIN_COOCCURRENCE)
+        items = ranking.top_n(scores, eligible, view.similarity.popularity, n)
+        return Answer(_entries(items, scores[items], view, repeat(None)), ["item"], query.unknown, view.now.degraded)
+
+    def starters(self, query: Query, n: int) -> Answer:
+        view = self.view()
+        resolved = resolve(query, view)
+        items, reach = ranking.starters(view.similarity.audiences, resolved.eligible, view.now.catalogue.popularity, n)
+        return Answer(_entries(items, reach, view, repeat(None)), [FALLBACK], resolved.unknown, view.now.degraded)
+
+
+def blocks(queries: Iterable[Query], size: int) -> Iterator[list[Query]]:
+    rest = iter(queries)
+    return iter(lambda: list(islice(rest, size)), [])
+
+
+def _ranked(scored: ScoredQuery, view: View) -> Array:
+    query = scored.query
+    items = ranking.top_n(scored.scores, query.eligible, view.now.catalogue.popularity, query.pool_length)
+    if not (diversity := query.query.diversity):
+        return items
+    is_own = scored.scores[items] > scored.floor
+    return np.append(ranking.diversified(items[is_own], view.similarity, query.n, diversity), items[~is_own])[: query.n]
+
+
+def _entries(items: Array, scores: Array, view: View, found: Iterable[Reason | None]) -> list[Recommendation]:
+    catalogue = view.now.catalogue
+    # By way of its text, a float32 0.83 is reported as 0.83, and not as 0.8299999833106995.
+    return [
+        Recommendation(catalogue[item], float(str(value)), catalogue.title(item), reason)
+        for item, value, reason in zip(items.tolist(), scores, found, strict=False)
+    ]

@@ -7,7 +7,7 @@ import torch
 from helpers import dataset
 
 from warmstart.arrays import from_pairs
-from warmstart.evaluation.intrinsic.exam import pose
+from warmstart.evaluation.intrinsic.split import split_nodes
 from warmstart.models.neural.ptgnn.config import PTGNNConfig
 from warmstart.models.neural.ptgnn.graph import NodeGraph, Targets
 from warmstart.models.neural.ptgnn.network import PTGNNNetwork
@@ -30,9 +30,9 @@ def clusters():
     return data, truth.astype(np.float32), inputs.astype(np.float32)
 
 
-def puzzle(kind="users", shots=3):
+def reconstruction_split(kind="users", shots=3):
     data, truth, inputs = clusters()
-    return pose(data, truth, NODES[kind], shots, 0, lambda cut: inputs)
+    return split_nodes(data, truth, NODES[kind], shots, 0, lambda cut: inputs)
 
 
 def config(**options):

@@ -29,6 +29,7 @@ def run(files, tmp_path, monkeypatch):
 
 def test_the_command_gives_what_the_library_does(run, files):
     flags = "--seeds 1 2 --cutoff 5 --cutoff=20 3 --group 8 --protocol holdout --shuffle-control --against random"
+    flags += " --no-privacy-limits"
     printed = json.loads(run(f"evaluate --model=random friends --model {BLEND} DATA {flags} --format json"))
     expected = ws.evaluate(
         ws.Dataset.load(files["interactions"], files["friends"]),
@@ -39,6 +40,7 @@ def test_the_command_gives_what_the_library_does(run, files):
         groups=[8],
         shuffle_control=True,
         against="random",
+        privacy_limits=False,
     ).to_dict()
     for cell in printed["results"] + expected["results"]:
         del cell["fit_seconds"]
@@ -100,4 +102,4 @@ def test_the_other_commands_do_not_import_the_evaluation():
     script = "import sys, warmstart.cli.app; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "warmstart.cli.evaluate" in modules
-    assert not modules & {"warmstart.evaluation.sitting", "optuna", "matplotlib", "jinja2", "duckdb"}
+    assert not modules & {"warmstart.evaluation.runner", "optuna", "matplotlib", "jinja2", "duckdb"}

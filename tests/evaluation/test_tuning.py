@@ -148,7 +148,7 @@ def test_a_config_of_format_version_1_still_works(data):
         (lambda text: text[:100], "not a warmstart config, or is damaged"),
         (lambda text: '{"results": []}', "not a warmstart config|another kind"),
         (lambda text: "[1]", "not a warmstart config|another kind"),
-        (lambda text: text.replace('"warmstart_config": 1', '"warmstart_config": 2'), "newer warmstart"),
+        (lambda text: text.replace('"warmstart_config": 1', '"warmstart_config": 99'), "newer warmstart"),
         (lambda text: text.replace('"seed": 0', '"seed": "x"'), "damaged at seed"),
     ],
 )

@@ -20,11 +20,16 @@ from warmstart.compute.workers import workers_at
 from warmstart.models.registry import parse_assignments
 
 
-class Format(StrEnum):
+class EvaluationFormat(StrEnum):
     table = "table"
     json = "json"
     csv = "csv"
     latex = "latex"
+
+
+NoPrivacyLimits = Annotated[
+    bool, Option("--no-privacy-limits", help="Measure the models' own scores, without the limits that serving applies.")
+]
 
 
 def _numbers(flag: str, meaning: str) -> Any:
@@ -49,22 +54,26 @@ def evaluate(
     ] = False,
     against: Annotated[str | None, Option(metavar="NAME", help="Test against this model, and not every pair.")] = None,
     alpha: Annotated[float, Option(help="The level of the tests, after Holm-Bonferroni correction.")] = 0.05,
-    output: Annotated[Format, Option("--format", help="What goes to standard output.")] = Format.table,
+    output: Annotated[
+        EvaluationFormat, Option("--format", help="What goes to standard output.")
+    ] = EvaluationFormat.table,
     out: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Also write a .txt, .json, .csv, .tex or .html file; repeatable."),
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report with plots.")] = None,
+    no_privacy_limits: NoPrivacyLimits = False,
     device: Device = "cpu",
     threads: Threads = None,
     cluster: Cluster = None,
 ) -> None:
     """Compare models on your data. By default, on how well they serve newcomers."""
-    # Imported here so that `recommend` does not wait for it.
-    from warmstart.evaluation.comparing import Plan
+    # These are imported here so that `recommend` does not wait for them.
+    from warmstart.evaluation.comparing import EvaluationRequest
     from warmstart.evaluation.results import check_output, format_of, render, write_results
+    from warmstart.evaluation.runner import ExperimentRunner
 
-    plan = Plan.check(
+    request = EvaluationRequest(
         models=models or None,
         protocol=protocol,
         seeds=seeds or [0],
@@ -76,6 +85,7 @@ def evaluate(
         alpha=alpha,
         options=parse_assignments(settings or [], "--set"),
         config=config,
+        privacy_limits=not no_privacy_limits,
         device=device,
     )
     files = {path: format_of(path) for path in out or []} | ({} if report is None else {report: "html"})
@@ -83,7 +93,7 @@ def evaluate(
         check_output(path, form)
 
     with workers_at(cluster, threads) as workers:
-        evaluation = plan.run(source.load(), True, workers)
+        evaluation = request.run(source.load(), ExperimentRunner(workers, True))
     try:
         print(render(evaluation, output), end="", flush=True)
     finally:

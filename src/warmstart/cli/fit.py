@@ -92,7 +92,7 @@ def _replaced(out: Path) -> tuple[dict[str, Any], list[Event]]:
 
 def _tuned_choice(config: Path, model: str | None, options: dict[str, str]) -> ModelChoice:
     from warmstart.evaluation.configfile import ConfigFile
-    from warmstart.evaluation.entrants import tuned_for
+    from warmstart.evaluation.specs import tuned_for
 
     file = ConfigFile.read(config)
     label = file.default_models(1)[0] if model is None else model

@@ -10,10 +10,10 @@ from warmstart.cli.terminal import raise_failures, tell
 from warmstart.compute.workers import workers_at
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import parse_assignments
-from warmstart.studies.catalogue import STUDIES
+from warmstart.studies.registry import STUDIES
 
 
-class Budget(StrEnum):
+class BudgetName(StrEnum):
     standard = "standard"
     paper = "paper"
 
@@ -32,7 +32,8 @@ def study(
     out: Annotated[Path, Option(metavar="FOLDER", help="For the report, and for the runs that it resumes from.")],
     quick: Annotated[bool, Option("--quick", help="A small trial run, without tuning.")] = False,
     budget: Annotated[
-        Budget | None, Option(help="standard, the default: 8 trials and 3 seeds. paper: the full grid and 50 seeds.")
+        BudgetName | None,
+        Option(help="standard, the default: 8 trials and 3 seeds. paper: the full grid and 50 seeds."),
     ] = None,
     trials: Annotated[int | None, Option(min=0, help="Trials of each model, in place of the budget's.")] = None,
     seeds: Annotated[
@@ -50,19 +51,22 @@ def study(
     cluster: Cluster = None,
 ) -> None:
     """Make a paper's table or figure on your data, and judge its claims. Run it again to resume."""
-    # Imported here so that `recommend` does not wait for it.
-    from warmstart.studies import wording
+    # These are imported here so that `recommend` does not wait for them.
     from warmstart.studies.budgets import small_community
-    from warmstart.studies.conducting import StudyPlan
+    from warmstart.studies.report import build_report
+    from warmstart.studies.run import StudyRequest
 
     if quick and budget is not None:
         raise WarmstartError("--quick is a budget of its own. Leave it or --budget out.")
-    effort, options = "quick" if quick else budget or Budget.standard, parse_assignments(settings or [], "--set")
-    plan = StudyPlan.check(name, out, effort, trials, seeds or [], options, config, models or [], device)
+    budget_name, options = (
+        "quick" if quick else budget or BudgetName.standard,
+        parse_assignments(settings or [], "--set"),
+    )
+    request = StudyRequest(name, out, budget_name, trials, seeds or [], options, config, models or [], device)
     if (synthetic := source.interactions is None) and (not quick or source.given_besides("store")):
         raise WarmstartError("give the file of interactions, or --quick without data options, for synthetic data.")
     with workers_at(cluster, threads) as workers:
-        record = plan.run(small_community() if synthetic else source.load(), synthetic, workers)
-    print(wording.plain(record), flush=True)
-    tell(f"Wrote {plan.files[0]}, with its numbers beside it as CSV and JSON.")
-    raise_failures(record["failures"])
+        summary = request.run(small_community() if synthetic else source.load(), synthetic, workers)
+    print(build_report(summary).to_text(), flush=True)
+    tell(f"Wrote {request.files[0]}, with its numbers beside it as CSV and JSON.")
+    raise_failures(summary["failures"])

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from warmstart.cli.describe import Format
+from warmstart.cli.evaluate import NoPrivacyLimits
 from warmstart.cli.shared import (
     PROTOCOL_HELP,
     Cluster,
@@ -33,16 +34,18 @@ def tune(
     grid: Annotated[bool, Option("--grid", help="Search the SGP paper's grid.")] = False,
     seed: Annotated[int, Option(help="Draws the split, and seeds the fits and the search.")] = 0,
     output: Annotated[Format, Option("--format", help="What goes to standard output.")] = Format.table,
+    no_privacy_limits: NoPrivacyLimits = False,
     device: Device = "cpu",
     threads: Threads = None,
     cluster: Cluster = None,
 ) -> None:
     """Search for each model's best options, on validation data. Run it again to resume."""
-    # Imported here so that `recommend` does not wait for it.
+    # These are imported here so that `recommend` does not wait for them.
     from warmstart.evaluation.protocols import DEFAULT_PROTOCOL
-    from warmstart.evaluation.tuning import TuningPlan
+    from warmstart.evaluation.runner import ExperimentRunner
+    from warmstart.evaluation.tuning import TuningRequest
 
-    plan = TuningPlan.check(
+    request = TuningRequest(
         models=models or DEFAULT_MODEL,
         protocol=DEFAULT_PROTOCOL if protocol is None else protocol,
         metric=metric,
@@ -52,10 +55,11 @@ def tune(
         seed=seed,
         options=parse_assignments(settings or [], "--set"),
         config=config,
+        privacy_limits=not no_privacy_limits,
         device=device,
     )
     with workers_at(cluster, threads) as workers:
-        tuning = plan.run(source.load(), True, workers)
+        tuning = request.run(source.load(), ExperimentRunner(workers, True))
     print(json.dumps(tuning.to_dict(), indent=2) if output == Format.json else tuning, flush=True)
     tell(f"The results are in {config}. Give it to fit or evaluate as --config.")
-    raise_failures(plan.failures(tuning))
+    raise_failures(request.failures(tuning))

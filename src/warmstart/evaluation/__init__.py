@@ -1,1 +1,1 @@
-"""Measuring a model on users that it was not fitted on."""
+"""Protocols, one experiment runner, one set of statistics, tuning and reports."""

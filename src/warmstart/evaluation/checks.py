@@ -1,11 +1,8 @@
 """Checks of what a caller asks for, made before any training."""
 
-import sys
 from collections.abc import Callable, Iterable
 
 from warmstart.errors import WarmstartError, require_extra
-from warmstart.models.fitting import shows_progress
-from warmstart.text import printable
 
 
 def distinct(values: Iterable[int], name: str, check: Callable[[object], int]) -> tuple[int, ...]:
@@ -17,14 +14,9 @@ def distinct(values: Iterable[int], name: str, check: Callable[[object], int]) -
 
 
 def check_device(name: str) -> None:
-    # Only torch uses another device, and models that do without torch should not have to import it.
+    # The CPU needs no check, so the models that need no torch never import it.
     if name != "cpu":
         require_extra("neural", f"the device {name!r}", "torch")
         from warmstart.training import trainer
 
         trainer.check_device(name)
-
-
-def announce(progress: bool | None, message: str) -> None:
-    if shows_progress(progress):
-        print(printable(message), file=sys.stderr, flush=True)

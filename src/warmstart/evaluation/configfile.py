@@ -16,34 +16,34 @@ from warmstart.errors import WarmstartError
 from warmstart.models.registry import MODELS, split_options
 from warmstart.persistence.files import FileKind, starts_like, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = "warmstart_config"
 CONFIG = FileKind(
     "the config", lambda path: starts_like(rb"\W*\{")(path) and _VERSION_KEY.encode() in path.read_bytes()
 )
 
 
-class _Part(BaseModel):
+class _FiniteModel(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
-class Trial(_Part):
+class Trial(_FiniteModel):
     options: dict[str, Any]
-    """Those that were searched."""
+    """These are only the options that were searched."""
     score: float | None = None
     seconds: float = 0
     hit_cap: bool = False
     error: str | None = None
 
 
-class Search(_Part):
+class ModelSearch(_FiniteModel):
     options: dict[str, Any] = {}
-    """What `fit` and `evaluate` use: the fixed options and the best trial's."""
+    """`fit` and `evaluate` use these, which are the fixed options and the best trial's."""
     score: float | None = None
     hit_cap: bool = False
     reconstruction: bool = False
     error: str | None = None
-    """Set where no trial succeeded."""
+    """It is set where no trial succeeded."""
     fixed: dict[str, Any] = {}
     trials: list[Trial] = []
 
@@ -55,20 +55,22 @@ class Search(_Part):
         self.error = self.trials[0].error if self.score is None else None
 
 
-class ConfigFile(_Part):
+class ConfigFile(_FiniteModel):
     protocol: str
     seed: int
     metric: str
     data: str
-    """The `fingerprint` of what was tuned on."""
-    models: dict[str, Search]
+    """This is the `fingerprint` of the dataset."""
+    privacy_limits: bool
+    """Whether every trial was scored with the privacy limits."""
+    models: dict[str, ModelSearch]
 
     @classmethod
     def read(cls, path: Path, remedy: str = "Give a file that `warmstart tune` wrote.") -> Self:
         try:
             content = json.loads(path.read_bytes())
             if (version := content[_VERSION_KEY]) <= FORMAT_VERSION:
-                return cls.model_validate(content)
+                return cls.model_validate(_from_version_1(content) if version == 1 else content)
         except OSError as error:
             raise WarmstartError(f"cannot read the config {path}: {error.strerror}. Check the path.") from None
         except ValidationError as error:
@@ -89,12 +91,12 @@ class ConfigFile(_Part):
         write_atomically(path, f"{json.dumps(self.to_dict(), indent=2)}\n".encode(), CONFIG)
 
     def tuned(self) -> dict[str, dict[str, Any]]:
-        """The options of each model that has a result, best first."""
+        """Return the options of each model that has a result, best first."""
         done = [(label, search) for label, search in self.models.items() if search.error is None]
         return {label: search.options for label, search in sorted(done, key=lambda entry: -(entry[1].score or 0))}
 
     def default_models(self, most: int | None = None) -> list[str]:
-        """The best models, for a caller who names none. Code that a file names is never imported."""
+        """Return the best models, for a caller who names none. Code that a file names is never imported."""
         labels = list(self.tuned())[:most]
         if not labels:
             raise WarmstartError("the config holds no tuned model. Run `warmstart tune` again.")
@@ -106,13 +108,18 @@ class ConfigFile(_Part):
         return labels
 
 
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 scored every trial without the privacy limits."""
+    return content | {"privacy_limits": False}
+
+
 def fingerprint(data: Dataset) -> str:
-    """Changes with anything that a split or a fit depends on."""
+    """Return a digest that changes with anything that a split or a fit depends on."""
     digest = hashlib.sha256(b"directed" if data.directed else b"mutual")
     for matrix in (data.interactions, data.friends, data.low_rated):
         for part in (matrix.shape, matrix.indptr, matrix.indices):
             digest.update(np.asarray(part, "<i8").tobytes())
     if data.times is not None:
-        # By rank, so that another spelling of the same times is the same data.
+        # Times enter by rank, so that another spelling of the same times is the same data.
         digest.update(np.unique(data.times.values, return_inverse=True)[1].astype("<i8").tobytes())
     return digest.hexdigest()[:16]

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warmstart.errors import WarmstartError, require_extra
-from warmstart.evaluation.formats import flat, latex, plain
-from warmstart.evaluation.summary import Summary
+from warmstart.evaluation import flat
+from warmstart.evaluation.presentation import build_report
+from warmstart.evaluation.report.document import to_csv
+from warmstart.evaluation.report.latex import to_latex
+from warmstart.evaluation.summary import EvaluationSummary
 from warmstart.persistence.files import FileKind, check_writable, starts_like, write_atomically
 
 if TYPE_CHECKING:
@@ -28,7 +31,7 @@ _RESULTS = FileKind("the results", starts_like(b"|".join(_STARTS.values())))
 class Evaluation:
     """How each model did in each scenario. Print it, or convert it. Get one from `evaluate`."""
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: EvaluationSummary) -> None:
         self._summary = summary
 
     @property
@@ -50,31 +53,31 @@ class Evaluation:
 
     def to_csv(self) -> str:
         """A row for each model and scenario."""
-        return flat.render(self._summary)
+        return to_csv(flat.columns(self._summary), flat.rows(self._summary))
 
     def to_latex(self) -> str:
         """Tables for a document that loads booktabs and longtable."""
-        return latex.render(self._summary)
+        return to_latex(build_report(self._summary, "latex"))
 
     def to_html(self) -> str:
         """A report with plots that needs no other file. Needs the `studies` extra."""
         _require_report()
-        from warmstart.evaluation.formats import report
+        from warmstart.evaluation.report.html import to_html
 
-        return report.render(self._summary)
+        return to_html(build_report(self._summary, "html"))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file atomically, in the format that its name ends in: .txt, .json, .csv, .tex or .html."""
         write_results(self, Path(path), format_of(Path(path)))
 
     def __str__(self) -> str:
-        return plain.render(self._summary)
+        return build_report(self._summary, "text").to_text()
 
     __repr__ = __str__
 
 
 def render(evaluation: Evaluation, form: str) -> str:
-    """The whole text of a file, with its last line end."""
+    """Return the whole text of a file, with its last line end."""
     return {
         "table": lambda: f"{evaluation}\n",
         "json": lambda: f"{json.dumps(evaluation.to_dict(), indent=2, allow_nan=False)}\n",

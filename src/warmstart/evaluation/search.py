@@ -1,4 +1,4 @@
-"""Which options to try next. The choice depends only on the trials so far, so a search resumes where it stopped."""
+"""Choosing the next options to try. The choice depends only on the trials so far, so a search can resume."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from pydantic import TypeAdapter
 
 from warmstart.evaluation.configfile import Trial
-from warmstart.evaluation.entrants import Entrant
+from warmstart.evaluation.specs import ModelSpec
 from warmstart.training.run import Run
 
 # The trials of a round are chosen without each other's scores, so they can run at once. The first round's are random.
@@ -19,26 +19,26 @@ ROUND = 4
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
     """A point in it is a tuple of positions, one on each axis."""
 
     axes: dict[str, list[Any]]
     defaults: dict[str, Any]
 
     @classmethod
-    def of(cls, entrant: Entrant, to_try: Mapping[str, Sequence[Any]], grid: bool) -> Self:
-        defaults, axes = entrant.choice.config.model_dump(mode="json"), {}
+    def of(cls, model: ModelSpec, to_try: Mapping[str, Sequence[Any]], grid: bool) -> Self:
+        defaults, axes = model.choice.config.model_dump(mode="json"), {}
         for name, declared in to_try.items():
             values = TypeAdapter(list[Any]).dump_python(list(declared), mode="json")
             # Outside the paper's grid the default is a value too, so that the search can learn from its trial.
-            if name not in entrant.options and values:
+            if name not in model.options and values:
                 values += [defaults[name]] if name in defaults and not grid else []
                 values = [value for place, value in enumerate(values) if value not in values[:place]]
                 axes[name] = sorted(values) if _are_numbers(values) else values
         return cls(axes, {name: defaults.get(name) for name in axes})
 
     def propose(self, trials: Sequence[Trial], seed: int) -> dict[str, Any] | None:
-        """The defaults first, then points not yet tried; None when there are no more."""
+        """Return the defaults first, then points that are not yet tried, and None when there are no more."""
         if not trials:
             return {}
         tried = {self._point_of(trial.options) for trial in trials} - {None}

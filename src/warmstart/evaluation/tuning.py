@@ -1,31 +1,29 @@
-"""`tune`: search each model's options on a protocol's validation form."""
+"""`tune`: search each model's options on a protocol's validation split."""
 
 import math
 import os
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from warmstart.compute.workers import Workers, workers_at
+from warmstart.compute.workers import workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, require_extra, warn, whole_number
-from warmstart.evaluation.bench import Bench, ExamBench
-from warmstart.evaluation.checks import announce, check_device
-from warmstart.evaluation.configfile import CONFIG, ConfigFile, Search, Trial, fingerprint
-from warmstart.evaluation.entrants import Entrant, Models, enter
+from warmstart.evaluation.checks import check_device
+from warmstart.evaluation.configfile import CONFIG
 from warmstart.evaluation.protocols import DEFAULT_PROTOCOL, find_protocol
+from warmstart.evaluation.ranking import RankingTask
+from warmstart.evaluation.runner import ExperimentRunner
+from warmstart.evaluation.specs import Models, parse_models
 from warmstart.evaluation.tuned import Tuning
+from warmstart.evaluation.tuner import Tuner
 from warmstart.metrics import ACCURACY
 from warmstart.models.fitting import check_dataset, checked_seed
 from warmstart.models.registry import DEFAULT_MODEL
 from warmstart.persistence.files import check_writable
 
 DEFAULT_TRIALS = 20
-# A model that fails so many trials, and passes none, is broken whatever its options.
-HOPELESS_TRIALS = 3
 
 
 def tune(
@@ -40,6 +38,7 @@ def tune(
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
     config: str | os.PathLike[str] | None = None,
+    privacy_limits: bool = True,
     device: str = "cpu",
     progress: bool | None = None,
     threads: int | None = None,
@@ -48,7 +47,7 @@ def tune(
     """Search for each model's best options. One that fails is listed in `failures`. Needs the `studies` extra.
 
     Args:
-        data: The whole of it, as `evaluate` gets it. The test answers of `seed` are set aside here.
+        data: The whole of it, as `evaluate` gets it. The test items of `seed` are set aside here.
         models: Names, perhaps with options (`"sgp:distill=literal"`), or your own classes.
         protocol: As in `evaluate`.
         metric: What to maximise, over the queries of all the protocol's scenarios. By default, NDCG at its cut-off.
@@ -58,36 +57,26 @@ def tune(
         seed: Draws the split, and seeds the fits and the search.
         options: Model options, each for the models that have it. They and the inline ones are not searched.
         config: The file to write after every trial, and to resume from if it exists.
+        privacy_limits: As in `evaluate`. A search that was begun without the limits resumes without them.
         device: Where torch trains, such as `"cuda"`.
         progress: Report on standard error; by default, when that is a terminal.
         threads: For each trial. By default all the cores that this process may use, or on a cluster, one.
         cluster: `"local"`, or a Dask scheduler's address or client. Four trials of each model then run at once.
     """
-    plan = TuningPlan.check(models, protocol, metric, trials, seconds, grid, seed, options, config, device)
+    budget = trials, seconds, grid
+    request = TuningRequest(models, protocol, metric, *budget, seed, options, config, privacy_limits, device)
     with workers_at(cluster, threads) as workers:
-        tuning = plan.run(data, progress, workers)
-    for label, reason in plan.failures(tuning).items():
+        tuning = request.run(data, ExperimentRunner(workers, progress))
+    for label, reason in request.failures(tuning).items():
         warn(f"{label} failed, and has no tuned options: {reason}")
     return tuning
 
 
-@dataclass(frozen=True)
-class TuningPlan:
-    """What `tune` was asked for. It can be checked before any data is read."""
+class TuningRequest:
+    """It checks the arguments of `tune`, which needs no data, and then runs them."""
 
-    entrants: list[Entrant]
-    protocol: str
-    metric: str
-    trials: float
-    seconds: float
-    grid: bool
-    seed: int
-    path: Path | None
-    device: str
-
-    @classmethod
-    def check(
-        cls,
+    def __init__(
+        self,
         models: Models,
         protocol: str,
         metric: str | None,
@@ -97,17 +86,18 @@ class TuningPlan:
         seed: int,
         options: Mapping[str, Any] | None,
         config: str | os.PathLike[str] | None,
+        privacy_limits: bool,
         device: str,
-    ) -> Self:
+    ) -> None:
         require_extra("studies", "tuning", "optuna")
-        entrants = enter(models, options or {})
-        if not find_protocol(protocol).about_users:
+        specs, rules = parse_models(models, options or {}), find_protocol(protocol)
+        if not rules.about_users:
             raise WarmstartError(
                 f"protocol {protocol} ranks no items for users, so options tuned on it would not suit a fit. "
                 "Use --protocol extrinsic or cold-items."
             )
         if metric is None:
-            metric = f"ndcg@{find_protocol(protocol).cutoffs[0]}"
+            metric = f"ndcg@{rules.cutoffs[0]}"
         if not re.fullmatch(rf"({'|'.join(ACCURACY)})@[1-9][0-9]{{0,8}}", str(metric)):
             raise WarmstartError(f"cannot tune for {metric!r}. Give one of {', '.join(ACCURACY)}, like ndcg@10.")
         if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
@@ -118,98 +108,26 @@ class TuningPlan:
         if path is not None:
             check_writable(path, CONFIG)
         check_device(device)
-        return cls(entrants, protocol, metric, most, seconds or math.inf, grid, checked_seed(seed), path, device)
+        self.tuner = Tuner(specs, metric, checked_seed(seed), path, most, grid, seconds or math.inf)
+        self.protocol, self.privacy_limits, self.device = protocol, rules.applies_limits(privacy_limits), device
 
-    def run(self, data: Dataset, progress: bool | None, workers: Workers) -> Tuning:
+    def run(self, data: Dataset, runner: ExperimentRunner) -> Tuning:
         check_dataset(data, "tune")
-        exam = find_protocol(self.protocol).exam(data, self.seed, validation=True)
-        bench = ExamBench(exam, self.metric, self.device, False if progress is False or workers.remote else None)
-        return self.search(data, bench, progress, workers)
-
-    def search(self, data: Dataset, bench: Bench, progress: bool | None, workers: Workers) -> Tuning:
-        file = self._resume(data)
-        searches = [(entrant, _search_of(entrant, file, progress)) for entrant in self.entrants]
-        for together in [searches] if workers.remote else [[each] for each in searches]:
-            while self._run_round(together, bench, file, progress, workers):
-                pass
-        return Tuning(file)
-
-    def _run_round(
-        self,
-        searches: list[tuple[Entrant, Search]],
-        bench: Bench,
-        file: ConfigFile,
-        progress: bool | None,
-        workers: Workers,
-    ) -> bool:
-        """Whether there was anything left to try."""
-        from warmstart.evaluation.search import ROUND, Space
-
-        called, any_run = deque[Search](), False
-
-        def jobs() -> Iterator[tuple[Entrant, dict[str, Any]]]:
-            for entrant, search in searches:
-                planned = list(search.trials)
-                space = Space.of(entrant, bench.values_to_try(entrant.choice.config, self.grid), self.grid)
-                for _ in range(len(planned), int(min(self.trials, (len(planned) // ROUND + 1) * ROUND))):
-                    if self._goes_on(search) and (options := space.propose(planned, self.seed)) is not None:
-                        planned.append(Trial(options=options))
-                        called.append(search)
-                        yield entrant, options
-
-        labels = {id(search): entrant.label for entrant, search in searches}
-        for trial in workers.map(Bench.run, bench, jobs(), if_fatal=lambda job, why: Trial(options=job[1], error=why)):
-            # A cluster runs a whole round, and so may run past the point where one process would have stopped.
-            if not self._goes_on(search := called.popleft()):
-                continue
-            search.add(trial)
-            file.models[label := labels[id(search)]], any_run = search, True
-            if self.path is not None:
-                file.write(self.path)
-            tried = " ".join(f"{name}={value}" for name, value in trial.options.items()) or "defaults"
-            outcome = f"failed: {trial.error}" if trial.score is None else f"{self.metric} {trial.score:.4f}"
-            announce(progress, f"{label}, trial {len(search.trials)} ({tried}): {outcome}")
-        return any_run
+        file = self.tuner.resume(data, self.protocol, self.privacy_limits)
+        task = RankingTask(
+            data=data,
+            protocol=self.protocol,
+            split_seed=file.seed,
+            device=self.device,
+            quiet=runner.quiet,
+            cutoffs=(int(file.metric.partition("@")[2]),),
+            privacy_limits=file.privacy_limits,
+        )
+        # Data that cannot be split is refused here, so that it is not taken for a failure of every trial.
+        task.split(file.seed, validation=True)
+        return Tuning(self.tuner.search(file, task, runner))
 
     def failures(self, tuning: Tuning) -> dict[str, str]:
-        """Those of this run, since the file may hold other models."""
-        labels = {entrant.label for entrant in self.entrants}
+        """Return the failures of this request's models, since the file may hold others."""
+        labels = {model.label for model in self.tuner.models}
         return {label: reason for label, reason in tuning.failures.items() if label in labels}
-
-    def _goes_on(self, search: Search) -> bool:
-        most = min(self.trials, HOPELESS_TRIALS) if search.score is None else self.trials
-        return len(search.trials) < most and sum(trial.seconds for trial in search.trials) < self.seconds
-
-    def _resume(self, data: Dataset) -> ConfigFile:
-        """Scores from another exam cannot be compared with this one's, and are not ours to overwrite."""
-        fresh = ConfigFile(
-            protocol=self.protocol, seed=self.seed, metric=self.metric, data=fingerprint(data), models={}
-        )
-        if self.path is None or not self.path.exists() or not self.path.stat().st_size:
-            return fresh
-        remedy = "Repeat its settings to resume it, or choose another file."
-        file = ConfigFile.read(self.path, remedy="It would be lost: choose another file.")
-        if file.data != fresh.data:
-            raise WarmstartError(f"{self.path} holds a search on other data, or with other data options. {remedy}")
-        for name in ("protocol", "seed", "metric"):
-            if getattr(file, name) != getattr(fresh, name):
-                raise WarmstartError(f"{self.path} holds a search with {name} {getattr(file, name)}. {remedy}")
-        for entrant in self.entrants:
-            search = file.models.get(entrant.label)
-            if search is not None and search.error is None and search.fixed != _fixed(entrant):
-                fixed = " ".join(f"{name}={value}" for name, value in search.fixed.items()) or "no option"
-                raise WarmstartError(f"{self.path} holds a search of {entrant.label} with {fixed} fixed. {remedy}")
-        return file
-
-
-def _search_of(entrant: Entrant, file: ConfigFile, progress: bool | None) -> Search:
-    search = file.models.get(entrant.label)
-    if search is None or search.error is not None:
-        return Search(fixed=_fixed(entrant), reconstruction=entrant.choice.model_type.reconstruction)
-    announce(progress, f"{entrant.label}: resuming after trial {len(search.trials)}.")
-    return search
-
-
-def _fixed(entrant: Entrant) -> dict[str, Any]:
-    """As values, so that the text `5` and the number are one setting."""
-    return entrant.choice.config.model_dump(mode="json", include=set(entrant.options))

@@ -1,4 +1,4 @@
-"""How much work a study is given."""
+"""How many trials and seeds a study is given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,29 +13,30 @@ ONE_WAY_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Budget:
+class StudyBudget:
     name: str
     trials: float
-    """Of each model."""
+    """Each model gets so many."""
     seeds: tuple[int, ...]
     spread_seeds: tuple[int, ...]
-    """For a figure that shows the spread between seeds."""
+    """These are for a figure that shows the spread between seeds."""
     grid: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+    """These are fixed for every model that has them, and are not searched."""
 
 
 BUDGETS = {
     budget.name: budget
     for budget in (
-        Budget("quick", 0, (0,), (0, 1, 2), options={"epochs": 4, "dim": 16, "quality": "fast"}),
-        Budget("standard", 8, tuple(range(3)), tuple(range(10))),
-        Budget("paper", np.inf, tuple(range(50)), tuple(range(50)), grid=True),
+        StudyBudget("quick", 0, (0,), (0, 1, 2), options={"epochs": 4, "dim": 16, "quality": "fast"}),
+        StudyBudget("standard", 8, tuple(range(3)), tuple(range(10))),
+        StudyBudget("paper", np.inf, tuple(range(50)), tuple(range(50)), grid=True),
     )
 }
 
 
 def small_community() -> Dataset:
-    """Synthetic data on which every study can run: some users are cold, and some ties go one way."""
+    """Return synthetic data on which every study can run: some users are cold, and some ties go one way."""
     data = Dataset.synthetic(400, 250, items_per_user=14, likeness=0.9)
     upward = row_numbers(data.friends) < data.friends.indices
     kept = upward | (np.random.default_rng(0).random(data.friends.nnz) >= ONE_WAY_SHARE)

@@ -1,79 +1,42 @@
 """What a study finds: tables, and verdicts on a paper's claims."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple, Self, TypeAlias
 
-import numpy as np
+from warmstart.evaluation.report.document import ChartSeries
+from warmstart.evaluation.runs import ModelRuns
+from warmstart.evaluation.significance import Estimate, MetricSample
 
-from warmstart.arrays import Array
-from warmstart.evaluation.significance import holm
-from warmstart.studies.samples import Estimate, Sample
-
-# The SGP paper's level.
-ALPHA = 0.01
 FEWEST_USERS = 100
 
-
-class Cell(NamedTuple):
-    row: str
-    column: str
-    sample: Sample
-    gain: Estimate | None
-    """Over the table's `against` row."""
-    p_holm: float | None
-
-    @property
-    def sign(self) -> int:
-        """1 or -1 where it is significantly above or below that row."""
-        if self.gain is None or self.p_holm is None or self.p_holm >= ALPHA or self.gain.users < FEWEST_USERS:
-            return 0
-        return int(np.sign(self.gain.mean or 0))
+SampleGrid: TypeAlias = Mapping[str, Mapping[str, MetricSample]]
+"""The keys are rows, and then columns."""
 
 
-@dataclass(frozen=True)
-class Table:
+class StudyTable(NamedTuple):
     title: str
-    rows: Mapping[str, Mapping[str, Sample]]
-    """By row, then by column."""
+    rows: SampleGrid
     against: str | None = None
-    """The row against which the others are tested."""
+    """The other rows are tested against this one."""
     chart: Literal["bars", "lines", "boxes"] = "bars"
     note: str = ""
 
-    @cached_property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(column for samples in self.rows.values() for column in samples))
 
-    @cached_property
-    def cells(self) -> dict[tuple[str, str], Cell]:
-        return {(cell.row, cell.column): cell for column in self.columns for cell in self._tested(column)}
-
-    def _tested(self, column: str) -> Iterator[Cell]:
-        """The tests of one column are one family."""
-        samples = {row: each[column] for row, each in self.rows.items() if column in each}
-        base = samples.get(self.against or "")
-        rivals = {} if base is None else {row: each for row, each in samples.items() if row != self.against}
-        gains = {row: sample.over(samples[self.against or ""]) for row, sample in rivals.items()}
-        unadjusted = np.array([(sample - samples[self.against or ""]).p_value() for sample in rivals.values()])
-        p_values = dict(zip(rivals, holm(unadjusted[:, None])[:, 0].tolist(), strict=True))
-        for row, sample in samples.items():
-            yield Cell(row, column, sample, gains[row].estimate() if row in gains else None, p_values.get(row))
-
-
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     text: str
     paper: str
-    """The paper's own figure."""
+    """This is the paper's own figure."""
     gain: Estimate
-    """Ours, as a share, turned so that the claim says that it is above zero."""
-    marks: frozenset[str] = frozenset()
+    """This is our figure, as a share. The claim says that it is above zero."""
+    flags: frozenset[str] = frozenset()
 
     @classmethod
-    def above(cls, text: str, paper: str, one: Sample, other: Sample) -> "Claim":
-        return cls(text, paper, one.over(other).estimate(), one.marks | other.marks)
+    def positive(cls, text: str, paper: str, gain: MetricSample) -> Self:
+        return cls(text, paper, gain.estimate(), gain.flags)
+
+    @classmethod
+    def above(cls, text: str, paper: str, one: MetricSample, other: MetricSample) -> Self:
+        return cls.positive(text, paper, one.gain_over(other))
 
     @property
     def verdict(self) -> str:
@@ -83,19 +46,17 @@ class Claim:
         return "holds" if low > 0 else "does not hold" if high < 0 else "unclear"
 
 
-class Points(NamedTuple):
-    """Of one kind, in one model's picture."""
-
-    model: str
-    kind: str
-    """`user`, `anchor`, `friend` or `item`."""
-    anchor: int
-    """Whose they are, from 1; 0 for the crowd."""
-    places: Array
-
-
-@dataclass(frozen=True)
-class Findings:
-    tables: list[Table]
+class Findings(NamedTuple):
+    tables: list[StudyTable]
     claims: list[Claim]
-    points: list[Points] = field(default_factory=list)
+    points: Mapping[str, list[ChartSeries]] = {}
+    """Each model's t-SNE points are labelled by their kind, and coloured by their anchor's number."""
+
+
+def by_metric(results: Mapping[str, ModelRuns], metrics: Mapping[str, str]) -> dict[str, dict[str, MetricSample]]:
+    """`metrics` maps each column's title to its metric."""
+    return {row: {title: runs.sample(metric) for title, metric in metrics.items()} for row, runs in results.items()}
+
+
+def best(samples: Iterable[MetricSample]) -> MetricSample:
+    return max(samples, key=lambda sample: sample.values.sum())

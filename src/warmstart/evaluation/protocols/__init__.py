@@ -1,73 +1,88 @@
-"""Protocols by name. A protocol turns a dataset and a seed into an exam."""
+"""Protocols by name. A protocol turns a dataset and a seed into a train-test split."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name
-from warmstart.evaluation.exam import Exam
 from warmstart.evaluation.protocols import cold_items, cold_start, extrinsic, global_time, per_user
+from warmstart.evaluation.split import TrainTestSplit
 
 
 @dataclass(frozen=True)
-class Protocol:
+class EvaluationProtocol:
     summary: str
-    split: Callable[[Dataset, int, bool], Exam] | None
-    """Takes the data, the seed, and whether to set the validation form, which holds none of that seed's answers.
-
-    None for the protocol that ranks nothing.
-    """
+    splitter: Callable[[Dataset, int, bool], TrainTestSplit] | None
+    """It takes the data, the seed, and whether to split for validation. The intrinsic protocol has none."""
     groups: tuple[int, ...] = ()
     cutoffs: tuple[int, ...] = (10,)
     about_users: bool = True
-    """Whether its cases are users, who can be grouped and have their friends shuffled."""
+    """Whether its queries are users', who can be grouped and have their friends shuffled."""
+    served: bool = False
+    """Whether it ranks the whole catalogue for users, as `recommend` does, so that the privacy limits apply."""
 
-    def exam(self, data: Dataset, seed: int, *, validation: bool = False) -> Exam:
-        assert self.split is not None
-        exam = self.split(data, seed, validation)
-        if not any(len(scenario.people) for scenario in exam.scenarios.values()):
-            first = next(iter(exam.scenarios.values()))
+    def applies_limits(self, wanted: object) -> bool:
+        if not isinstance(wanted, bool):
+            raise WarmstartError(f"privacy_limits must be True or False, not {wanted!r}.")
+        return wanted and self.served
+
+    def split(self, data: Dataset, seed: int, *, validation: bool = False) -> TrainTestSplit:
+        assert self.splitter is not None
+        split = self.splitter(data, seed, validation)
+        if not any(len(scenario.users) for scenario in split.scenarios.values()):
+            first = next(iter(split.scenarios.values()))
             reasons = "; ".join(f"{len(users):,} with {why}" for why, users in first.left_out.items() if len(users))
             raise WarmstartError(
                 f"no user can be {'used for validation' if validation else 'tested'} under this protocol "
                 f"({reasons or 'there are too few'}). Use more data, or another --protocol."
             )
-        if not exam.train.interactions.nnz:
+        if not split.train.interactions.nnz:
             raise WarmstartError("this protocol leaves nothing to train on. Use more data, or another --protocol.")
-        return exam
+        return split
 
 
 DEFAULT_PROTOCOL = "newcomers"
 PROTOCOLS = {
-    "newcomers": Protocol(
-        "Users hidden from training name some friends and items; all items are ranked.", cold_start.newcomers
+    "newcomers": EvaluationProtocol(
+        "Users hidden from training name some friends and items; all items are ranked.",
+        cold_start.newcomers,
+        served=True,
     ),
-    "holdout": Protocol("Each user's items are split 8:1:1 at random; all items are ranked.", per_user.holdout),
-    "time": Protocol("The latest tenth of all interactions is hidden; all items are ranked.", global_time.latest_tenth),
-    "paper": Protocol("One item of each user is ranked among 100 negatives, in ten test sets.", per_user.leave_one_out),
-    "activity": Protocol(
+    "holdout": EvaluationProtocol(
+        "Each user's items are split 8:1:1 at random; all items are ranked.", per_user.holdout, served=True
+    ),
+    "time": EvaluationProtocol(
+        "The latest tenth of all interactions is hidden; all items are ranked.", global_time.latest_tenth, served=True
+    ),
+    "paper": EvaluationProtocol(
+        "One item of each user is ranked among 100 negatives, in ten test sets.", per_user.leave_one_out
+    ),
+    "activity": EvaluationProtocol(
         "One item of each user is ranked among 100 negatives, in ten test sets; users are grouped by their items.",
         per_user.leave_one_out,
         groups=(5, 10, 15, 20),
     ),
-    "extreme": Protocol(
+    "extreme": EvaluationProtocol(
         "Users with under five items lose them all and name their friends; one item is ranked among 100 negatives.",
         cold_start.extreme,
     ),
-    "cold-items": Protocol(
+    "cold-items": EvaluationProtocol(
         "Items hidden from training are added with their first users; only those items are ranked.",
         cold_items.cold_items,
     ),
-    "extrinsic": Protocol(
-        "Cold users keep a tenth of their items in training; all items are ranked.", extrinsic.cold_users, cutoffs=(20,)
+    "extrinsic": EvaluationProtocol(
+        "Cold users keep a tenth of their items in training; all items are ranked.",
+        extrinsic.cold_users,
+        cutoffs=(20,),
+        served=True,
     ),
-    "extrinsic-items": Protocol(
+    "extrinsic-items": EvaluationProtocol(
         "Cold items keep a tenth of their users in training; all users are ranked for each.",
-        extrinsic.mirrored,
+        extrinsic.transposed,
         cutoffs=(20,),
         about_users=False,
     ),
-    "intrinsic": Protocol(
+    "intrinsic": EvaluationProtocol(
         "Well-observed nodes are cut to a few neighbours, from which their vectors are rebuilt.",
         None,
         cutoffs=(),
@@ -76,7 +91,7 @@ PROTOCOLS = {
 }
 
 
-def find_protocol(name: str) -> Protocol:
+def find_protocol(name: str) -> EvaluationProtocol:
     if not isinstance(name, str) or name not in PROTOCOLS:
         raise WarmstartError(unknown_name("protocol", str(name), PROTOCOLS))
     return PROTOCOLS[name]

@@ -9,22 +9,22 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.ids import Strings
 from warmstart.data.log import InteractionLog
 from warmstart.data.splits import places_in_rows
-from warmstart.evaluation.exam import Exam, Scenario, at_most, stream
 from warmstart.evaluation.protocols.ordering import times_of
+from warmstart.evaluation.split import Scenario, TrainTestSplit, sample_test_users, split_rng
 from warmstart.events import PLAIN, SEEN
 
 USERS_COLD_UNDER, ITEMS_COLD_UNDER = 20, 15
 FEWEST_COLD, MADE_COLD = 200, 0.3
 
 
-def cold_users(data: Dataset, seed: int, validation: bool) -> Exam:
-    return _exam(data, times_of(data), seed, validation, "user", USERS_COLD_UNDER)
+def cold_users(data: Dataset, seed: int, validation: bool) -> TrainTestSplit:
+    return _split(data, times_of(data), seed, validation, "user", USERS_COLD_UNDER)
 
 
-def mirrored(data: Dataset, seed: int, validation: bool) -> Exam:
+def transposed(data: Dataset, seed: int, validation: bool) -> TrainTestSplit:
     """Users and items change places, in the fit too, so that an item's list is of users. Friendships are unused."""
     times, order = times_of(data), np.lexsort((row_numbers(data.interactions), data.interactions.indices))
-    turned = Dataset(
+    swapped = Dataset(
         users=data.items,
         items=data.users,
         log=InteractionLog.of(
@@ -35,41 +35,43 @@ def mirrored(data: Dataset, seed: int, validation: bool) -> Exam:
         friends=from_pairs([], [], (len(data.items), len(data.items))),
         titles=Strings.of([""] * len(data.users)),
     )
-    exam = _exam(turned, None if times is None else times[order], seed, validation, "item", ITEMS_COLD_UNDER)
+    split = _split(swapped, None if times is None else times[order], seed, validation, "item", ITEMS_COLD_UNDER)
     note = (
         "Models are fitted with users and items in each other's places, and without friendships. "
         "Read their names, options and warnings that way."
     )
-    return replace(exam, notes=(*exam.notes, note))
+    return replace(split, notes=(*split.notes, note))
 
 
-def _exam(data: Dataset, times: Array | None, seed: int, validation: bool, unit: str, threshold: int) -> Exam:
+def _split(
+    data: Dataset, times: Array | None, seed: int, validation: bool, unit: str, threshold: int
+) -> TrainTestSplit:
     cold = (data.activity >= 2) & (data.activity < threshold)
     note = f"Cold are the {cold.sum():,} {unit}s with from 2 to {threshold - 1} interactions."
     if cold.sum() < FEWEST_COLD:
-        natural, cold = cold.sum(), _some(data.activity >= 2, seed, "made cold")
+        natural, cold = cold.sum(), _draw_cold(data.activity >= 2, seed, "made cold")
         note = (
             f"Only {natural:,} {unit}s have from 2 to {threshold - 1} interactions, so a seeded {MADE_COLD:.0%} "
             f"of those with 2 or more ({cold.sum():,}) are made cold in a split."
         )
-    places = places_in_rows(data.interactions, stream(seed, "order"), times)
+    ranks = places_in_rows(data.interactions, split_rng(seed, "order"), times)
 
     def all_but_a_tenth(of: Array) -> Sparse:
         owners = row_numbers(data.interactions)
-        return keep_entries(data.interactions, of[owners] & (places >= np.maximum(1, data.activity // 10)[owners]))
+        return keep_entries(data.interactions, of[owners] & (ranks >= np.maximum(1, data.activity // 10)[owners]))
 
-    truth = all_but_a_tenth(cold)
-    visible = data.interactions - truth
+    relevant = all_but_a_tenth(cold)
+    visible = data.interactions - relevant
     if validation:
-        cold = _some((data.activity >= 2) & ~cold, seed, "stand-ins")
-        truth = all_but_a_tenth(cold)
-        visible = visible - truth
+        cold = _draw_cold((data.activity >= 2) & ~cold, seed, "stand-ins")
+        relevant = all_but_a_tenth(cold)
+        visible = visible - relevant
     train = data.restricted_to(binary(visible))
-    scenario = Scenario.of(at_most(cold, seed), {}, truth, binary(visible + data.low_rated), known=True)
+    scenario = Scenario.of(sample_test_users(cold, seed), {}, relevant, binary(visible + data.low_rated), known=True)
     note += f" Each keeps {'a random' if times is None else 'the earliest'} tenth, and at least one."
-    return Exam(seed, train, {f"cold {unit}": scenario}, notes=(note,), unit=unit)
+    return TrainTestSplit(seed, train, {f"cold {unit}": scenario}, notes=(note,), unit=unit)
 
 
-def _some(eligible: Array, seed: int, purpose: str) -> Array:
-    candidates = stream(seed, purpose).permutation(np.flatnonzero(eligible))
+def _draw_cold(eligible: Array, seed: int, purpose: str) -> Array:
+    candidates = split_rng(seed, purpose).permutation(np.flatnonzero(eligible))
     return np.isin(np.arange(len(eligible)), candidates[: round(MADE_COLD * len(candidates))])

@@ -6,14 +6,14 @@ from warmstart.arrays import Array, from_pairs, keep_entries
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import KNOWN_USER
 from warmstart.errors import WarmstartError
-from warmstart.evaluation.exam import Exam, Scenario, lacking
 from warmstart.evaluation.protocols.cold_start import usable_friends
 from warmstart.evaluation.protocols.ordering import times_of
+from warmstart.evaluation.split import Scenario, TrainTestSplit, lacks_entries
 
 PAST_SHARE = 0.9
 
 
-def latest_tenth(data: Dataset, seed: int, validation: bool) -> Exam:
+def latest_tenth(data: Dataset, seed: int, validation: bool) -> TrainTestSplit:
     """Validation splits the past in the same way. No seed changes either split."""
     times = times_of(data)
     if times is None:
@@ -28,17 +28,17 @@ def latest_tenth(data: Dataset, seed: int, validation: bool) -> Exam:
     # Low ratings keep no times, so any of them could be from the future.
     train = data.restricted_to(past, from_pairs([], [], past.shape))
 
-    new, unfit = lacking(past), {"no items after the split": lacking(future)}
+    new, skipped = lacks_entries(past), {"no items after the split": lacks_entries(future)}
     scenarios = {
-        KNOWN_USER: Scenario.of(~new, unfit, future, past, known=True),
-        "new user": Scenario.of(new, unfit, future, past, known=False, friends=usable_friends(data, train)),
+        KNOWN_USER: Scenario.of(~new, skipped, future, past, known=True),
+        "new user": Scenario.of(new, skipped, future, past, known=False, friends=usable_friends(data, train)),
     }
     notes = [f"{past.nnz:,} interactions come before the split and {future.nnz:,} after it."]
     if untimed := int(np.isnan(times).sum()):
         notes.append(f"Without a time, and so on neither side: {untimed:,}.")
     if data.friends.nnz:
         notes.append("Friendships have no times, so all of them are taken as known before it.")
-    return Exam(seed, train, scenarios, notes=(" ".join(notes),))
+    return TrainTestSplit(seed, train, scenarios, notes=(" ".join(notes),))
 
 
 def _first_of_the_future(times: Array) -> float:

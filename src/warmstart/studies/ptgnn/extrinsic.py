@@ -1,10 +1,10 @@
 """How well cold users are served."""
 
+from warmstart.evaluation.specs import ModelSpec
 from warmstart.models.registry import DEFAULT_MODEL
-from warmstart.studies.findings import Claim, Findings, Table
-from warmstart.studies.lab import Entry, Lab
+from warmstart.studies.context import StudyContext, by_name
+from warmstart.studies.findings import Claim, Findings, StudyTable, by_metric
 from warmstart.studies.ptgnn.grid import grid, over_backbones
-from warmstart.studies.rooms import Extrinsic
 
 METRICS = {"NDCG@20": "ndcg@20", "Recall@20": "recall@20", "NDCG@200": "ndcg@200", "Recall@200": "recall@200"}
 OTHERS = ("popularity", "ncf", DEFAULT_MODEL)
@@ -16,14 +16,14 @@ _STEPS = (
 AS_PUBLISHED = "layers=3,item_vectors=encoded"
 
 
-def extrinsic(lab: Lab) -> Findings:
+def extrinsic(study: StudyContext) -> Findings:
     published = {
-        variant: Entry(f"ptgnn:variant={_tuned_as(variant)},{AS_PUBLISHED}").but(variant=variant)
+        variant: ModelSpec(f"ptgnn:variant={_tuned_as(variant)},{AS_PUBLISHED}").with_options(variant=variant)
         for variant in ("plain", "basic", "full")
     }
-    models = {name: Entry(name) for name in OTHERS} | published | grid(_tuned_as)
-    results = lab.measure(Extrinsic(lab.data, lab.device, dropped=1.0), models)
-    rows = {name: {title: result.of(metric) for title, metric in METRICS.items()} for name, result in results.items()}
+    models = by_name(*OTHERS) | published | grid(_tuned_as)
+    results = study.measure(study.task("extrinsic", dropped=1.0), models)
+    rows = by_metric(results, METRICS)
     others, papers = {name: rows[name] for name in OTHERS}, {name: rows.pop(name) for name in published}
     theirs, ours = others | papers, others | over_backbones(rows)
     claims = [
@@ -32,13 +32,13 @@ def extrinsic(lab: Lab) -> Findings:
         for table, titles, form in ((theirs, [*METRICS], ""), (ours, ["NDCG@20"], ", in our form"))
         for title in titles
     ]
-    lab.note("Friendships are left out, as in the paper.")
-    lab.note("plain and basic are tuned on GraphSAGE. The other rows keep the options of the nearer of them.")
+    study.note("Friendships are left out, as in the paper.")
+    study.note("plain and basic are tuned on GraphSAGE. The other rows keep the options of the nearer of them.")
     note = "Our form has depth 2, and a vector and a bias for each trained item."
     tables = [
-        Table("As published", theirs, "plain", note=f"GraphSAGE with {AS_PUBLISHED}."),
-        Table("In our form, as a mean over the backbones", ours, "plain", note=note),
-        Table("In our form, by backbone", rows, "ncf"),
+        StudyTable("As published", theirs, "plain", note=f"GraphSAGE with {AS_PUBLISHED}."),
+        StudyTable("In our form, as a mean over the backbones", ours, "plain", note=note),
+        StudyTable("In our form, by backbone", rows, "ncf"),
     ]
     return Findings(tables, claims)
 

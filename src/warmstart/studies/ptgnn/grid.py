@@ -1,19 +1,22 @@
 """Every backbone under every variant."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import product
 
+from warmstart.evaluation.significance import MetricSample, pooled
+from warmstart.evaluation.specs import ModelSpec
 from warmstart.models.neural.ptgnn.backbones import BACKBONES
-from warmstart.studies.lab import Entry
-from warmstart.studies.samples import Sample, pooled
+from warmstart.studies.findings import SampleGrid
 
 VARIANTS = ("plain", "basic", "meta", "nsampler", "full")
 
 
-def grid(tuned_as: Callable[[str], str]) -> dict[str, Entry]:
+def grid(tuned_as: Callable[[str], str]) -> dict[str, ModelSpec]:
     """`tuned_as` gives the variant whose options a variant takes. They are tuned on the default backbone."""
     return {
-        label(backbone, variant): Entry(f"ptgnn:variant={tuned_as(variant)}").but(variant=variant, backbone=backbone)
+        label(backbone, variant): ModelSpec(f"ptgnn:variant={tuned_as(variant)}").with_options(
+            variant=variant, backbone=backbone
+        )
         for backbone, variant in product(BACKBONES, VARIANTS)
     }
 
@@ -22,8 +25,8 @@ def label(backbone: str, variant: str) -> str:
     return f"{backbone}, {variant}"
 
 
-def over_backbones(rows: Mapping[str, Mapping[str, Sample]]) -> dict[str, dict[str, Sample]]:
-    """Each variant's mean."""
+def over_backbones(rows: SampleGrid) -> dict[str, dict[str, MetricSample]]:
+    """Return each variant's mean over the backbones."""
     columns = next(iter(rows.values()))
     return {
         variant: {column: pooled(rows[label(name, variant)][column] for name in BACKBONES) for column in columns}

@@ -6,44 +6,50 @@ from itertools import product
 import numpy as np
 from scipy.special import fdtri
 
-from warmstart.evaluation.significance import CONFIDENCE
+from warmstart.evaluation.significance import CONFIDENCE, Estimate, MetricSample, pooled
+from warmstart.evaluation.specs import ModelSpec
 from warmstart.models.registry import DEFAULT_MODEL
-from warmstart.studies.findings import Claim, Findings, Table
-from warmstart.studies.lab import Entry, Lab
-from warmstart.studies.samples import Estimate, Sample, pooled
-from warmstart.studies.sgp.cast import INHERITED, NDCG, PAPER, PRESETS, entries, leave_one_out
+from warmstart.studies.context import StudyContext, by_name
+from warmstart.studies.findings import Claim, Findings, StudyTable
+from warmstart.studies.sgp.model_sets import INHERITED, NDCG, PAPER, PRESETS
 
 RECONSTRUCTIONS, READOUTS = ("literal", "aligned", "population", "reload"), ("last", "mean")
 COMPONENTS = (2, 4, 6, 8, 10)
 AS_DEEP = "lightgcn, 3 layers"
 
 
-def variants(lab: Lab) -> Findings:
-    room = leave_one_out(lab)
+def variants(study: StudyContext) -> Findings:
+    task = study.task()
     models = {
-        (preset, readout, distill): Entry(preset).but(readout=readout, distill=distill)
+        (preset, readout, distill): ModelSpec(preset).with_options(readout=readout, distill=distill)
         for preset, readout, distill in product(PRESETS, READOUTS, RECONSTRUCTIONS)
     }
-    ndcg = {key: result.of(NDCG) for key, result in lab.measure(room, models).items()}
+    ndcg = {key: runs.sample(NDCG) for key, runs in study.measure(task, models).items()}
     columns = {f"{preset}, readout={readout}": (preset, readout) for preset, readout in product(PRESETS, READOUTS)}
     rows = {
         f"distill={distill}": {column: ndcg[*key, distill] for column, key in columns.items()}
         for distill in RECONSTRUCTIONS
     }
-    rows[DEFAULT_MODEL] = dict.fromkeys(columns, lab.measure(room, entries(DEFAULT_MODEL))[DEFAULT_MODEL].of(NDCG))
+    rows[DEFAULT_MODEL] = dict.fromkeys(
+        columns, study.measure(task, by_name(DEFAULT_MODEL))[DEFAULT_MODEL].sample(NDCG)
+    )
     text = "Redrawing from mixtures beats reloading the pre-trained vectors"
     claim = Claim.above(text, "argued, not measured", ndcg[PAPER, "last", "literal"], ndcg[PAPER, "last", "reload"])
-    return Findings([Table("NDCG@10 by reconstruction and readout", rows, "distill=reload", note=INHERITED)], [claim])
+    return Findings(
+        [StudyTable("NDCG@10 by reconstruction and readout", rows, "distill=reload", note=INHERITED)], [claim]
+    )
 
 
-def components(lab: Lab) -> Findings:
-    room = leave_one_out(lab)
-    models = {(preset, k): Entry(preset).but(components=k) for preset, k in product(PRESETS, COMPONENTS)}
-    ndcg = {key: result.of(NDCG) for key, result in lab.measure(room, models, seeds=lab.budget.spread_seeds).items()}
+def components(study: StudyContext) -> Findings:
+    task = study.task()
+    models = {(preset, k): ModelSpec(preset).with_options(components=k) for preset, k in product(PRESETS, COMPONENTS)}
+    ndcg = {
+        key: runs.sample(NDCG) for key, runs in study.measure(task, models, seeds=study.budget.spread_seeds).items()
+    }
     rows = {preset: {f"k = {k}": ndcg[preset, k] for k in COMPONENTS} for preset in PRESETS}
     # Tuning may give LightGCN another depth, but the paper gives it SGP's.
-    others = entries(DEFAULT_MODEL, "lightgcn") | {AS_DEEP: Entry("lightgcn").but(layers=3)}
-    rivals = {name: result.of(NDCG) for name, result in lab.measure(room, others).items()}
+    others = by_name(DEFAULT_MODEL, "lightgcn") | {AS_DEEP: ModelSpec("lightgcn").with_options(layers=3)}
+    rivals = {name: runs.sample(NDCG) for name, runs in study.measure(task, others).items()}
     rows |= {name: dict.fromkeys(rows[PAPER], sample) for name, sample in rivals.items()}
     few, enough, many = ([ndcg[PAPER, k] for k in some] for some in ((2, 4), (6, 8), (8, 10)))
     claims = [
@@ -54,16 +60,16 @@ def components(lab: Lab) -> Findings:
         Claim("The seeds differ more with 2 or 4 than with 8 or 10", "shown in a plot", _more_spread(few, many)),
     ]
     note = f"A box spans the middle half of the seeds, and its whiskers all of them. {INHERITED}"
-    return Findings([Table("NDCG@10 by the number of Gaussians", rows, None, "boxes", note)], claims)
+    return Findings([StudyTable("NDCG@10 by the number of Gaussians", rows, None, "boxes", note)], claims)
 
 
-def _more_spread(some: Sequence[Sample], others: Sequence[Sample]) -> Estimate:
-    """How much larger the seeds' standard deviation is, with the F distribution's interval."""
-    users, freedom = len(some[0].people), len(some) * (len(some[0].seed_means) - 1)
+def _more_spread(some: Sequence[MetricSample], others: Sequence[MetricSample]) -> Estimate:
+    """Return how much larger the seeds' standard deviation is, with the F distribution's interval."""
+    users, freedom = len(some[0].users), len(some) * (len(some[0].seed_means) - 1)
     if freedom < 1:
         return Estimate(users)
     variances = [np.mean([np.var(sample.seed_means) for sample in side]) for side in (some, others)]
     if not all(variances):
         return Estimate(users)
-    ratio, doubt = np.sqrt([variances[0] / variances[1], fdtri(freedom, freedom, (1 + CONFIDENCE) / 2)]).tolist()
-    return Estimate(users, ratio - 1, (ratio / doubt - 1, ratio * doubt - 1))
+    ratio, factor = np.sqrt([variances[0] / variances[1], fdtri(freedom, freedom, (1 + CONFIDENCE) / 2)]).tolist()
+    return Estimate(users, ratio - 1, (ratio / factor - 1, ratio * factor - 1))

@@ -2,12 +2,12 @@
 
 from itertools import product
 
+from warmstart.evaluation.specs import ModelSpec
 from warmstart.models.registry import DEFAULT_MODEL, MODELS
-from warmstart.studies.findings import Claim, Findings, Table
-from warmstart.studies.lab import Entry, Lab
-from warmstart.studies.samples import best
-from warmstart.studies.sgp.cast import (
-    LEADS,
+from warmstart.studies.context import StudyContext, by_name
+from warmstart.studies.findings import Claim, Findings, StudyTable, best, by_metric
+from warmstart.studies.sgp.model_sets import (
+    MAIN_MODELS,
     METRICS,
     NDCG,
     OUR_FIRST_STAGE,
@@ -15,9 +15,6 @@ from warmstart.studies.sgp.cast import (
     PAPER,
     PAPER_FIRST_STAGE,
     PRESETS,
-    by_metric,
-    entries,
-    leave_one_out,
 )
 
 BASELINES = (
@@ -34,19 +31,19 @@ _LESSER_CLAIMS = (
 )
 
 
-def main_table(lab: Lab) -> Findings:
+def main_table(study: StudyContext) -> Findings:
     others = (name for name in MODELS if name != "ptgnn")
-    models = entries(*LEADS, PAPER_FIRST_STAGE, *BASELINES, *others, *lab.more_models)
-    patient = lab.entrant(PAPER).choice.config.model_dump(include={"epochs", "patience"})
-    models |= {f"{name}, as patient": Entry(name).but(**patient) for name in ("mf", "lightgcn")}
-    results = lab.measure(leave_one_out(lab), models, optional=models.keys() - {PAPER})
-    rows, claims = by_metric(results), []
+    models = by_name(*MAIN_MODELS, PAPER_FIRST_STAGE, *BASELINES, *others, *study.more_models)
+    patient = study.untuned(PAPER).choice.config.model_dump(include={"epochs", "patience"})
+    models |= {f"{name}, as patient": ModelSpec(name).with_options(**patient) for name in ("mf", "lightgcn")}
+    results = study.measure(study.task(), models, optional=models.keys() - {PAPER})
+    rows, claims = by_metric(results, METRICS), []
     if baselines := [name for name in BASELINES if name in rows]:
         for title in METRICS:
             rival = max(baselines, key=lambda name: rows[name][title].values.mean())
             text = f"SGP beats the best baseline in {title}, here {rival}"
             claims.append(Claim.above(text, _OVER_THE_BEST[title], rows[PAPER][title], rows[rival][title]))
-    ndcg = {name: result.of(NDCG) for name, result in results.items()}
+    ndcg = {name: runs.sample(NDCG) for name, runs in results.items()}
     for text, paper, winner, rivals in _LESSER_CLAIMS:
         if {winner, *rivals} <= ndcg.keys():
             claims.append(Claim.above(text, paper, ndcg[winner], best(ndcg[name] for name in rivals)))
@@ -57,43 +54,41 @@ def main_table(lab: Lab) -> Findings:
         f"The paper's baselines are the {len(BASELINES)} from {BASELINES[0]} to {BASELINES[-1]}. "
         f"The last two rows may train as long as {PAPER}."
     )
-    return Findings([Table("All models", rows, PAPER, note=note)], claims)
+    return Findings([StudyTable("All models", rows, PAPER, note=note)], claims)
 
 
-def stages(lab: Lab) -> Findings:
-    models = entries(PAPER, PAPER_FIRST_STAGE, OURS, OUR_FIRST_STAGE, DEFAULT_MODEL)
-    rows = by_metric(lab.measure(leave_one_out(lab), models))
-    claim = Claim.above(
-        "Fine-tuning improves on pre-training",
-        "+21% to +35%",
-        rows[PAPER]["NDCG@10"],
-        rows[PAPER_FIRST_STAGE]["NDCG@10"],
-    )
+def stages(study: StudyContext) -> Findings:
+    models = by_name(PAPER, PAPER_FIRST_STAGE, OURS, OUR_FIRST_STAGE, DEFAULT_MODEL)
+    rows = by_metric(study.measure(study.task(), models), METRICS)
+    both, first = rows[PAPER]["NDCG@10"], rows[PAPER_FIRST_STAGE]["NDCG@10"]
+    claim = Claim.above("Fine-tuning improves on pre-training", "+21% to +35%", both, first)
     note = "The first stage alone has the whole width, and is tuned by itself."
-    return Findings([Table("Pre-training alone, and both stages", rows, PAPER_FIRST_STAGE, note=note)], [claim])
+    return Findings([StudyTable("Pre-training alone, and both stages", rows, PAPER_FIRST_STAGE, note=note)], [claim])
 
 
-def cutoffs_and_widths(lab: Lab) -> Findings:
-    room, widened = leave_one_out(lab), (*PRESETS, "lightgcn")
-    tuned = lab.measure(room, entries(*LEADS, "lightgcn"))
-    results = lab.measure(room, {(name, dim): Entry(name).but(dim=dim) for name, dim in product(widened, WIDTHS)})
+def cutoffs_and_widths(study: StudyContext) -> Findings:
+    task, widened = study.task(), (*PRESETS, "lightgcn")
+    tuned = study.measure(task, by_name(*MAIN_MODELS, "lightgcn"))
+    results = study.measure(
+        task, {(name, dim): ModelSpec(name).with_options(dim=dim) for name, dim in product(widened, WIDTHS)}
+    )
     by_cutoff = {
-        name: {f"top {cutoff}": result.of(f"ndcg@{cutoff}") for cutoff in CUTOFFS} for name, result in tuned.items()
+        name: {f"top {cutoff}": runs.sample(f"ndcg@{cutoff}") for cutoff in CUTOFFS} for name, runs in tuned.items()
     }
-    by_width = {name: {f"width {dim}": results[name, dim].of(NDCG) for dim in WIDTHS} for name in widened}
+    by_width = {name: {f"width {dim}": results[name, dim].sample(NDCG) for dim in WIDTHS} for name in widened}
     claims = [
         Claim.above(f"SGP beats LightGCN at {column}", "shown in a plot", sample, rows["lightgcn"][column])
         for rows in (by_cutoff, by_width)
         for column, sample in rows[PAPER].items()
     ]
-    short, long = (by_cutoff[PAPER][top].over(by_cutoff["lightgcn"][top]) for top in ("top 5", "top 50"))
-    claims.append(Claim("Its lead is larger at top 50 than at top 5", "stated", (long - short).estimate(), long.marks))
-    by_width[DEFAULT_MODEL] = dict.fromkeys(by_width[PAPER], tuned[DEFAULT_MODEL].of(NDCG))
+    short, long = (by_cutoff[PAPER][top].gain_over(by_cutoff["lightgcn"][top]) for top in ("top 5", "top 50"))
+    claims.append(Claim.positive("Its lead is larger at top 50 than at top 5", "stated", long - short))
+    by_width[DEFAULT_MODEL] = dict.fromkeys(by_width[PAPER], tuned[DEFAULT_MODEL].sample(NDCG))
     note = f"The other options stay as they were tuned. {DEFAULT_MODEL} has no width to set, so its figure is repeated."
     return Findings(
         [
-            Table("NDCG by length of list", by_cutoff, "lightgcn", "lines"),
-            Table("NDCG@10 by width", by_width, "lightgcn", "lines", note),
+            StudyTable("NDCG by length of list", by_cutoff, "lightgcn", "lines"),
+            StudyTable("NDCG@10 by width", by_width, "lightgcn", "lines", note),
         ],
         claims,
     )

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 from helpers import dataset, ids, with_rows
-from planted import DIM, NODES, USERS, clusters, config, network, puzzle, regular_forest, trees
+from planted import DIM, NODES, USERS, clusters, config, network, reconstruction_split, regular_forest, trees
 
 import warmstart as ws
 from warmstart.arrays import binary, from_pairs, row_numbers
-from warmstart.evaluation.intrinsic.exam import pose
-from warmstart.evaluation.intrinsic.solvers import Solver, mean_of_targets
+from warmstart.evaluation.intrinsic.reconstructors import Reconstructor, mean_of_targets
+from warmstart.evaluation.intrinsic.split import split_nodes
 from warmstart.metrics import cosines
 from warmstart.models.neural.ptgnn.backbones import BACKBONES
 from warmstart.models.neural.ptgnn.finetuning import FineTuningTask, ItemEmbeddings
@@ -30,7 +30,7 @@ EVERYTHING = {"table", "encoder", "meta_learner", "sampler"}
 
 
 def solved(problem, **options):
-    solver = Solver(problem, config(**options), Run(0))
+    solver = Reconstructor(problem, config(**options), Run(0))
     solver.train()
     return solver
 
@@ -41,7 +41,7 @@ def accuracy(solver, problem):
 
 @pytest.mark.parametrize("variant", ["plain", "full"])
 def test_hidden_edges_and_the_test_nodes_truth_change_no_prediction(variant):
-    (data, truth, inputs), first = clusters(), puzzle()
+    (data, truth, inputs), first = clusters(), reconstruction_split()
     rows, columns = row_numbers(data.interactions), data.interactions.indices
     hidden = np.isin(rows, first.test) & (first.data.interactions[rows, columns] == 0)
     # An edge moves only where it keeps its place in its row, so that the cut draws the same places.
@@ -49,7 +49,7 @@ def test_hidden_edges_and_the_test_nodes_truth_change_no_prediction(variant):
     moved = with_rows(data, from_pairs(rows, columns + free, data.interactions.shape))
     scrambled = truth.copy()
     scrambled[first.test] = -truth[first.test[::-1]]
-    second = pose(moved, scrambled, NODES["users"], 3, 0, lambda cut: inputs)
+    second = split_nodes(moved, scrambled, NODES["users"], 3, 0, lambda cut: inputs)
 
     assert binary(moved.interactions - data.interactions).nnz > 1000
     solvers = [solved(each, variant=variant, epochs=1) for each in (first, second)]
@@ -61,16 +61,16 @@ def test_hidden_edges_and_the_test_nodes_truth_change_no_prediction(variant):
 
 @pytest.mark.parametrize("kind", NODES)
 def test_pretraining_learns_planted_clusters(kind):
-    problem, truth = puzzle(kind), clusters()[1]
+    problem, truth = reconstruction_split(kind), clusters()[1]
     learned = accuracy(solved(problem, epochs=20), problem)
-    untrained = accuracy(Solver(problem, config(), Run(0)), problem)
+    untrained = accuracy(Reconstructor(problem, config(), Run(0)), problem)
     one_guess = cosines(mean_of_targets(problem), truth[problem.test]).mean()
     assert learned > max(untrained, one_guess) + 0.15
 
     shuffled = problem.truth.copy()
     shuffled[problem.training] = np.random.default_rng(0).permutation(shuffled[problem.training])
     assert accuracy(solved(replace(problem, truth=shuffled), epochs=20), problem) < one_guess + 0.03
-    richer = puzzle(kind, shots=8)
+    richer = reconstruction_split(kind, shots=8)
     assert accuracy(solved(richer, epochs=20), richer) > learned + 0.02
 
 

@@ -1,0 +1,116 @@
+"""The ranking task: fit a model on a protocol's split, rank each test query's items, and measure each list."""
+
+import time
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from warmstart import metrics
+from warmstart.arrays import Array, row, row_sizes
+from warmstart.evaluation.protocols import find_protocol
+from warmstart.evaluation.runs import FELL_BACK, EvaluationTask, PerUserMetrics, RunResult, RunSpec
+from warmstart.evaluation.scoring import score_queries
+from warmstart.evaluation.split import Scenario, TrainTestSplit, split_rng
+from warmstart.models.fitting import FittedModel, fit_model
+
+
+@dataclass(eq=False, kw_only=True)
+class RankingTask(EvaluationTask):
+    cutoffs: tuple[int, ...]
+    groups: tuple[int, ...] = ()
+    """Each scenario is also reported for the users with under so many items, and for the rest."""
+    privacy_limits: bool = False
+    reuse_first_stages: bool = False
+    """Reuse changes no result, but it would distort the fit times."""
+    _splits: dict[tuple[int, bool, bool], TrainTestSplit] = field(default_factory=dict, init=False)
+
+    def split(self, seed: int, shuffled: bool = False, validation: bool = False) -> TrainTestSplit:
+        """Return the split for a run's seed. Only the latest seed's splits are kept, and none is sent to a worker."""
+        seed = self.seed_of_split(seed)
+        self._splits = {key: split for key, split in self._splits.items() if key[0] == seed}
+        if (key := (seed, shuffled, validation)) not in self._splits:
+            if shuffled:
+                split = self.split(seed, validation=validation).shuffled()
+            else:
+                split = find_protocol(self.protocol).split(self.data, seed, validation=validation)
+            self._splits[key] = split
+        return self._splits[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_splits": {}}
+
+    def run(self, spec: RunSpec) -> RunResult:
+        split, started = self.split(spec.seed, spec.shuffled, spec.validation), time.perf_counter()
+        fitted = self.fit(split, spec)
+        seconds, stages = time.perf_counter() - started, fitted.run.reports
+        validation = stages[-1].validation_ndcg if stages else None
+        hit_cap = any(stage.hit_cap for stage in stages)
+        return RunResult(self.measure(fitted, split), seconds, hit_cap, validation, split.notes)
+
+    def fit(self, split: TrainTestSplit, spec: RunSpec) -> FittedModel:
+        # A model that alters its data must not alter the next model's.
+        data, progress = deepcopy(split.train), False if self.quiet else None
+        memory = split.first_stages if self.reuse_first_stages else None
+        choice = spec.model.choice
+        return fit_model(data, choice, spec.seed, self.device, progress, stopping=split.stopping, memory=memory)
+
+    def measure(self, fitted: FittedModel, split: TrainTestSplit) -> dict[str, PerUserMetrics]:
+        activity, items, measured = self.data.activity, len(split.train.items), {}
+        groups = {"": np.ones(len(split.train.users), bool)}
+        groups |= {f", under {bound} items": activity < bound for bound in self.groups}
+        groups |= {f", {bound} items or more": activity >= bound for bound in self.groups[-1:]}
+        for name, scenario in split.scenarios.items():
+            lists, values = self._measure_lists(fitted, split, scenario)
+            for suffix, group in groups.items():
+                rows = group[scenario.users]
+                measured[name + suffix] = PerUserMetrics(
+                    scenario.users[rows],
+                    {metric: each[rows] for metric, each in values.items()},
+                    {f"coverage@{cutoff}": metrics.coverage(lists[rows, :cutoff], items) for cutoff in self.cutoffs},
+                    {reason: users[group[users]] for reason, users in scenario.left_out.items()},
+                    named_friends=bool(row_sizes(scenario.queries.friends)[rows].any()),
+                    unit=split.unit,
+                )
+        return measured
+
+    def _measure_lists(
+        self, fitted: FittedModel, split: TrainTestSplit, scenario: Scenario
+    ) -> tuple[Array, dict[str, Array]]:
+        """Return each query's list, and its value of each metric."""
+        train, relevant = split.train, scenario.queries.relevant
+        length = min(max(self.cutoffs), len(train.items))
+        tie_break_order = split_rng(split.seed, "ties").permutation(len(train.items))
+        lists, sampled_ranks = np.full((len(scenario.users), length), -1, np.int32), []
+        values = {FELL_BACK: np.zeros(len(lists), bool)}
+        for index, scored in enumerate(score_queries(fitted, split, scenario, length, self.privacy_limits)):
+            wanted = row(relevant, index)
+            best = rank_relevant_last(scored.scores, scored.eligible, wanted, tie_break_order, length)
+            lists[index, : len(best)], values[FELL_BACK][index] = best, scored.fell_back
+            if scored.negatives is not None:
+                sampled_ranks.append((scored.scores[scored.negatives] >= scored.scores[wanted[0]]).sum(axis=1))
+
+        # Each set of negatives gives the relevant item one rank, and a user's value is the mean over the sets.
+        hit_sets = [ranks[:, None] == np.arange(length) for ranks in np.transpose(sampled_ranks)]
+        hit_sets = hit_sets or [metrics.find_hits(lists, relevant)]
+        active_users = int(np.count_nonzero(train.activity))
+        for cutoff in self.cutoffs:
+            by_set = [metrics.accuracy(hits, row_sizes(relevant), cutoff) for hits in hit_sets]
+            for metric in metrics.ACCURACY:
+                values[f"{metric}@{cutoff}"] = np.mean([each[metric] for each in by_set], axis=0)
+            values[f"novelty@{cutoff}"] = metrics.novelty(lists[:, :cutoff], train.popularity, active_users)
+        return lists, values
+
+
+def rank_relevant_last(scores: Array, eligible: Array, relevant: Array, tie_break_order: Array, length: int) -> Array:
+    """Return the best eligible items. Among equal scores the relevant ones come last, so that ties earn nothing.
+
+    Other ties follow a random order, because the order of the IDs can leak popularity.
+    """
+    values = np.where(eligible, scores.astype(np.float64), -np.inf)
+    items = np.flatnonzero((values >= np.partition(values, -length)[-length]) & eligible)
+    is_relevant = np.zeros(len(values), bool)
+    is_relevant[relevant] = True
+    best: Array = items[np.lexsort((tie_break_order[items], is_relevant[items], -values[items]))[:length]]
+    return best

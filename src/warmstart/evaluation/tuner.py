@@ -1,0 +1,118 @@
+"""The search loop, which `tune` and the studies share. It writes its config file after every trial."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from warmstart.data.dataset import Dataset
+from warmstart.errors import WarmstartError, warn
+from warmstart.evaluation.configfile import ConfigFile, ModelSearch, Trial, fingerprint
+from warmstart.evaluation.report.document import options_text
+from warmstart.evaluation.runner import ExperimentRunner
+from warmstart.evaluation.runs import EvaluationTask, RunFailure, RunResult, RunSpec
+from warmstart.evaluation.specs import ModelSpec
+
+# A model that fails so many trials, and passes none, is broken whatever its options.
+HOPELESS_TRIALS = 3
+
+
+@dataclass(frozen=True)
+class Tuner:
+    models: Sequence[ModelSpec]
+    metric: str
+    seed: int
+    path: Path | None
+    trials: float
+    grid: bool
+    seconds: float = math.inf
+
+    def resume(self, data: Dataset, protocol: str, privacy_limits: bool) -> ConfigFile:
+        """Return the stored search, or a new one. Scores of another task are not comparable, so they are refused."""
+        settings: dict[str, Any] = {"protocol": protocol, "seed": self.seed, "metric": self.metric}
+        if self.path is None or not self.path.exists() or not self.path.stat().st_size:
+            return ConfigFile(**settings, data=fingerprint(data), privacy_limits=privacy_limits, models={})
+        file = ConfigFile.read(self.path, remedy="It would be lost: choose another file.")
+        conflicts = ["on other data, or with other data options"] * (file.data != fingerprint(data))
+        conflicts += [f"with {key} {getattr(file, key)}" for key in settings if getattr(file, key) != settings[key]]
+        conflicts += ["with the privacy limits"] * (file.privacy_limits and not privacy_limits)
+        for model in self.models:
+            search = file.models.get(model.label)
+            if search is not None and search.error is None and search.fixed != _fixed_options(model):
+                conflicts.append(f"of {model.label} with {options_text(search.fixed) or 'no option'} fixed")
+        if conflicts:
+            remedy = "Repeat its settings to resume it, or choose another file."
+            raise WarmstartError(f"{self.path} holds a search {conflicts[0]}. {remedy}")
+        if privacy_limits and not file.privacy_limits:
+            warn(f"{self.path} was begun without the privacy limits, and goes on so. For them, choose another file.")
+        return file
+
+    def search(self, file: ConfigFile, task: EvaluationTask, runner: ExperimentRunner) -> ConfigFile:
+        """A cluster searches all the models together, and one process searches them in turn."""
+        searches = {}
+        for model in self.models:
+            search = file.models.get(model.label)
+            if search is None or search.error is not None:
+                search = ModelSearch(fixed=_fixed_options(model), reconstruction=model.model_type.reconstruction)
+            else:
+                runner.announce(f"{model.label}: resuming after trial {len(search.trials)}.")
+            searches[model.label] = search
+        for models in [self.models] if runner.workers.remote else [[model] for model in self.models]:
+            while self._run_round(models, searches, file, task, runner):
+                pass
+        return file
+
+    def _run_round(
+        self,
+        models: Sequence[ModelSpec],
+        searches: dict[str, ModelSearch],
+        file: ConfigFile,
+        task: EvaluationTask,
+        runner: ExperimentRunner,
+    ) -> bool:
+        """Return whether there was anything left to try."""
+        specs = (spec for model in models for spec in self._next_round(model, searches[model.label], task))
+        any_run = False
+        for spec, outcome in runner.run(task, specs):
+            # A cluster runs a whole round, and so may run past the point where one process would have stopped.
+            if not self._goes_on(search := searches[spec.model.label]):
+                continue
+            search.add(trial := self._trial(spec, outcome))
+            file.models[spec.model.label], any_run = search, True
+            if self.path is not None:
+                file.write(self.path)
+            tried = options_text(trial.options) or "defaults"
+            news = f"failed: {trial.error}" if trial.score is None else f"{self.metric} {trial.score:.4f}"
+            runner.announce(f"{spec.model.label}, trial {len(search.trials)} ({tried}): {news}")
+        return any_run
+
+    def _next_round(self, model: ModelSpec, search: ModelSearch, task: EvaluationTask) -> Iterator[RunSpec]:
+        # Optuna is an optional dependency.
+        from warmstart.evaluation.search import ROUND, SearchSpace
+
+        planned = list(search.trials)
+        space = SearchSpace.of(model, task.search_space(model.choice.config, self.grid), self.grid)
+        for _ in range(len(planned), int(min(self.trials, (len(planned) // ROUND + 1) * ROUND))):
+            if self._goes_on(search) and (options := space.propose(planned, self.seed)) is not None:
+                planned.append(Trial(options=options))
+                yield RunSpec(model.with_options(**options), self.seed, validation=True)
+
+    def _trial(self, spec: RunSpec, outcome: RunResult | RunFailure) -> Trial:
+        """The score is the mean over the queries of all scenarios."""
+        options = dict(spec.model.overrides)
+        if isinstance(outcome, RunFailure):
+            return Trial(options=options, seconds=outcome.seconds, error=outcome.reason)
+        score = np.concatenate([each.values[self.metric] for each in outcome.scenarios.values()]).mean()
+        return Trial(options=options, score=float(score), seconds=outcome.seconds, hit_cap=outcome.hit_cap)
+
+    def _goes_on(self, search: ModelSearch) -> bool:
+        most = min(self.trials, HOPELESS_TRIALS) if search.score is None else self.trials
+        return len(search.trials) < most and sum(trial.seconds for trial in search.trials) < self.seconds
+
+
+def _fixed_options(model: ModelSpec) -> dict[str, Any]:
+    """They are parsed values, so that the text `5` and the number are one setting."""
+    return {name: value for name, value in model.all_options.items() if name in model.options}

@@ -37,7 +37,7 @@ class Climber(torch.nn.Module):
 
 def climb(trainer):
     network = Climber()
-    trainer.train("stage", network, SimpleNamespace(epoch=lambda *_: [None]), 1.0, lambda: None)
+    trainer.train(trainer.metric(lambda: None), "stage", network, SimpleNamespace(epoch=lambda *_: [None]), 1.0)
     return round(network.weight.item())
 
 
@@ -46,7 +46,7 @@ def scripted(scores, epochs=50):
     return Trainer(Run(), epochs, 2, SimpleNamespace(ndcg=lambda _: next(remaining), popularity_ndcg=0.1))
 
 
-def test_training_stops_after_its_patience_keeps_the_best_epoch_and_replays_that_many():
+def test_training_stops_after_its_patience_keeps_the_best_epoch_and_refits_for_that_many():
     trainer = scripted([0.2, 0.3, 0.5, 0.4, 0.5, 0.9])
     assert climb(trainer) == 3
     assert climb(trainer.replay()) == 3
@@ -59,7 +59,7 @@ def test_a_model_that_has_not_passed_popularity_gets_longer():
 
 
 @pytest.mark.parametrize(("least_gain", "kept"), [(0.0, 4), (0.01, 2)])
-def test_a_rise_under_the_least_gain_does_not_keep_a_stage_going(least_gain, kept):
+def test_a_rise_under_min_delta_does_not_keep_a_stage_going(least_gain, kept):
     network, scores = Climber(), iter([0.2, 0.3, 0.301, 0.302, 0.1, 0.1])
     gauge = Gauge(lambda: next(scores), least_gain=least_gain)
     scripted([]).train_by(gauge, "stage", network, SimpleNamespace(epoch=lambda *_: [None]), 1.0)

@@ -1,1 +1,1 @@
-"""Where work runs: how many threads it may use here, and the workers that it can be sent to."""
+"""This package limits the threads that work may use here, and sends tasks to a cluster's workers."""

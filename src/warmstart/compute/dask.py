@@ -1,4 +1,4 @@
-"""Workers on Dask distributed."""
+"""These workers run tasks on Dask distributed."""
 
 import logging
 import pickle
@@ -22,10 +22,10 @@ from warmstart.version import __version__
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 STREAMED_PER_WORKER = 4
 # Thread limits hold for a whole process, and Numba's pool takes one caller at a time.
-_ONE_AT_A_TIME = threading.Lock()
+_TASK_LOCK = threading.Lock()
 
 
-class _Parcel(distributed.WorkerPlugin):
+class _Broadcast(distributed.WorkerPlugin):
     """Every worker gets a plugin once, even one that joins later. Scattered data would die with its hosts."""
 
     def __init__(self, content: object) -> None:
@@ -39,11 +39,11 @@ class _Parcel(distributed.WorkerPlugin):
         return content
 
 
-def _run(task: Callable[[Any, Any], Any], parcel: str, job: Any, threads: int) -> tuple[Any, list[str]]:
-    with _ONE_AT_A_TIME, limited(threads), warnings.catch_warnings(record=True) as caught:
+def _run(task: Callable[[Any, Any], Any], broadcast: str, job: Any, threads: int) -> tuple[Any, list[str]]:
+    with _TASK_LOCK, limited(threads), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", WarmstartWarning)
         plugins: dict[str, Any] = distributed.get_worker().plugins
-        result = task(plugins[parcel].content, job)
+        result = task(plugins[broadcast].content, job)
     return result, [str(each.message) for each in caught if each.category is WarmstartWarning]
 
 
@@ -68,21 +68,11 @@ class DaskWorkers(Workers):
         return self._results(task, shared, jobs, STREAMED_PER_WORKER * max(1, len(self._client.nthreads())), None)
 
     def _results(
-        self,
-        task: Any,
-        shared: Any,
-        jobs: Iterable[Any],
-        window: int | None,
-        if_fatal: Callable[[Any, str], Any] | None,
+        self, task: Any, shared: Any, jobs: Iterable[Any], window: int | None, if_fatal: Callable[..., Any] | None
     ) -> Iterator[Any]:
-        parcel = self._send(shared)
+        broadcast = self._send(shared)
         submitted = (
-            (
-                job,
-                self._client.submit(
-                    partial(_run, task, parcel, job, self._threads), key=f"warmstart-{secrets.token_hex(8)}"
-                ),
-            )
+            (job, self._client.submit(partial(_run, task, broadcast, job, self._threads), key=_unique_name()))
             for job in jobs
         )
         for job, future in prefetched(submitted, window):
@@ -112,15 +102,15 @@ class DaskWorkers(Workers):
         for earlier, name in self._sent:
             if earlier is shared:
                 return name
-        self._sent.append((shared, name := f"warmstart-{secrets.token_hex(8)}"))
-        self._cleanup.callback(self._take_back, name)
+        self._sent.append((shared, name := _unique_name()))
+        self._cleanup.callback(self._unregister, name)
         try:
-            self._client.register_plugin(_Parcel(shared), name=name)
+            self._client.register_plugin(_Broadcast(shared), name=name)
         except ImportError as error:
             raise WarmstartError(f"a worker lacks a package ({error}). Install warmstart on every worker.") from None
         return name
 
-    def _take_back(self, name: str) -> None:
+    def _unregister(self, name: str) -> None:
         # The cluster may be gone, and that must not hide the results or the first error.
         with suppress(Exception):
             self._client.unregister_worker_plugin(name)
@@ -146,6 +136,10 @@ def connected(cluster: Any, threads: int) -> Iterator[DaskWorkers]:
                 ) from None
         _await_a_worker(client)
         yield DaskWorkers(client, threads, cleanup)
+
+
+def _unique_name() -> str:
+    return f"warmstart-{secrets.token_hex(8)}"
 
 
 def _await_a_worker(client: Any) -> None:

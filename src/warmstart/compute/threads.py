@@ -1,4 +1,4 @@
-"""One limit on threads, for every library that starts them."""
+"""One limit on threads holds for every library that starts them."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ from warmstart.errors import whole_number
 _limits: list[int] = []
 _undo, _lock = ExitStack(), threading.RLock()
 _first_process: int | None = None
-"""The process in which a limit was first imposed, and so in which the libraries may have started their threads."""
+"""A limit was first imposed in this process, so the libraries may have started their threads in it."""
 
 
 def is_forked_after_fit() -> bool:
@@ -22,7 +22,7 @@ def is_forked_after_fit() -> bool:
 
 
 def thread_count() -> int:
-    """The limit in force. By default OMP_NUM_THREADS, or else the cores that this process or its container may use."""
+    """Return the limit in force. The default is OMP_NUM_THREADS, or else the cores that the process may use."""
     if is_forked_after_fit():
         return 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
@@ -42,7 +42,7 @@ def checked_threads(threads: object) -> int | None:
 
 @contextmanager
 def limited(threads: int | None) -> Iterator[None]:
-    """It holds for the whole process. A library that is loaded later needs `impose_limit`, or asks `thread_count`."""
+    """Limit the whole process. A library that is loaded later needs `impose_limit`, or asks `thread_count`."""
     global _first_process
     count = checked_threads(threads) or thread_count()
     with _lock:
@@ -61,7 +61,7 @@ def limited(threads: int | None) -> Iterator[None]:
 
 
 def impose_limit() -> None:
-    """On the libraries that are loaded by now."""
+    """Apply the limit to the libraries that are loaded by now."""
     import scipy.linalg  # noqa: F401 (its BLAS can be limited only once it is loaded)
     from threadpoolctl import ThreadpoolController
 

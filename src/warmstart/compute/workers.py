@@ -1,4 +1,4 @@
-"""Running independent tasks, here or on a cluster."""
+"""Independent tasks run in this process or on a cluster."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 class Workers:
-    """This process alone, which draws each job only when the one before it is done."""
+    """The base class runs tasks in this process, and draws each job only when the one before it is done."""
 
     remote = False
 
@@ -27,11 +27,11 @@ class Workers:
         *,
         if_fatal: Callable[[Job, str], Result] | None = None,
     ) -> Iterator[Result]:
-        """The results in order. `if_fatal` gives that of a job which kills every worker that tries it."""
+        """Yield the results in order. `if_fatal` gives that of a job which kills every worker that tries it."""
         return (task(shared, job) for job in jobs)
 
     def stream(self, task: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]) -> Iterator[Result]:
-        """As `map`, for jobs and results too many to hold at once."""
+        """This is `map` for jobs and results that are too many to hold at once."""
         return self.map(task, shared, jobs)
 
 
@@ -53,7 +53,7 @@ def workers_at(cluster: Any, threads: int | None) -> Iterator[Workers]:
 
 
 def prefetched(futures: Iterator[Result], count: int | None) -> Iterator[Result]:
-    """Draw so many before they are needed, or all of them, so that their work is under way."""
+    """Draw `count` futures before they are needed, or all of them, so that their work is under way."""
     waiting = deque(islice(futures, count))
     while waiting:
         yield waiting.popleft()

@@ -1,1 +1,1 @@
-"""Compiled loops over plain arrays, each tested against a NumPy reference."""
+"""Kernels are compiled loops over plain arrays, and each is tested against a NumPy reference."""

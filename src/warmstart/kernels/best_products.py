@@ -1,4 +1,4 @@
-"""The best items of many users at once, where a score is a dot product."""
+"""Exact maximum inner product search finds the top items of many users at once."""
 
 import numpy as np
 
@@ -7,13 +7,13 @@ from warmstart.kernels.ranking import merge_top
 
 # A tile of scores stays in the processor's cache between the product and the search.
 USERS, ITEMS = 256, 512
-# Covers the rounding of the products and the lengths.
+# This margin covers the rounding of the products and the norms.
 SLACK = 1.001
 
 
 class Products:
     def __init__(self, items: Array, eligible: Array, popularity: Array) -> None:
-        """Popular items come first, to raise the bar at once, and then the rest by length.
+        """Popular items come first, to raise the threshold at once, and then the rest by length.
 
         No score exceeds the product of two lengths, so a search can end early.
         """
@@ -24,8 +24,8 @@ class Products:
         self._longest_left = SLACK * np.maximum.accumulate(lengths[self._columns][::-1])[::-1]
         self._ranks = np.argsort(np.argsort(-popularity, kind="stable"))
 
-    def best(self, users: Array, barred: Sparse, n: int) -> tuple[Array, Array]:
-        """Each user's items and their scores. A list that is short ends in -1."""
+    def best(self, users: Array, excluded: Sparse, n: int) -> tuple[Array, Array]:
+        """Return each user's items and their scores. A list that is short ends in -1."""
         scores, chosen = np.full((len(users), n), -np.inf, np.float32), np.full((len(users), n), -1, np.int32)
         lengths, rows = np.linalg.norm(users, axis=1), np.arange(len(users))
         for first in range(0, len(self._columns), ITEMS):
@@ -34,5 +34,5 @@ class Products:
             for start in range(0, len(rows), USERS):
                 some = rows[start : start + USERS]
                 tile = users[some] @ items
-                merge_top(tile, some, columns, self._ranks, (barred.indptr, barred.indices), scores, chosen)
+                merge_top(tile, some, columns, self._ranks, (excluded.indptr, excluded.indices), scores, chosen)
         return chosen, scores

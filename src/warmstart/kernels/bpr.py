@@ -1,7 +1,7 @@
-"""An epoch of Adagrad on the BPR loss, which updates only the rows that it touches.
+"""Sparse Adagrad on the BPR loss updates only the rows that a step touches.
 
-Users and items are each dealt into lanes. In every round, a lane of users meets a lane of items that no other meets
-(Gemulla et al., KDD 2011), so threads never share a row. A step takes a few of one user's items, and they share their
+Users and items are each partitioned. In every round, each thread takes a block that shares no row with another's
+(DSGD; Gemulla et al., KDD 2011). A step takes a few of one user's items, and these positives share their
 negatives: each row is read and written once, and each of their pairings costs one division.
 """
 
@@ -12,111 +12,116 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.kernels.compile import index, parallel, prange, serial
 
-ITEMS_A_STEP = 16
+POSITIVES_PER_STEP = 16
 _MULTIPLIER, _INCREMENT, _HALF = index(6364136223846793005), index(1442695040888963407), index(32)
-_ZERO, _WIDEST = np.float32(0), np.float32(40)
+_ZERO, _MAX_SCORE = np.float32(0), np.float32(40)
 
 
-class Tables(NamedTuple):
+class BPRTables(NamedTuple):
     users: Array
     items: Array
     biases: Array
     user_squares: Array
-    """Adagrad's sums, one for each row, of the loss's squared slopes at its scores. They start at one."""
+    """Adagrad keeps one sum for each row, of the loss's squared gradients at its scores. The sums start at one."""
     item_squares: Array
 
 
-class Settings(NamedTuple):
+class BPRSettings(NamedTuple):
     rate: float
     l2: float
     negatives: int
 
 
 @parallel
-def bpr_epoch(
-    indptr: Array, indices: Array, users: Array, items: Array, seeds: Array, tables: Tables, settings: Settings
+def train_epoch(
+    indptr: Array, indices: Array, users: Array, items: Array, seeds: Array, tables: BPRTables, settings: BPRSettings
 ) -> None:
-    """`users` and `items` are shuffled, and negatives are drawn from the latter. `seeds` is rounds by lanes."""
-    lanes = len(seeds)
-    lane_of, holder = np.empty(len(tables.items), np.uint8), np.full(len(tables.items), -1, np.int32)
+    """`users` and `items` are shuffled, and negatives are drawn from the latter. `seeds` is rounds by partitions."""
+    parts = len(seeds)
+    part_of, last_user = np.empty(len(tables.items), np.uint8), np.full(len(tables.items), -1, np.int32)
     for place in range(len(items)):
-        lane_of[items[place]] = place % lanes
+        part_of[items[place]] = place % parts
     # A parallel loop cannot take a tuple of arrays.
     p, q, b, p_squares, q_squares = tables
-    for turn in range(lanes):
-        for lane in prange(lanes):
-            pool, own = items[(np.int64(lane) + turn) % lanes :: lanes].copy(), Tables(p, q, b, p_squares, q_squares)
-            _meet(indptr, indices, users[lane::lanes], pool, lane_of, holder, seeds[turn, lane], own, settings)
+    for shift in range(parts):
+        for part in prange(parts):
+            pool, own = (
+                items[(np.int64(part) + shift) % parts :: parts].copy(),
+                BPRTables(p, q, b, p_squares, q_squares),
+            )
+            _train_block(
+                indptr, indices, users[part::parts], pool, part_of, last_user, seeds[shift, part], own, settings
+            )
 
 
 @serial
-def _meet(
+def _train_block(
     indptr: Array,
     indices: Array,
     users: Array,
     pool: Array,
-    lane_of: Array,
-    holder: Array,
+    part_of: Array,
+    last_user: Array,
     state: np.uint64,
-    tables: Tables,
-    settings: Settings,
+    tables: BPRTables,
+    settings: BPRSettings,
 ) -> None:
-    own, rows = np.empty(len(pool) + 1, np.uint32), np.empty(ITEMS_A_STEP + settings.negatives, np.uint32)
+    own, rows = np.empty(len(pool) + 1, np.uint32), np.empty(POSITIVES_PER_STEP + settings.negatives, np.uint32)
     scratch = np.empty((3, max(len(rows), tables.users.shape[1])), np.float32)
     for user in users:
         count = 0
         for entry in range(indptr[user], indptr[user + 1]):
             own[index(count)] = indices[index(entry)]
-            count += lane_of[index(indices[index(entry)])] == lane_of[pool[0]]
+            count += part_of[index(indices[index(entry)])] == part_of[pool[0]]
         for item in own[:count]:
-            holder[item] = user
-        for start in range(0, count, ITEMS_A_STEP):
-            size = liked = min(ITEMS_A_STEP, count - start)
-            for place in range(liked):
+            last_user[item] = user
+        for start in range(0, count, POSITIVES_PER_STEP):
+            size = positives = min(POSITIVES_PER_STEP, count - start)
+            for place in range(positives):
                 rows[place] = own[start + place]
             for _ in range(settings.negatives):
                 state = state * _MULTIPLIER + _INCREMENT
                 rows[index(size)] = pool[((state >> _HALF) * index(len(pool))) >> _HALF]
-                size += holder[rows[index(size)]] != user
-            if size > liked:
-                bpr_step(user, rows[:size], liked, tables, settings, scratch)
+                size += last_user[rows[index(size)]] != user
+            if size > positives:
+                train_step(user, rows[:size], positives, tables, settings, scratch)
 
 
 @serial
-def bpr_step(user: int, rows: Array, liked: int, tables: Tables, settings: Settings, scratch: Array) -> None:
-    """The first `liked` of the items in `rows` are the user's, and the rest are their negatives."""
-    vector, odds, pulls, gradient = tables.users[user], scratch[0], scratch[1], scratch[2]
+def train_step(user: int, rows: Array, positives: int, tables: BPRTables, settings: BPRSettings, work: Array) -> None:
+    """The first `positives` items in `rows` are the user's, and the rest are their negatives."""
+    vector, odds, errors, gradient = tables.users[user], work[0], work[1], work[2]
     width, size, rate, l2 = len(vector), len(rows), np.float32(settings.rate), np.float32(2 * settings.l2)
     for place in range(size):
         score, item = tables.biases[rows[place]], tables.items[rows[place]]
         for k in range(width):
             score += vector[k] * item[k]
-        odds[place], pulls[place] = np.exp(min(max(score, -_WIDEST), _WIDEST)), 0
-    share = np.float32(1 / (size - liked))
-    for place in range(liked):
+        odds[place], errors[place] = np.exp(min(max(score, -_MAX_SCORE), _MAX_SCORE)), 0
+    share = np.float32(1 / (size - positives))
+    for place in range(positives):
         total, mine = _ZERO, odds[place]
-        for other in range(index(liked), index(size)):
-            pull = share * odds[other] / (odds[other] + mine)
-            pulls[other] -= pull
-            total += pull
-        pulls[place] = total
+        for other in range(index(positives), index(size)):
+            error = share * odds[other] / (odds[other] + mine)
+            errors[other] -= error
+            total += error
+        errors[place] = total
     for k in range(width):
-        gradient[k] = -l2 * np.float32(liked) * vector[k]
+        gradient[k] = -l2 * np.float32(positives) * vector[k]
     # As under Adam, the penalty on items is shared between a pair's item and its negatives.
-    liked_decay = l2 / np.float32(1 + settings.negatives)
-    other_decay = (l2 - liked_decay) * np.float32(liked) * share
+    positive_decay = l2 / np.float32(1 + settings.negatives)
+    negative_decay = (l2 - positive_decay) * np.float32(positives) * share
     for place in range(size):
-        row, pull = rows[place], pulls[place]
-        item, decay = tables.items[row], liked_decay if place < liked else other_decay
-        tables.item_squares[row] += pull * pull
+        row, error = rows[place], errors[place]
+        item, decay = tables.items[row], positive_decay if place < positives else negative_decay
+        tables.item_squares[row] += error * error
         step = rate / np.sqrt(tables.item_squares[row])
         for k in range(width):
-            gradient[k] += pull * item[k]
-            item[k] += step * (pull * vector[k] - decay * item[k])
-        tables.biases[row] += step * pull
+            gradient[k] += error * item[k]
+            item[k] += step * (error * vector[k] - decay * item[k])
+        tables.biases[row] += step * error
     squares = _ZERO
     for place in range(size):
-        squares += pulls[place] * pulls[place]
+        squares += errors[place] * errors[place]
     tables.user_squares[user] += squares
     step = rate / np.sqrt(tables.user_squares[user])
     for k in range(width):
@@ -124,8 +129,8 @@ def bpr_step(user: int, rows: Array, liked: int, tables: Tables, settings: Setti
 
 
 @serial
-def blend(mean: Array, latest: Array, kept: float) -> float:
-    """Move a running mean, and return its squared length, which shows a divergence."""
+def update_mean(mean: Array, latest: Array, kept: float) -> float:
+    """Update a moving average, and return its squared norm, which reveals a divergence."""
     share, squares = np.float32(1 - kept), _ZERO
     for place in range(len(mean)):
         mean[place] += share * (latest[place] - mean[place])

@@ -1,4 +1,4 @@
-"""How kernels are compiled."""
+"""Numba compiles every kernel with these options, and caches it."""
 
 import functools
 from collections.abc import Callable
@@ -14,8 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning, so that divergence shows.
 _FAST_MATH = {"reassoc", "contract"}
 
-# A kernel that needs scratch space deals its rows out to this many lanes, and each lane reuses its own.
-LANES = 64
+# A kernel that needs scratch space splits its rows into this many chunks, and each chunk reuses its own.
+CHUNKS = 64
 
 # Numba checks a signed index for being negative, which can cost as much as a short loop's own work.
 index = np.uint64
@@ -28,7 +28,7 @@ def serial(function: Function) -> Function:
 
 
 def parallel(function: Function) -> Function:
-    """For fitting only: Numba's thread pool can abort under a threaded server, and does not survive a fork."""
+    """Use this for fitting only: Numba's thread pool can abort under a threaded server, and does not survive a fork."""
     kernel = _compiled(function, parallel=True)
     # Numba's cache does not tell a function's serial form from its parallel one.
     serial_form = numba.njit(nogil=True, fastmath=_FAST_MATH)(function)

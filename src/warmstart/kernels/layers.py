@@ -1,4 +1,4 @@
-"""Network layers in one pass each. Done step by step, they spend their time writing large temporary arrays."""
+"""These layers are fused into one pass each. Step by step, they spend their time writing large temporary arrays."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from warmstart.kernels.compile import index, parallel, prange, serial
 
 @parallel
 def edge_scores(centres: Array, members: Array, output: Array, rows: Array, columns: Array) -> Array:
-    """`relu(centres[rows] + members[columns]) @ output`."""
+    """Compute `relu(centres[rows] + members[columns]) @ output`."""
     result = np.empty(len(rows), centres.dtype)
     for edge in prange(len(rows)):
         centre, member, total = index(rows[edge]), index(columns[edge]), np.float32(0)
@@ -35,7 +35,7 @@ def edge_scores_gradients(
 
 @parallel
 def unit_rows(rows: Array) -> tuple[Array, Array]:
-    """The rows at unit length, and what each was multiplied by: zero for a row of zeros."""
+    """Return the rows at unit length, and what each was multiplied by, which is zero for a row of zeros."""
     result, scales = np.empty_like(rows), np.empty(len(rows), rows.dtype)
     for row in prange(len(rows)):
         total = np.float32(0)

@@ -1,17 +1,17 @@
-"""EM for one-dimensional Gaussian mixtures, one mixture per row."""
+"""EM fits a one-dimensional Gaussian mixture to each row."""
 
 import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels.compile import parallel, prange, serial
 
-# Keeps a component that owns no value from dividing by zero.
+# This keeps a component that owns no value from dividing by zero.
 _EMPTY = 1e-14
 
 
 @serial
 def _exp(x: float) -> float:
-    """For x up to zero, to about twelve digits, and e^-50 below that. Unlike the library's, it vectorises."""
+    """Compute e^max(x, -50) for x up to zero, to about twelve digits. Unlike the library's, this vectorises."""
     y = max(x, -50.0) / 512
     z = 1 + y * (
         1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040 + y / 40320))))))
@@ -25,20 +25,20 @@ def _exp(x: float) -> float:
 def _expect(values: Array, weights: Array, means: Array, variances: Array, shares: Array, scratch: Array) -> float:
     """Fill `shares[component, value]` with the responsibilities, and return the mean log-likelihood."""
     components, width = shares.shape
-    peaks, totals = scratch[0], scratch[1]
-    peaks[:], totals[:] = -np.inf, 0
+    maxima, totals = scratch[0], scratch[1]
+    maxima[:], totals[:] = -np.inf, 0
     for k in range(components):
         offset, sharpness, mean = np.log(weights[k] / np.sqrt(2 * np.pi * variances[k])), 0.5 / variances[k], means[k]
         for i in range(width):
             shares[k, i] = offset - sharpness * (values[i] - mean) ** 2
-            peaks[i] = max(peaks[i], shares[k, i])
+            maxima[i] = max(maxima[i], shares[k, i])
     for k in range(components):
         for i in range(width):
-            shares[k, i] = _exp(shares[k, i] - peaks[i])
+            shares[k, i] = _exp(shares[k, i] - maxima[i])
             totals[i] += shares[k, i]
     likelihood, product = 0.0, 1.0
     for i in range(width):
-        likelihood += peaks[i]
+        likelihood += maxima[i]
         product *= totals[i]
         if product > 1e200:
             likelihood, product = likelihood + np.log(product), 1.0
@@ -52,14 +52,14 @@ def _expect(values: Array, weights: Array, means: Array, variances: Array, share
 @serial
 def _maximise(values: Array, shares: Array, floor: float, weights: Array, means: Array, variances: Array) -> None:
     for k in range(len(means)):
-        mass, moment, spread = _EMPTY, 0.0, 0.0
+        mass, moment, squares = _EMPTY, 0.0, 0.0
         for i in range(len(values)):
             mass += shares[k, i]
             moment += shares[k, i] * values[i]
         mean = moment / mass
         for i in range(len(values)):
-            spread += shares[k, i] * (values[i] - mean) ** 2
-        weights[k], means[k], variances[k] = mass / len(values), mean, spread / mass + floor
+            squares += shares[k, i] * (values[i] - mean) ** 2
+        weights[k], means[k], variances[k] = mass / len(values), mean, squares / mass + floor
 
 
 @parallel
@@ -72,11 +72,8 @@ def fit_row_mixtures(
     mean log-likelihood moves by less than `tolerance`.
     """
     count, width = rows.shape
-    weights, means, variances = (
-        np.empty((count, components)),
-        np.empty((count, components)),
-        np.empty((count, components)),
-    )
+    shape = count, components
+    weights, means, variances = np.empty(shape), np.empty(shape), np.empty(shape)
     labels = np.empty((count, width), np.int32)
     for row in prange(count):
         values = rows[row].astype(np.float64)

@@ -1,4 +1,4 @@
-"""Drawing neighbours without replacement."""
+"""Neighbours are sampled by weight, without replacement."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def _insert(ordered: Array, size: int, value: int) -> None:
 
 @serial
 def draw_entries(indptr: Array, indices: Array, cumulative: Array, rows: Array, banned: Array, uniform: Array) -> Array:
-    """Turn each row of `uniform` into distinct entries of a sorted CSR row; -1 once that row is used up.
+    """Turn each row of `uniform` into distinct entries of a sorted CSR row, or -1 once that row is used up.
 
     Entry e has the weight `cumulative[e + 1] - cumulative[e]`, an integer so that the arithmetic is exact. The
     columns in a case's row of `banned` are never drawn. Nothing is rejected, so a hub costs no more than a leaf.

@@ -1,9 +1,9 @@
-"""How many columns the rows of binary CSR matrices share, without forming their whole product."""
+"""These kernels count the columns that rows of binary CSR matrices share, without forming their whole product."""
 
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import LANES, index, parallel, prange, serial
+from warmstart.kernels.compile import CHUNKS, index, parallel, prange, serial
 
 LEADING_BITS = 12
 
@@ -12,7 +12,7 @@ LEADING_BITS = 12
 def count_overlaps(columns: Array, owner_indptr: Array, owners: Array, counts: Array, touched: Array) -> Array:
     """Add to `counts` how many of `columns` each row has, and return the rows that have any, as a part of `touched`."""
     size = 0
-    # Without branches, since whether a row was met cannot be predicted. `touched` needs one slot to spare.
+    # The loop has no branch, since whether a row was met cannot be predicted. `touched` needs a spare slot.
     for column in columns:
         for entry in range(owner_indptr[column], owner_indptr[column + 1]):
             other = index(owners[index(entry)])
@@ -38,7 +38,7 @@ def keep_largest(candidates: Array, values: Array, columns: Array, kept: Array) 
     while above < min(len(kept), len(values)):
         level -= 1
         above += counts[level]
-    # The value's bits, then the place counted down, so that one sort of integers settles the ties too.
+    # A key is the value's bits and then its position counted down, so one sort of integers breaks the ties too.
     keys, size = np.empty(above + 1, np.int64), 0
     for place in range(len(bits)):
         keys[index(size)] = (np.int64(bits[place]) << 32) + (len(bits) - place)
@@ -61,15 +61,15 @@ def strongest_overlaps(
     count: int,
     with_self: bool,
 ) -> tuple[Array, Array]:
-    """For each row a, the `count` rows b with the largest overlap / (own_scale[a] other_scale[b] + shrink).
+    """For each row a, find the `count` rows b with the largest overlap / (own_scale[a] other_scale[b] + shrink).
 
-    `owners` is the transposed matrix. Returns the rows and those values; an empty slot has the value zero.
+    `owners` is the transposed matrix. Return the rows and those values; an empty slot has the value zero.
     """
     rows = len(indptr) - 1
     columns, values = np.zeros((rows, count), np.int32), np.zeros((rows, count), np.float32)
-    for lane in prange(LANES):
+    for chunk in prange(CHUNKS):
         counts, touched = np.zeros(rows, np.float32), np.empty(rows + 1, np.uint32)
-        for row in range(lane, rows, LANES):
+        for row in range(chunk, rows, CHUNKS):
             others = count_overlaps(indices[indptr[row] : indptr[row + 1]], owner_indptr, owners, counts, touched)
             if not with_self:
                 counts[row] = 0
@@ -86,7 +86,7 @@ def strongest_overlaps(
 def pair_overlaps(
     left_indptr: Array, left: Array, right_indptr: Array, right: Array, left_rows: Array, right_rows: Array
 ) -> Array:
-    """The overlap of each pair of sorted rows. The shorter is looked up in the longer, so a hub costs little."""
+    """Count the overlap of each pair of sorted rows. The shorter is looked up in the longer, so a hub costs little."""
     result = np.zeros(len(left_rows), np.float32)
     for pair in prange(len(left_rows)):
         short = left[left_indptr[left_rows[pair]] : left_indptr[left_rows[pair] + 1]]

@@ -1,4 +1,4 @@
-"""Products with a sparse operand or a sparse result.
+"""These products have a sparse operand or a sparse result.
 
 Each covers a table's width with the longest strips that fit, and a helper returns the first column that it left.
 """
@@ -9,11 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import LANES, index, parallel, prange, serial
+from warmstart.kernels.compile import CHUNKS, index, parallel, prange, serial
 from warmstart.kernels.strips import add_scaled, dot, load, prefetch, store
 
 Matrix: TypeAlias = tuple[Array, Array, Array]
-"""CSR's offsets, columns and values."""
+"""These are a CSR matrix's offsets, columns and values."""
 _ENTRIES_AHEAD = index(16)
 
 
@@ -44,22 +44,22 @@ def _product(result: Array, start: Array, rows: Iterable[int], matrix: Matrix, d
 
 @parallel
 def sparse_times_dense(result: Array, start: Array, indptr: Array, indices: Array, values: Array, dense: Array) -> None:
-    """`result = start + matrix @ dense`, where `start` may be one row. The thread count changes no bit."""
-    bounds = _equal_lanes(indptr)
-    for lane in prange(LANES):
-        first, last = bounds[lane], bounds[lane + 1]
+    """Set `result = start + matrix @ dense`, where `start` may be one row. The thread count changes no bit."""
+    bounds = _equal_chunks(indptr)
+    for chunk in prange(CHUNKS):
+        first, last = bounds[chunk], bounds[chunk + 1]
         _product(result, start, range(first, last), (indptr[first : last + 1], indices, values), dense)
 
 
 @serial
-def _equal_lanes(indptr: Array) -> Array:
-    """The rows at which to cut a matrix, so that each lane has as many entries."""
-    bounds = np.zeros(LANES + 1, np.int64)
-    for lane in range(1, LANES + 1):
-        row = bounds[lane - 1]
-        while row < len(indptr) - 1 and indptr[row] <= lane * np.int64(indptr[-1]) // LANES:
+def _equal_chunks(indptr: Array) -> Array:
+    """Return the rows at which to cut a matrix, so that the chunks have equal numbers of entries."""
+    bounds = np.zeros(CHUNKS + 1, np.int64)
+    for chunk in range(1, CHUNKS + 1):
+        row = bounds[chunk - 1]
+        while row < len(indptr) - 1 and indptr[row] <= chunk * np.int64(indptr[-1]) // CHUNKS:
             row += 1
-        bounds[lane] = row
+        bounds[chunk] = row
     return bounds
 
 
@@ -88,13 +88,13 @@ def _add_dots(result: Array, left: Array, right: Array, pairs: tuple[Array, Arra
 
 @parallel
 def _add_pair_dots(result: Array, left: Array, right: Array, rows: Array, columns: Array) -> None:
-    for lane in prange(LANES):
-        first, last = lane * len(rows) // LANES, (lane + 1) * len(rows) // LANES
+    for chunk in prange(CHUNKS):
+        first, last = chunk * len(rows) // CHUNKS, (chunk + 1) * len(rows) // CHUNKS
         _add_dots(result[first:last], left, right, (rows[first:last], columns[first:last]))
 
 
 def pair_dots(left: Array, right: Array, rows: Array, columns: Array) -> Array:
-    """`result[b, j] = left[rows[b]] . right[columns[b, j]]`, without gathering the vectors."""
+    """Compute `result[b, j] = left[rows[b]] . right[columns[b, j]]`, without gathering the vectors."""
     result = np.zeros(columns.shape, left.dtype)
     _add_pair_dots(result, left, right, rows, columns)
     return result
@@ -135,7 +135,7 @@ def _add_right_gradient(gradient: Array, left: Array, rows: Array, columns: Arra
 def add_pair_gradients(
     of_left: Array, of_right: Array, left: Array, right: Array, rows: Array, columns: Array, upstream: Array
 ) -> None:
-    """Those of `pair_dots`. One thread per table, because rows repeat and the order of sums must not vary."""
+    """Add the gradients of `pair_dots`. Each table has one thread, as rows repeat and sums must keep their order."""
     for side in prange(2):
         if side == 0:
             _add_left_gradient(of_left, right, rows, columns, upstream)

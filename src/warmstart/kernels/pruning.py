@@ -1,4 +1,4 @@
-"""The sequential part of PT-GNN's neighbour sampler."""
+"""This is the sequential part of PT-GNN's neighbour sampler."""
 
 import numpy as np
 
@@ -8,13 +8,13 @@ from warmstart.kernels.compile import serial
 
 @serial
 def decide_in_turn(
-    trees: Array, vectors: Array, hidden: Array, first_layer: Array, second_layer: Array, bars: Array
+    trees: Array, vectors: Array, hidden: Array, first_layer: Array, second_layer: Array, thresholds: Array
 ) -> tuple[Array, Array]:
-    """Keep each candidate whose logit reaches its bar. One tree's candidates are adjacent, and are seen in turn.
+    """Keep each candidate whose logit reaches its threshold. One tree's candidates are adjacent, and are seen in turn.
 
     `hidden` is the policy's first layer without the state that depends on earlier decisions: the element-wise
     product of the candidate's direction with that of the mean kept so far. `first_layer` weights that product.
-    Returns the decisions and those products.
+    Return the decisions and those products.
     """
     kept, products = np.zeros(len(trees), np.bool_), np.zeros_like(vectors)
     total = np.zeros(vectors.shape[1], np.float32)
@@ -35,7 +35,7 @@ def decide_in_turn(
             for axis in range(len(total)):
                 value += product[axis] * first_layer[unit, axis]
             logit += max(value, 0.0) * second_layer[unit]
-        if logit >= bars[candidate]:
+        if logit >= thresholds[candidate]:
             kept[candidate] = True
             total += vector
     return kept, products

@@ -1,17 +1,17 @@
-"""The best columns of many rows."""
+"""These kernels select the top k columns of many rows."""
 
 import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels.compile import parallel, prange, serial
 
-# Most runs of this many scores hold no contender, which a loop without branches finds out quickly.
+# Most runs of this many scores hold nothing for the top k, which a loop without branches finds out quickly.
 RUN = 64
 
 
 @parallel
 def top_columns(scores: Array, count: int) -> Array:
-    """Each row's `count` best columns, ties to the earlier; -1 where only -inf and NaN remain."""
+    """Return each row's `count` best columns, with ties to the earlier, and -1 where only -inf and NaN remain."""
     result = np.full((len(scores), count), -1, np.int64)
     for row in prange(len(scores)):
         values, chosen = scores[row], result[row]
@@ -31,22 +31,22 @@ def top_columns(scores: Array, count: int) -> Array:
 
 @serial
 def merge_top(
-    scores: Array, rows: Array, columns: Array, ranks: Array, barred: tuple[Array, Array], best: Array, chosen: Array
+    scores: Array, rows: Array, columns: Array, ranks: Array, excluded: tuple[Array, Array], best: Array, chosen: Array
 ) -> None:
-    """Work a tile of scores into the lists `best` and `chosen`; ties go to the lower rank.
+    """Merge a tile of scores into the lists `best` and `chosen`; ties go to the lower rank.
 
-    The tile's `rows` index the lists, and the sorted CSR rows of the columns that are `barred` from each.
+    The tile's `rows` index the lists, and the sorted CSR rows of the columns that are `excluded` from each.
     """
-    indptr, indices = barred
+    indptr, indices = excluded
     last = best.shape[1] - 1
     for line in range(len(rows)):
         values, kept = best[rows[line]], chosen[rows[line]]
         own = indices[indptr[rows[line]] : indptr[rows[line] + 1]]
         for start in range(0, len(columns), RUN):
-            run, worst, contenders = scores[line, start : start + RUN], values[last], False
+            run, worst, any_enters = scores[line, start : start + RUN], values[last], False
             for place in range(len(run)):
-                contenders |= run[place] >= worst
-            if not contenders:
+                any_enters |= run[place] >= worst
+            if not any_enters:
                 continue
             for place in range(len(run)):
                 value, column = run[place], columns[start + place]

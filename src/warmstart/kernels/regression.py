@@ -1,14 +1,14 @@
-"""One small regression per row of a binary CSR matrix."""
+"""SLIM and iALS solve one small regression for each row of a binary CSR matrix."""
 
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import LANES, index, parallel, prange, serial
+from warmstart.kernels.compile import CHUNKS, index, parallel, prange, serial
 from warmstart.kernels.overlaps import count_overlaps, keep_largest
 
 TOLERANCE = 1e-3
-# Of a squared residual: beside its first value, and alone.
-_SETTLED, _NEGLIGIBLE = np.float32(1e-11), np.float32(1e-30)
+# Conjugate gradients stop at these relative and absolute tolerances on the squared residual.
+_RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = np.float32(1e-11), np.float32(1e-30)
 
 
 @parallel
@@ -21,10 +21,10 @@ def elastic_nets(
     """
     rows = len(indptr) - 1
     columns, values = np.zeros((rows, count), np.int32), np.zeros((rows, count), np.float32)
-    for lane in prange(LANES):
+    for chunk in prange(CHUNKS):
         counts, touched = np.zeros(rows, np.float32), np.empty(rows + 1, np.uint32)
         residual = np.zeros(len(owner_indptr) - 1, np.float32)
-        for row in range(lane, rows, LANES):
+        for row in range(chunk, rows, CHUNKS):
             target = indices[indptr[row] : indptr[row + 1]]
             others = count_overlaps(target, owner_indptr, owners, counts, touched)
             counts[row] = 0
@@ -34,39 +34,39 @@ def elastic_nets(
             counts[others] = 0
             residual[:] = 0
             residual[target] = 1
-            weights = _descend(indptr, indices, candidates, residual, l1, l2, sweeps)
+            weights = _coordinate_descent(indptr, indices, candidates, residual, l1, l2, sweeps)
             keep_largest(candidates, weights, columns[row], values[row])
     return columns, values
 
 
 @serial
-def _descend(
+def _coordinate_descent(
     indptr: Array, indices: Array, candidates: Array, residual: Array, l1: float, l2: float, sweeps: int
 ) -> Array:
-    """Coordinate descent. Weights at zero are visited only in the first sweep, and when the rest have settled."""
+    """Run coordinate descent. Zero weights are visited only in the first sweep, and when the rest have converged."""
     weights = np.zeros(len(candidates), np.float32)
-    everything = True
+    full_sweep = True
     for _ in range(sweeps):
         moved = largest = 0.0
         for place in range(len(candidates)):
             old = weights[place]
-            if not (everything or old):
+            if not (full_sweep or old):
                 continue
             feature = indices[indptr[candidates[place]] : indptr[candidates[place] + 1]]
-            agreement = np.float32(0)
+            correlation = np.float32(0)
             for column in feature:
-                agreement += residual[column]
-            new = max(0.0, agreement + old * len(feature) - l1) / (len(feature) + l2)
+                correlation += residual[column]
+            new = max(0.0, correlation + old * len(feature) - l1) / (len(feature) + l2)
             if new != old:
                 step = np.float32(new - old)
                 for column in feature:
                     residual[column] -= step
                 weights[place] = new
             moved, largest = max(moved, abs(new - old)), max(largest, new)
-        settled = moved <= TOLERANCE * largest
-        if settled and everything:
+        converged = moved <= TOLERANCE * largest
+        if converged and full_sweep:
             break
-        everything = settled
+        full_sweep = converged
     return weights
 
 
@@ -79,9 +79,9 @@ def improve_ridges(
     F is the factors that the row selects. With as many steps as there are columns, the solution is exact.
     """
     weight, width = np.float32(confidence), factors.shape[1]
-    for lane in prange(LANES):
+    for chunk in prange(CHUNKS):
         residual, direction, product = np.empty((3, width), np.float32)
-        for row in range(lane, len(indptr) - 1, LANES):
+        for row in range(chunk, len(indptr) - 1, CHUNKS):
             chosen, solution = indices[indptr[row] : indptr[row + 1]], solutions[row]
             if not len(chosen):
                 solution[:] = 0
@@ -91,9 +91,9 @@ def improve_ridges(
             for k in range(width):
                 residual[k] = direction[k] = -product[k]
                 size += product[k] * product[k]
-            settled = size * _SETTLED + _NEGLIGIBLE
+            tolerance = size * _RELATIVE_TOLERANCE + _ABSOLUTE_TOLERANCE
             for _ in range(steps):
-                if size <= settled:
+                if size <= tolerance:
                     break
                 _times_system(factors, chosen, weight, np.float32(0), direction, product)
                 curvature, before, size = np.float32(0), size, np.float32(0)
@@ -104,20 +104,20 @@ def improve_ridges(
                     solution[k] += step * direction[k]
                     residual[k] -= step * product[k]
                     size += residual[k] * residual[k]
-                turn = size / before
+                beta = size / before
                 for k in range(width):
-                    direction[k] = residual[k] + turn * direction[k]
+                    direction[k] = residual[k] + beta * direction[k]
 
 
 @serial
 def _times_system(
     factors: Array, chosen: Array, weight: np.float32, offset: np.float32, vector: Array, product: Array
 ) -> None:
-    """`product` = (I + weight F'F) vector + offset F'1."""
+    """Set `product` = (I + weight F'F) vector + offset F'1."""
     width = len(vector)
     for k in range(width):
         product[k] = vector[k]
-    # Four rows a pass, so that one's sum need not wait for another's.
+    # Each pass takes four rows, so that one row's sum need not wait for another's.
     last, zero = len(chosen) - 1, np.float32(0)
     for start in range(0, len(chosen), 4):
         p, q = index(chosen[start]), index(chosen[min(start + 1, last)])

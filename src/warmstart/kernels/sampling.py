@@ -1,11 +1,11 @@
-"""Drawing what a row lacks."""
+"""Negative sampling draws the columns that a row lacks."""
 
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import LANES, index, parallel, prange, serial
+from warmstart.kernels.compile import CHUNKS, index, parallel, prange, serial
 
-# So few columns are quicker to scan with vector instructions than to bisect.
+# Up to this many columns are quicker to scan with vector instructions than to bisect.
 SCANNED = 64
 
 
@@ -32,7 +32,7 @@ def _fill_absent(result: Array, present: Array, width: int, uniform: Array) -> N
 
 @parallel
 def absent_columns(indptr: Array, indices: Array, width: int, rows: Array, uniform: Array) -> Array:
-    """Turn each number in [0, 1) into a column that its sorted CSR row lacks, uniformly; -1 for a full row."""
+    """Turn each number in [0, 1) into a column that its sorted CSR row lacks, uniformly. A full row gets -1."""
     result = np.empty(uniform.shape, np.int64)
     for case in prange(len(rows)):
         _fill_absent(result[case], indices[indptr[rows[case]] : indptr[rows[case] + 1]], width, uniform[case])
@@ -45,12 +45,12 @@ def social_columns(
 ) -> tuple[Array, Array]:
     """For each entry, draw one column that only its row's friends have, then columns that none of them has.
 
-    Returns those columns, -1 where there is none to draw, and how many friends have the first.
+    Return those columns, -1 where there is none to draw, and how many friends have the first.
     """
-    result, holders = np.full(uniform.shape, -1, np.int64), np.zeros(len(uniform), np.float32)
-    for lane in prange(LANES):
+    result, friend_counts = np.full(uniform.shape, -1, np.int64), np.zeros(len(uniform), np.float32)
+    for chunk in prange(CHUNKS):
         counts, touched = np.zeros(width, np.int32), np.empty(width, np.int64)
-        for row in range(lane, len(indptr) - 1, LANES):
+        for row in range(chunk, len(indptr) - 1, CHUNKS):
             own = size = indptr[row + 1] - indptr[row]
             touched[:own] = indices[indptr[row] : indptr[row + 1]]
             counts[touched[:own]] = 1
@@ -64,7 +64,7 @@ def social_columns(
             for entry in range(indptr[row], indptr[row + 1]):
                 if size > own:
                     result[entry, 0] = touched[own + int(uniform[entry, 0] * (size - own))]
-                    holders[entry] = counts[result[entry, 0]]
+                    friend_counts[entry] = counts[result[entry, 0]]
                 _fill_absent(result[entry, 1:], present, width, uniform[entry, 1:])
             counts[present] = 0
-    return result, holders
+    return result, friend_counts

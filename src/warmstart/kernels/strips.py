@@ -1,4 +1,4 @@
-"""A strip is some consecutive values of a table's row, held in vector registers.
+"""A strip is some consecutive values of a table's row, held in SIMD registers (as in strip mining).
 
 Numba vectorises a loop over a row, but keeps a running sum in memory and checks at each row whether the arrays overlap.
 For rows as short as ours that takes longer than the arithmetic.
@@ -42,7 +42,7 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any, strip: _Strip)
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, table: Any, row: Any, column: Any, length: Any) -> Any:
-    """`length` is a constant."""
+    """`length` must be a compile-time constant."""
     if table.layout != "C":
         return None
     strip = _Strip(table.dtype, length.literal_value)
@@ -67,7 +67,7 @@ def store(_: Any, table: Any, row: Any, column: Any, strip: Any) -> Any:
 
 @intrinsic
 def add_scaled(_: Any, total: Any, factor: Any, strip: Any) -> Any:
-    """`total + factor * strip`."""
+    """Compute `total + factor * strip`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         blank = ir.Constant(values[2].type, ir.Undefined)
@@ -91,7 +91,7 @@ def dot(_: Any, one: Any, other: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def prefetch(_: Any, table: Any, row: Any, column: Any, length: Any) -> Any:
-    """Start to bring into the cache what `load` will want. Otherwise a large table makes each row wait for memory."""
+    """Start to bring a strip into the cache. Otherwise a large table makes each row wait for memory."""
     strip = _Strip(table.dtype, length.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:

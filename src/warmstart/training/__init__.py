@@ -1,1 +1,1 @@
-"""The trainer and its parts. Only `run` and `validation` can be imported without torch."""
+"""This is the trainer with its parts. `run`, `checkpoints`, `validation`, `progress` and `graphs` need no torch."""

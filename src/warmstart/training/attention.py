@@ -1,4 +1,4 @@
-"""Attention over each node's neighbours, for a whole graph at once."""
+"""Attention over each node's neighbours is computed for a whole graph at once."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ HIDDEN_WIDTH = 16
 
 
 class Edges:
-    """The entries of a sorted binary matrix, whose rows are centres and whose columns are their members."""
+    """Edges are the entries of a sorted binary matrix. Its rows are centres, and its columns their members."""
 
     def __init__(self, matrix: Sparse, device: torch.device) -> None:
         self.matrix, self.transposed = matrix, matrix.T.tocsr()
@@ -26,26 +26,26 @@ class Edges:
         self.members = torch.from_numpy(matrix.indices.astype(np.int64)).to(device)
 
     def find(self, centres: Tensor, members: Tensor) -> Tensor:
-        """The positions of edges that exist."""
+        """Return the positions of these edges, which must exist."""
         width = self.matrix.shape[1]
         return torch.searchsorted(self.centres * width + self.members, centres * width + members)
 
     def scores(self, centres: Tensor, members: Tensor, output: Tensor) -> Tensor:
-        """For each edge, `relu(centre + member) @ output`."""
+        """For each edge, compute `relu(centre + member) @ output`."""
         if output.device.type != "cpu":
             return (centres[self.centres] + members[self.members]).relu() @ output
         scores: Tensor = _EdgeScores.apply(centres, members, output, self.centres, self.members)  # type: ignore[no-untyped-call]
         return scores
 
     def softmax(self, scores: Tensor) -> Tensor:
-        """Weights that sum to one over each centre's edges."""
+        """Return weights that sum to one over each centre's edges."""
         zeros = scores.new_zeros(self.matrix.shape[0])
-        peaks = zeros.scatter_reduce(0, self.centres, scores.detach(), "amax", include_self=False)
-        raised = (scores - peaks.index_select(0, self.centres)).exp()
-        return raised / zeros.index_add(0, self.centres, raised).index_select(0, self.centres)
+        maxima = zeros.scatter_reduce(0, self.centres, scores.detach(), "amax", include_self=False)
+        exponents = (scores - maxima.index_select(0, self.centres)).exp()
+        return exponents / zeros.index_add(0, self.centres, exponents).index_select(0, self.centres)
 
     def weighted_sums(self, weights: Tensor, vectors: Tensor) -> Tensor:
-        """Each centre's weighted sum of its members' vectors; zero where it has none."""
+        """Return each centre's weighted sum of its members' vectors, which is zero where it has none."""
         if vectors.device.type == "cpu":
             sums: Tensor = _WeightedSums.apply(weights, vectors, self)  # type: ignore[no-untyped-call]
             return sums
@@ -80,7 +80,7 @@ class _WeightedSums(torch.autograd.Function):
 
 
 class Attention(torch.nn.Module):
-    """A two-layer network over (member; centre). Its first layer is split, to run once a node and not once an edge."""
+    """Two layers score (member; centre). The first is split, so that it runs once a node and not once an edge."""
 
     def __init__(self, width: int, rng: np.random.Generator) -> None:
         super().__init__()
@@ -94,6 +94,6 @@ class Attention(torch.nn.Module):
         return edges.softmax(edges.scores(self.centre(centres), self.member(members), self.output.weight[:, 0]))
 
     def paired_scores(self, centres: Tensor, members: Tensor) -> Tensor:
-        """The score of one member for each centre, as a column."""
+        """Return the score of one member for each centre, as a column."""
         scores: Tensor = self.output((self.centre(centres) + self.member(members)).relu())
         return scores

@@ -1,4 +1,4 @@
-"""Snapshots from which a killed fit goes on to the very model that it would have made."""
+"""A killed fit resumes from its checkpoints, and ends with exactly the model that it would have made."""
 
 import time
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from warmstart.version import __version__
 
 SUFFIX = ".checkpoint"
 SAVE_SECONDS = 30.0
-# So that saving takes a small share of the time, however large the model.
+# Training runs this many times as long as a save took, so that saving stays cheap however large the model.
 WORK_PER_SAVE = 20
 
 
@@ -38,7 +38,7 @@ class Checkpoints:
                 )
 
     def next_stage(self) -> str:
-        """A name for the next stage's snapshot."""
+        """Return the name of the next stage's checkpoint."""
         self._stages += 1
         return f"stage {self._stages}"
 

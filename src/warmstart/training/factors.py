@@ -1,4 +1,4 @@
-"""The network behind every model that scores by a dot product."""
+"""Every model that scores by a dot product builds on this network."""
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from warmstart.training.sampling import PairBatch
 
 
 class Factors(torch.nn.Module):
-    """A table of user vectors and one of item vectors. Subclasses transform them in `encode`."""
+    """The parameters are a user and an item embedding table. Subclasses transform them in `encode`."""
 
     def __init__(self, users: Array, items: Array, loss: str, l2: float) -> None:
         super().__init__()
@@ -21,7 +21,7 @@ class Factors(torch.nn.Module):
         self._l2 = l2
 
     def encode(self) -> tuple[Tensor, Tensor]:
-        """The user and item vectors whose dot products are the scores."""
+        """Return the user and item vectors whose dot products are the scores."""
         return self.users, self.items
 
     def forward(self, batch: PairBatch) -> Tensor:
@@ -34,12 +34,12 @@ class Factors(torch.nn.Module):
         return self._loss(scores, batch.has_negatives) + self.penalty(batch)
 
     def penalty(self, batch: PairBatch) -> Tensor:
-        """L2 on the rows of the tables that the batch touched."""
+        """Return the L2 penalty on the embeddings that the batch touched."""
         norms = squared_rows(self.users, batch.users) + squared_rows(self.items, batch.items) / batch.items.shape[1]
         return self._l2 * norms / len(batch.users)
 
     def nodes(self) -> Tensor:
-        """Both tables as one, users first."""
+        """Return both tables as one, with the users first."""
         return torch.cat([self.users, self.items])
 
     def split(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,7 +53,7 @@ class Factors(torch.nn.Module):
 
 
 class BiasedFactors(Factors):
-    """Adds a bias per item, as one more coordinate on which every user has a 1."""
+    """Each item has a bias, which is one more coordinate on which every user has a 1."""
 
     def __init__(self, users: Array, items: Array, loss: str, l2: float) -> None:
         super().__init__(users, items, loss, l2)
@@ -64,6 +64,6 @@ class BiasedFactors(Factors):
         return torch.cat([self.users, ones], dim=1), torch.cat([self.items, self.bias], dim=1)
 
     def scores(self, batch: PairBatch) -> Tensor:
-        """The bias apart, since rows of an odd width straddle cache lines."""
+        """The bias is added separately, since rows of an odd width straddle cache lines."""
         biases = gather(self.bias.view(-1), batch.items)
         return pair_scores(self.users, self.items, batch.users, batch.items) + biases

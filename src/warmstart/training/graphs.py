@@ -1,4 +1,4 @@
-"""Graphs derived from the training data."""
+"""These graphs are derived from the training data."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,7 +8,7 @@ from warmstart.kernels.overlaps import pair_overlaps, strongest_overlaps
 
 
 def user_item_graph(interactions: Sparse, friends: Sparse | None = None) -> Sparse:
-    """Users then items as one set of nodes, normalised symmetrically, without self-loops."""
+    """Return the symmetrically normalised adjacency of the users and then the items, without self-loops."""
     return normalise_symmetrically(sp.block_array([[friends, interactions], [interactions.T, None]], format="csr"))
 
 
@@ -23,7 +23,7 @@ def nearest_rows(
 
 
 def masked_product(left: Sparse, right: Sparse, mask: Sparse) -> Sparse:
-    """`(left @ right) * mask` for binary matrices, computed only where the mask has entries."""
+    """Compute `(left @ right) * mask` for binary matrices, only where the mask has entries."""
     left, right, mask = left.tocsr().sorted_indices(), right.T.tocsr().sorted_indices(), mask.tocsr()
     values = pair_overlaps(left.indptr, left.indices, right.indptr, right.indices, row_numbers(mask), mask.indices)
     return sp.csr_array((values, mask.indices, mask.indptr), shape=mask.shape)

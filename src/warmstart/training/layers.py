@@ -1,4 +1,4 @@
-"""Layers that draw from a generator of their own: torch's would read and change its global one."""
+"""These layers draw from a generator of their own, since torch's layers would read and change its global one."""
 
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ from warmstart.training.operators import to_numpy
 
 
 class Dense(torch.nn.Module):
-    """An affine map, with Glorot's initial weights."""
+    """This is an affine map with Glorot's uniform initialisation."""
 
     def __init__(self, inputs: int, outputs: int, rng: np.random.Generator) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class Dropout(torch.nn.Module):
 
 
 class Perceptron(torch.nn.Module):
-    """Dense layers of the given widths, with a ReLU before each."""
+    """This multilayer perceptron has a ReLU and dropout before each of its layers."""
 
     def __init__(self, widths: list[int], rng: np.random.Generator, dropout: float = 0.0) -> None:
         super().__init__()

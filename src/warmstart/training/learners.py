@@ -1,4 +1,4 @@
-"""What the trainer trains: something that runs an epoch, and whose state is plain arrays."""
+"""A learner is a model with its optimiser. It runs one epoch at a time, and its state is plain arrays."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -23,18 +23,18 @@ class Learner(Protocol):
     def run_epoch(self, rng: np.random.Generator, when: str) -> None: ...
 
     def weights(self) -> Arrays:
-        """A copy."""
+        """Return a copy."""
 
     def set_weights(self, weights: Mapping[str, Array]) -> None: ...
 
-    def momentum(self) -> Arrays:
-        """All else that the next epoch depends on."""
+    def optimiser_state(self) -> Arrays:
+        """Return everything else that the next epoch depends on."""
 
-    def set_momentum(self, momentum: Mapping[str, Array]) -> None: ...
+    def set_optimiser_state(self, arrays: Mapping[str, Array]) -> None: ...
 
 
 class AdamLearner:
-    """For a network that maps a batch to its loss. Between epochs the network is in eval mode."""
+    """The network maps a batch to its loss. Between epochs it is in eval mode."""
 
     def __init__(self, network: torch.nn.Module, sampler: Sampler, learning_rate: float, device: torch.device) -> None:
         self._network, self._sampler, self._device = network.to(device).eval(), sampler, device
@@ -53,7 +53,7 @@ class AdamLearner:
                     loss.backward()
                     self._optimiser.step()
         self._network.eval()
-        # No loss follows the last step.
+        # No loss is computed after the last step, so the weights themselves are checked.
         if not all(weights.detach().abs().max() < LARGEST_WEIGHT for weights in self._network.parameters()):
             raise diverged(f"the weights grew without bound in {when}")
 
@@ -63,15 +63,15 @@ class AdamLearner:
     def set_weights(self, weights: Mapping[str, Array]) -> None:
         self._network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
 
-    def momentum(self) -> Arrays:
+    def optimiser_state(self) -> Arrays:
         states = self._optimiser.state_dict()["state"]
         return {
             f"{number}.{name}": to_numpy(value) for number, state in states.items() for name, value in state.items()
         }
 
-    def set_momentum(self, momentum: Mapping[str, Array]) -> None:
+    def set_optimiser_state(self, arrays: Mapping[str, Array]) -> None:
         states: dict[int, dict[str, torch.Tensor]] = {}
-        for key, array in momentum.items():
+        for key, array in arrays.items():
             number, _, name = key.partition(".")
             states.setdefault(int(number), {})[name] = torch.from_numpy(array)
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": states})

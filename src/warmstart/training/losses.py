@@ -1,4 +1,4 @@
-"""Losses over scores whose column 0 is the observed item, as means per observed pair."""
+"""Column 0 of a loss's scores is the observed item, and the loss is a mean over the observed pairs."""
 
 import torch
 from torch import Tensor
@@ -8,22 +8,22 @@ from warmstart.training.operators import unit_length, weighted_squares
 
 
 def bce(scores: Tensor, has_negatives: Tensor) -> Tensor:
-    """Binary cross-entropy on logits: the observed item is a 1 and each negative a 0."""
+    """In binary cross-entropy on logits, the observed item is a 1 and each negative a 0."""
     return (softplus(-scores[:, 0]).sum() + (softplus(scores[:, 1:]) * has_negatives).sum()) / len(scores)
 
 
 def bpr(scores: Tensor, has_negatives: Tensor) -> Tensor:
-    """Bayesian personalised ranking: the observed item should outscore each negative."""
+    """In Bayesian personalised ranking, the observed item should outscore each negative."""
     return (softplus(scores[:, 1:] - scores[:, :1]) * has_negatives).mean()
 
 
 def info_nce(anchors: Tensor, others: Tensor, partners: Tensor, temperature: float) -> Tensor:
-    """Each anchor should pick out its partner, a row of `others`, by cosine. A mean over the anchors."""
+    """Each anchor should pick out its partner, a row of `others`, by cosine. The loss is a mean over anchors."""
     return cross_entropy((unit_length(anchors) / temperature) @ unit_length(others).T, partners)
 
 
 def squared_rows(table: Tensor, rows: Tensor) -> Tensor:
-    """The squared norms of `table[rows]`, summed, without gathering the rows."""
+    """Sum the squared norms of `table[rows]`, without gathering the rows."""
     counts = torch.bincount(rows.flatten(), minlength=len(table)).to(table.dtype)
     return weighted_squares(table, counts)
 

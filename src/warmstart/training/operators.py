@@ -1,4 +1,4 @@
-"""Differentiable operators: compiled kernels on the CPU, torch's own on other devices."""
+"""These differentiable operators use compiled kernels on the CPU, and torch's own on other devices."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +17,7 @@ def to_numpy(tensor: Tensor) -> Array:
 
 
 class SparseOperator:
-    """A constant sparse matrix that multiplies dense tensors, from either side of its diagonal."""
+    """A constant sparse matrix, or its transpose, multiplies dense tensors."""
 
     def __init__(self, matrix: Sparse, device: torch.device) -> None:
         forward = matrix.astype(np.float32)
@@ -28,7 +28,7 @@ class SparseOperator:
         return _apply_linear(self.multiply, dense, transposed)
 
     def mean_of_powers(self, dense: Tensor, highest: int) -> Tensor:
-        """(I + A + ... + A^highest) dense / (highest + 1), keeping no layer for the backward pass."""
+        """Compute (I + A + ... + A^highest) dense / (highest + 1), keeping no layer for the backward pass."""
 
         def series(start: Tensor, transposed: bool) -> Tensor:
             total = start = (start / (highest + 1)).contiguous()
@@ -39,7 +39,7 @@ class SparseOperator:
         return _apply_linear(series, dense, False)
 
     def multiply(self, dense: Tensor, transposed: bool, plus: Tensor | None = None) -> Tensor:
-        """Outside autograd."""
+        """Compute the product outside autograd."""
         if self._tensors is None:
             return sparse_product(self._matrices[transposed], self._matrices[transposed].data, dense, plus)
         product: Tensor = torch.sparse.mm(self._tensors[transposed], dense)
@@ -47,7 +47,7 @@ class SparseOperator:
 
 
 def sparse_product(pattern: Sparse, values: Array, dense: Tensor, plus: Tensor | None = None) -> Tensor:
-    """On the CPU. The result is torch's own, whose rows start on cache lines where NumPy's would straddle them."""
+    """Multiply on the CPU. Torch allocates the result, since its rows start on cache lines and NumPy's would not."""
     result = dense.new_empty(pattern.shape[0], dense.shape[1])
     assert len(dense) == pattern.shape[1] and (plus is None or plus.shape == result.shape), "kernels check no bounds"
     start = dense.new_zeros(1, dense.shape[1]) if plus is None else plus
@@ -80,12 +80,12 @@ class _Linear(torch.autograd.Function):
 
 
 def gather(table: Tensor, rows: Tensor) -> Tensor:
-    """`table[rows]`, whose own gradient is summed in an order that varies between runs."""
+    """This replaces `table[rows]`, whose gradient is summed in an order that varies between runs."""
     return table.index_select(0, rows.flatten()).view(*rows.shape, *table.shape[1:])
 
 
 def pair_scores(user_vectors: Tensor, item_vectors: Tensor, users: Tensor, items: Tensor) -> Tensor:
-    """The dot product of each user's vector with each item in that user's row of `items`."""
+    """Return the dot product of each user's vector with each item in that user's row of `items`."""
     assert user_vectors.shape[1] == item_vectors.shape[1] and len(users) == len(items), "kernels check no bounds"
     if user_vectors.device.type != "cpu":
         return torch.einsum("bd,bjd->bj", user_vectors[users], item_vectors[items])
@@ -108,7 +108,7 @@ class _PairDots(torch.autograd.Function):
 
 
 def unit_length(rows: Tensor) -> Tensor:
-    """Each row at length one; a row of zeros stays so."""
+    """Scale each row to length one. A row of zeros stays zero."""
     if rows.device.type != "cpu":
         return torch.nn.functional.normalize(rows)
     result: Tensor = _UnitRows.apply(rows)  # type: ignore[no-untyped-call]
@@ -128,7 +128,7 @@ class _UnitRows(torch.autograd.Function):
 
 
 def weighted_squares(table: Tensor, weights: Tensor) -> Tensor:
-    """The rows' squared norms, weighted and summed, in one pass over the table each way."""
+    """Compute the weighted sum of the rows' squared norms, in one pass over the table each way."""
     total: Tensor = _WeightedSquares.apply(table, weights)  # type: ignore[no-untyped-call]
     return total
 

@@ -1,12 +1,10 @@
-"""A bar on standard error."""
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 @contextmanager
 def progress_bar(title: str, total: int, unit: str, enabled: bool, done: int = 0) -> Iterator[Callable[[str], None]]:
-    """Yield a function that takes one step, and shows a status."""
+    """Show a bar on standard error, and yield a function that advances it by one step and sets its status."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

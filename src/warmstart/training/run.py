@@ -1,5 +1,3 @@
-"""The circumstances of one fit, and its record."""
-
 import zlib
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,15 +13,13 @@ from warmstart.training.checkpoints import Checkpoints
 class StageReport:
     stage: str
     epochs: int
-    """How many were run."""
     best_epoch: int
-    """The one that was kept."""
     hit_cap: bool = False
     """The cap on epochs ended the stage before early stopping did."""
     validation_ndcg: float | None = None
     popularity_ndcg: float | None = None
     validation_cosine: float | None = None
-    """In place of NDCG, for a stage that learns to rebuild vectors."""
+    """This replaces NDCG in a stage that learns to reconstruct vectors."""
 
     def __str__(self) -> str:
         if self.validation_ndcg is None and self.validation_cosine is None:
@@ -38,7 +34,7 @@ class StageReport:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """NDCG@10 on one kind of query, asked for users whom training did not learn from."""
+    """NDCG@10 is measured for one kind of query, on users whom training did not learn from."""
 
     kind: str
     queries: int
@@ -59,7 +55,7 @@ class Run:
     reports: list[StageReport] = field(default_factory=list)
     """Internal. Each stage of training adds its report."""
     held_out: list[HeldOut] = field(default_factory=list)
-    """Internal. The accuracy on held-out users, where the model measures it."""
+    """Internal. A model that measures its accuracy on held-out users adds it here."""
     workers: Workers = HERE
     """Internal. Tasks run on these."""
     checkpoints: Checkpoints | None = None
@@ -67,12 +63,12 @@ class Run:
     stopping: SampledNegatives | None = None
     """Internal. Training stops on these validation items of a protocol, and sets none aside itself."""
     memory: dict[Any, Any] | None = None
-    """Internal. It holds the first stages of earlier fits on the very same data."""
+    """Internal. It holds the first stages of earlier fits on the same data."""
     streams: list[np.random.Generator] = field(default_factory=list)
     """Internal. It holds all that `rng` has given out, since a checkpoint must hold their states."""
 
     def rng(self, purpose: str) -> np.random.Generator:
-        """A random stream of its own for each purpose, so that no global state is read or changed."""
+        """Return a separate random stream for each purpose, so that no global state is read or changed."""
         stream = np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
         if self.checkpoints is not None:
             self.streams.append(stream)

@@ -1,4 +1,4 @@
-"""Training batches: observed pairs, each with items that its user lacks."""
+"""A training batch holds observed pairs, each with sampled negatives: items that its user lacks."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,11 +20,11 @@ class PairBatch(NamedTuple):
     items: Tensor
     """Column 0 is the observed item; the rest are negatives."""
     has_negatives: Tensor
-    """0 for a user who has every item, whose negatives are placeholders; otherwise 1."""
+    """This is 0 for a user who has every item, whose negatives are placeholders, and otherwise 1."""
 
 
 class PairSampler:
-    """Shuffles the pairs and redraws their negatives for every epoch.
+    """The pairs are shuffled, and their negatives drawn again, for every epoch.
 
     Negatives come from items that somebody has: the rest of a large catalogue would only dilute them.
     """
@@ -59,6 +59,6 @@ def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> Iterato
 
 
 def some_distinct(indices: Tensor, most: int, rng: np.random.Generator) -> Tensor:
-    """The distinct `indices`, or a random `most` of them."""
+    """Return the distinct `indices`, or a random `most` of them."""
     distinct: Tensor = indices.unique()
     return distinct[torch.from_numpy(rng.permutation(len(distinct))[:most]).to(distinct.device)]

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""Every model that trains in epochs uses this loop, with its early stopping and checkpoints."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
@@ -15,17 +15,17 @@ from warmstart.training.progress import progress_bar
 from warmstart.training.run import Run, StageReport
 from warmstart.training.validation import Scorer, Validation
 
-# A model first learns popularity, and can rest there, or below, for a long time before it learns tastes.
+# A model first learns popularity, and can plateau there, or below, for a long time before it personalises.
 # Until it is clearly past that level it gets more patience.
 CLEARLY_PAST_POPULARITY, EARLY_PATIENCE = 1.05, 3
-MOST_REMEMBERED = 8
+MAX_CACHED_STAGES = 8
 
-Learned = TypeVar("Learned")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Gauge:
-    """What a stage is stopped by: a validation NDCG, with popularity's beside it, or else a cosine."""
+    """The metric is a validation NDCG, with popularity's as its baseline, or else a cosine. Higher is better."""
 
     read: Callable[[], float]
     every: int = 1
@@ -38,19 +38,19 @@ class Gauge:
     def name(self) -> str:
         return "cosine" if self.popularity is None else "NDCG@10"
 
-    def leniency(self, best: float) -> float:
+    def patience_factor(self, best: float) -> float:
         is_past = self.popularity is None or best > CLEARLY_PAST_POPULARITY * self.popularity
         return 1 if is_past else self.early_patience
 
-    def note(self, report: StageReport, best: float) -> StageReport:
+    def annotate(self, report: StageReport, best: float) -> StageReport:
         if self.popularity is None:
             return replace(report, validation_cosine=best)
         return replace(report, validation_ndcg=best, popularity_ndcg=self.popularity)
 
 
 @dataclass
-class Standing:
-    """How far a stage has come."""
+class TrainingState:
+    """A checkpoint holds this, beside the weights and the optimiser's state."""
 
     epoch: int = 0
     best_epoch: int = 0
@@ -61,7 +61,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Trainer:
-    """Trains the stages of one model: against `validation` if there is one, else for a set time."""
+    """This trains the stages of one model, against `validation` if there is one, or else for `epochs`."""
 
     run: Run
     epochs: int
@@ -69,18 +69,18 @@ class Trainer:
     validation: Validation | None = None
     best_epochs: dict[str, int] = field(default_factory=dict)
     prefix: str = ""
-    """Of the stages' names, where one model trains another."""
+    """This starts the stages' names, where one model trains another."""
 
     @property
     def device(self) -> torch.device:
         return torch.device(self.run.device)
 
     def replay(self) -> "Trainer":
-        """A trainer that runs each stage for as long as validation found best, for the final fit on all the data."""
+        """Return the trainer of the pass over all the data, which runs each stage up to its best epoch."""
         return replace(self, validation=None)
 
-    def once(self, options: Hashable, learn: Callable[[], Learned]) -> Learned:
-        """A first stage, which fits that differ only in later ones share. It may depend on no other `options`."""
+    def once(self, options: Hashable, learn: Callable[[], Result]) -> Result:
+        """Share a first stage between fits that differ only in later ones. It may depend on no other `options`."""
         if (memory := self.run.memory) is None:
             return learn()
         key = options, self.prefix, self.run.seed, self.epochs, self.patience, self.validation is None
@@ -93,21 +93,9 @@ class Trainer:
             learned, reports = learn(), self.run.reports[before:]
             best_epochs = {stage: epoch for stage, epoch in self.best_epochs.items() if stage not in known}
         memory[key] = learned, reports, best_epochs
-        if len(memory) > MOST_REMEMBERED:
+        if len(memory) > MAX_CACHED_STAGES:
             del memory[next(iter(memory))]
-        return cast("Learned", learned)
-
-    def train(
-        self,
-        stage: str,
-        network: torch.nn.Module,
-        sampler: Sampler,
-        learning_rate: float,
-        scorer: Callable[[], Scorer],
-        validate_every: int = 1,
-    ) -> None:
-        """Train `network`, which maps a batch to its loss, with Adam, and leave it in eval mode at its best epoch."""
-        self.train_by(self.gauge(scorer, validate_every), stage, network, sampler, learning_rate)
+        return cast("Result", learned)
 
     def gauge(self, scorer: Callable[[], Scorer], every: int = 1) -> Gauge | None:
         """`scorer` is called at each validation, for the model as it is at that time."""
@@ -116,67 +104,67 @@ class Trainer:
         return Gauge(lambda: validation.ndcg(scorer()), every, validation.popularity_ndcg)
 
     def train_by(
-        self, gauge: Gauge | None, stage: str, network: torch.nn.Module, sampler: Sampler, learning_rate: float
+        self, gauge: Gauge | None, stage: str, network: torch.nn.Module, sampler: Sampler, rate: float
     ) -> None:
-        """As `train`, for a stage with a measure of its own."""
-        self.teach(gauge, stage, AdamLearner(network, sampler, learning_rate, self.device))
+        """Train `network`, which maps a batch to its loss, with Adam, and leave it in eval mode at its best epoch."""
+        self.teach(gauge, stage, AdamLearner(network, sampler, rate, self.device))
 
     def teach(self, gauge: Gauge | None, stage: str, learner: Learner) -> None:
         limit_torch()
         stage = self.prefix + stage
         rng = self.run.rng(f"{stage} batches")
-        replaying = gauge is None and stage in self.best_epochs
-        cap = self.best_epochs[stage] if replaying else self.epochs
-        snapshots, status = _Snapshots(self.run, learner), ""
-        now, title = snapshots.resume(), f"{stage} on all data" if replaying else stage
+        refitting = gauge is None and stage in self.best_epochs
+        max_epochs = self.best_epochs[stage] if refitting else self.epochs
+        checkpoint, status = _StageCheckpoint(self.run, learner), ""
+        state, title = checkpoint.resume(), f"{stage} on all data" if refitting else stage
 
-        with progress_bar(title, cap, "epoch", self.run.progress, now.epoch) as show:
-            while now.epoch < cap and not now.stopped:
-                now.epoch += 1
-                learner.run_epoch(rng, f"epoch {now.epoch} of {stage}")
-                if gauge is not None and (now.epoch % gauge.every == 0 or now.epoch == cap):
+        with progress_bar(title, max_epochs, "epoch", self.run.progress, state.epoch) as show:
+            while state.epoch < max_epochs and not state.stopped:
+                state.epoch += 1
+                learner.run_epoch(rng, f"epoch {state.epoch} of {stage}")
+                if gauge is not None and (state.epoch % gauge.every == 0 or state.epoch == max_epochs):
                     score = gauge.read()
-                    if now.best is None or score > now.best + gauge.least_gain:
-                        now.best, now.best_epoch, now.best_weights = score, now.epoch, learner.weights()
-                    status = f"{gauge.name} {score:.4f}, best {now.best:.4f}"
-                    now.stopped = now.epoch - now.best_epoch >= self.patience * gauge.leniency(now.best)
+                    if state.best is None or score > state.best + gauge.least_gain:
+                        state.best, state.best_epoch, state.best_weights = score, state.epoch, learner.weights()
+                    status = f"{gauge.name} {score:.4f}, best {state.best:.4f}"
+                    state.stopped = state.epoch - state.best_epoch >= self.patience * gauge.patience_factor(state.best)
                 show(status)
-                snapshots.keep(now, final=now.stopped or now.epoch == cap)
+                checkpoint.save(state, final=state.stopped or state.epoch == max_epochs)
 
-        if gauge is not None and now.best is not None:
-            learner.set_weights(now.best_weights)
-            self.best_epochs[stage] = now.best_epoch
-            self.run.reports.append(
-                gauge.note(StageReport(stage, now.epoch, now.best_epoch, not now.stopped), now.best)
-            )
-        elif not replaying:
-            self.run.reports.append(StageReport(stage, cap, cap))
+        if gauge is not None and state.best is not None:
+            learner.set_weights(state.best_weights)
+            self.best_epochs[stage] = state.best_epoch
+            report = StageReport(stage, state.epoch, state.best_epoch, not state.stopped)
+            self.run.reports.append(gauge.annotate(report, state.best))
+        elif not refitting:
+            self.run.reports.append(StageReport(stage, max_epochs, max_epochs))
 
 
-class _Snapshots:
-    """One stage's checkpoint, where the fit keeps them."""
+class _StageCheckpoint:
+    """This saves and restores one stage, and does nothing in a fit without checkpoints."""
 
     def __init__(self, run: Run, learner: Learner) -> None:
         self._checkpoints, self._streams, self._learner = run.checkpoints, list(run.streams), learner
         self._step = run.checkpoints.next_stage() if run.checkpoints else ""
 
-    def resume(self) -> Standing:
+    def resume(self) -> TrainingState:
         if self._checkpoints is None or (saved := self._checkpoints.load(self._step)) is None:
-            return Standing()
+            return TrainingState()
         notes, arrays = saved
-        for stream, state in zip(self._streams, notes.pop("streams"), strict=True):
-            stream.bit_generator.state = state
+        for stream, position in zip(self._streams, notes.pop("streams"), strict=True):
+            stream.bit_generator.state = position
         self._learner.set_weights(unnest("weights", arrays))
-        if momentum := unnest("momentum", arrays):
-            self._learner.set_momentum(momentum)
-        return Standing(**notes, best_weights=unnest("best", arrays))
+        if optimiser_state := unnest("optimiser", arrays):
+            self._learner.set_optimiser_state(optimiser_state)
+        return TrainingState(**notes, best_weights=unnest("best", arrays))
 
-    def keep(self, now: Standing, final: bool) -> None:
+    def save(self, state: TrainingState, final: bool) -> None:
         if self._checkpoints is None or not (final or self._checkpoints.is_due):
             return
-        notes: dict[str, Any] = vars(now) | {"streams": [stream.bit_generator.state for stream in self._streams]}
+        notes: dict[str, Any] = vars(state) | {"streams": [stream.bit_generator.state for stream in self._streams]}
         arrays = nest("best", notes.pop("best_weights")) | nest("weights", self._learner.weights())
-        self._checkpoints.save(self._step, notes, arrays | nest("momentum", {} if final else self._learner.momentum()))
+        optimiser_state = {} if final else self._learner.optimiser_state()
+        self._checkpoints.save(self._step, notes, arrays | nest("optimiser", optimiser_state))
 
 
 def check_device(name: str) -> None:

@@ -1,4 +1,4 @@
-"""Validation: users whom training does not see whole, on whom epochs and fold-in weights are chosen."""
+"""Epochs and fold-in weights are chosen on validation users, some of whose items are hidden from training."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -16,18 +16,18 @@ from warmstart.kernels.ranking import top_columns
 from warmstart.metrics import ndcg
 
 CUTOFF = 10
-NEWCOMER_SHARE, MOST_NEWCOMERS, MOST_KNOWN = 0.15, 500, 1500
+NEWCOMER_SHARE, MAX_NEWCOMERS, MAX_KNOWN_USERS = 0.15, 500, 1500
 # With fewer users than this, a setting would be picked by luck.
-FEWEST_USERS = 50
+MIN_USERS = 50
 
 
 class Scorer(NamedTuple):
-    """A model as validation sees it, where the last bit of a score does not matter."""
+    """Validation scores a model as `encode(queries) @ items.T`, since the last bit of a score does not matter."""
 
     encode: Callable[[QueryBatch], Array]
     items: Array
     tower: Callable[[Array, Array | None], Array] | None = None
-    """What is added to the dot products of some vectors: with every item, or with a row of items for each."""
+    """Its output is added to the vectors' dot products with every item, or with a row of items for each vector."""
 
     @classmethod
     def biased(cls, encode: Callable[[QueryBatch], Array], items: Array, biases: Array) -> Self:
@@ -40,16 +40,16 @@ class Scorer(NamedTuple):
 class Validation:
     def __init__(self, holdout: Holdout) -> None:
         self.train = holdout.train
-        self._cases = {
-            name: (QueryBatch.resolve(self.train, cases.users, cases.friends, cases.history), cases.relevant)
-            for name, cases in holdout.queries.items()
+        self._queries = {
+            name: (QueryBatch.resolve(self.train, queries.users, queries.friends, queries.history), queries.relevant)
+            for name, queries in holdout.queries.items()
         }
         self.scenarios = list(holdout.queries)
-        social = {name for name, cases in holdout.queries.items() if cases.friends.nnz}
+        social = {name for name, queries in holdout.queries.items() if queries.friends.nnz}
         # Stopping ignores the friendships, so that a model which does not train on them is not shaped by them.
         self._stopping = [name for name in holdout.queries if name not in social]
-        # The kinds of newcomer of whom there are enough to choose a setting on.
-        enough = [name for name, cases in holdout.queries.items() if name != KNOWN_USER and len(cases) >= FEWEST_USERS]
+        # A setting is chosen only on the kinds of newcomer that have enough users.
+        enough = [name for name, queries in holdout.queries.items() if name != KNOWN_USER and len(queries) >= MIN_USERS]
         self.with_friends = [name for name in enough if name in social]
         self.history_only = [name for name in enough if name not in social]
 
@@ -57,28 +57,28 @@ class Validation:
     def carve(
         data: Dataset, rng: np.random.Generator, keep: Sparse | None = None, size: float = 1.0
     ) -> "Validation | None":
-        """Set validation users aside, never hiding the pairs in `keep`. None if there are too few.
+        """Set validation users aside, never hiding the pairs in `keep`. Return None if there are too few.
 
         A `size` under one lowers the caps on their numbers, for a model that is slow to score.
         """
-        newcomers = int(min(size * MOST_NEWCOMERS, NEWCOMER_SHARE * np.count_nonzero(data.activity >= 2)))
-        holdout = hold_out(data, rng, newcomers, int(size * MOST_KNOWN), keep)
+        newcomers = int(min(size * MAX_NEWCOMERS, NEWCOMER_SHARE * np.count_nonzero(data.activity >= 2)))
+        holdout = hold_out(data, rng, newcomers, int(size * MAX_KNOWN_USERS), keep)
         hidden = np.count_nonzero(holdout.train.activity < data.activity)
-        return Validation(holdout) if hidden >= FEWEST_USERS else None
+        return Validation(holdout) if hidden >= MIN_USERS else None
 
     def ndcg(self, scorer: Scorer, scenarios: Iterable[str] | None = None) -> float:
-        """Mean NDCG over the queries of `scenarios`; by default, of those that decide when training stops."""
-        cases = [self._cases[name] for name in (self._stopping if scenarios is None else scenarios)]
-        values = [ndcg(self._best(scorer, scorer.encode(batch), batch.history), truth) for batch, truth in cases]
+        """Average NDCG over the queries of `scenarios`, by default those that decide when training stops."""
+        chosen = [self._queries[name] for name in (self._stopping if scenarios is None else scenarios)]
+        values = [ndcg(self._top_items(scorer, scorer.encode(batch), batch.history), truth) for batch, truth in chosen]
         return float(np.concatenate(values).mean())
 
-    def _best(self, scorer: Scorer, vectors: Array, barred: Sparse) -> Array:
+    def _top_items(self, scorer: Scorer, vectors: Array, excluded: Sparse) -> Array:
         popularity, step = self.train.popularity, batch_rows(self.train)
         if scorer.tower is None:
-            return Products(scorer.items, popularity > 0, popularity).best(vectors, barred, CUTOFF)[0]
+            return Products(scorer.items, popularity > 0, popularity).best(vectors, excluded, CUTOFF)[0]
         lists = []
         for start in range(0, len(vectors), step):
-            some, own = vectors[start : start + step], barred[start : start + step]
+            some, own = vectors[start : start + step], excluded[start : start + step]
             scores = some @ scorer.items.T + scorer.tower(some, None)
             scores[:, popularity == 0] = scores[row_numbers(own), own.indices] = -np.inf
             lists.append(top_columns(scores, CUTOFF))
@@ -90,15 +90,15 @@ class Validation:
 
 
 class SampledValidation(Validation):
-    """On answers that a protocol has already hidden from `train`, each among its negatives."""
+    """Each item that a protocol has already hidden from `train` is ranked among its sampled negatives."""
 
     def __init__(self, train: Dataset, sampled: SampledNegatives) -> None:
         count, self._items = len(sampled.users), sampled.items.astype(np.int64)
         friends, history = (from_pairs([], [], (count, len(side))) for side in (train.users, train.items))
-        truth = from_pairs(np.arange(count), sampled.items[:, -1], history.shape)
-        super().__init__(Holdout(train, {KNOWN_USER: HeldOutQueries(sampled.users, friends, history, truth)}))
+        relevant = from_pairs(np.arange(count), sampled.items[:, -1], history.shape)
+        super().__init__(Holdout(train, {KNOWN_USER: HeldOutQueries(sampled.users, friends, history, relevant)}))
 
-    def _best(self, scorer: Scorer, vectors: Array, barred: Sparse) -> Array:
+    def _top_items(self, scorer: Scorer, vectors: Array, excluded: Sparse) -> Array:
         tables = (np.ascontiguousarray(table, np.float32) for table in (vectors, scorer.items))
         scores = pair_dots(next(tables), next(tables), np.arange(len(vectors)), self._items)
         if scorer.tower is not None:

@@ -136,7 +136,7 @@ def test_kernels_run_where_numba_has_no_folder_for_its_cache(tmp_path):
     }
     script = (
         "import numpy as np; from warmstart.kernels import bpr, walks; one = np.arange(2, dtype=np.int32); "
-        "assert not walks.echoes.stats.cache_path; print(walks.echoes(one, one[:1], one, one[:1], 1))"
+        "f = walks.friend_adoption_rates; assert not f.stats.cache_path; print(f(one, one[:1], one, one[:1], 1))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[1.]\n"
 

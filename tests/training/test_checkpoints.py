@@ -1,4 +1,4 @@
-"""A fit that is killed goes on to the very same model."""
+"""A fit that is killed resumes, and ends with exactly the same model."""
 
 import subprocess
 import sys
@@ -23,12 +23,12 @@ def data():
     return ws.Dataset.synthetic(130, 60, items_per_user=12)
 
 
-def essence(model):
+def fingerprint(model):
     return modelfile.digest(model.fitted.model.to_arrays()), model.describe()
 
 
 def killed_after(saves, monkeypatch, *arguments, **options):
-    """The model, or None if the fit got as far as so many saves."""
+    """Return the model, or None if the fit was killed after this many saves."""
     save, done = Checkpoints.save, []
 
     def save_and_die(*arguments):
@@ -51,7 +51,7 @@ def test_killed_again_and_again_it_ends_as_if_it_never_was(data, tmp_path, monke
     while not (model := killed_after(between if kills else 1, monkeypatch, data, spec, checkpoint=tmp_path, **options)):
         kills += 1
         assert kills < 20, "it makes no progress"
-    assert kills and essence(model) == essence(ws.fit(data, spec, **options))
+    assert kills and fingerprint(model) == fingerprint(ws.fit(data, spec, **options))
     assert not list(tmp_path.iterdir())
 
 
@@ -103,4 +103,4 @@ def test_the_command_resumes_after_a_real_kill(data, tmp_path, command):
     assert not (tmp_path / "model").exists()
     command(*fit, "--checkpoint", folder)
     whole = ws.fit(ws.Dataset.load(files["interactions"], files["friends"]), quality="fast", trees=8)
-    assert essence(ws.load(tmp_path / "model")) == essence(whole) and not list(folder.glob("*.checkpoint"))
+    assert fingerprint(ws.load(tmp_path / "model")) == fingerprint(whole) and not list(folder.glob("*.checkpoint"))

@@ -152,14 +152,16 @@ def test_trees_that_spoil_the_held_out_lists_are_not_used(community, monkeypatch
         return trees
 
     monkeypatch.setattr("warmstart.models.ranker.training.scorer.train_lambdamart", noisy_trees)
-    spoilt, plain = (ws.fit(community, quality="fast", without=part) for part in ("", "trees"))
-    assert len(spoilt.fitted.model.state.scorer.trees) == 20
+    spoilt = ws.fit(community, quality="fast")
+    plain, state = deepcopy(spoilt), spoilt.fitted.model.state
+    plain.fitted.model.state = replace(state, scorer=replace(state.scorer, trees=TreeEnsemble.empty()))
+    assert len(state.scorer.trees) == 20
     for query in ({"friends": FRIENDS}, {"history": ["band003"]}, {"user": "ada1"}):
         assert spoilt.recommend(**query) == plain.recommend(**query)
         assert plain.recommend(**query).basis != ["popularity"]
 
 
-def test_times_and_weights_that_are_known_for_few_pairs_cost_no_accuracy(community):
+def test_times_and_weights_that_are_known_for_few_pairs_still_give_good_lists(community):
     holdout, rng = hold_out(community, np.random.default_rng(0), 150, 100), np.random.default_rng(0)
     pairs = holdout.train.interactions
     numbers = np.where(rng.random(pairs.nnz) < 0.02, rng.uniform(1, 1e9, pairs.nnz), np.nan)
@@ -167,8 +169,7 @@ def test_times_and_weights_that_are_known_for_few_pairs_cost_no_accuracy(communi
     names = dated.fitted.model.state.scorer.scaler.names
     assert {"times.time_percentile", "weights.rating_percentile"} <= set(names)
     assert all(np.isfinite(array).all() for array in dated.fitted.model.state.index.to_arrays().values())
-    plain = ws.fit(holdout.train, quality="fast", without="trees")
-    assert (accuracy(dated, holdout) > 0.93 * accuracy(plain, holdout)).all()
+    assert (accuracy(dated, holdout) > 0.97 * best_simple(holdout)).all()
 
 
 def test_an_unknown_part_is_refused(community):

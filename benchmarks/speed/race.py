@@ -14,7 +14,7 @@ from warmstart.models.neural.sgp import stages
 from warmstart.models.registry import choose_model
 from warmstart.training.run import Run
 from warmstart.training.trainer import Trainer
-from warmstart.training.validation import Scorer, Validation
+from warmstart.training.validation import Validation, ValidationScorer
 
 VALIDATION_USERS, WIDTH = 3000, 64
 
@@ -58,7 +58,7 @@ class Track:
 
     def ndcg(self, users: np.ndarray, items: np.ndarray) -> float:
         return self.validation.ndcg(
-            Scorer(lambda batch: users[batch.users].astype(np.float32), items.astype(np.float32))
+            ValidationScorer(lambda batch: users[batch.users].astype(np.float32), items.astype(np.float32))
         )
 
     def run(self, steps: Iterable[Callable[[], tuple]], goal: float = np.inf, budget: float = np.inf) -> Curve:
@@ -75,9 +75,9 @@ class Track:
         config, curve = choice.config, Curve(goal, budget)
 
         class Timed(Trainer):
-            def gauge(self, *arguments):
-                gauge = super().gauge(*arguments)
-                return replace(gauge, read=lambda: curve.mark(gauge.read))
+            def metric(self, *arguments):
+                metric = super().metric(*arguments)
+                return replace(metric, read=lambda: curve.mark(metric.read))
 
         current = FitPass(self.train, config, Timed(Run(), config.epochs, config.patience, self.validation))
         with suppress(FinishedError):

@@ -36,7 +36,7 @@ def test_the_search_that_ends_early_finds_what_sorting_does(seed, n):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(products, "USERS", 7)
         patch.setattr(products, "ITEMS", int(rng.choice([5, 100])))
-        search = products.Products(items.astype(np.float32), eligible, popularity)
+        search = products.InnerProductSearch(items.astype(np.float32), eligible, popularity)
         chosen, _ = search.best(users.astype(np.float32), sp.csr_array(barred), n)
     for found, scores, own in zip(chosen, users @ items.T, barred, strict=True):
         order = np.lexsort((-popularity, -scores))

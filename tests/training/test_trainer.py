@@ -7,7 +7,7 @@ import torch
 
 import warmstart as ws
 from warmstart.training.run import Run
-from warmstart.training.trainer import Gauge, Trainer
+from warmstart.training.trainer import StoppingMetric, Trainer
 
 
 class Climber(torch.nn.Module):
@@ -35,7 +35,7 @@ def scripted(scores, epochs=50):
 def test_training_stops_after_its_patience_keeps_the_best_epoch_and_refits_for_that_many():
     trainer = scripted([0.2, 0.3, 0.5, 0.4, 0.5, 0.9])
     assert climb(trainer) == 3
-    assert climb(trainer.replay()) == 3
+    assert climb(trainer.for_refit()) == 3
     (report,) = trainer.run.reports
     assert (report.epochs, report.best_epoch, report.validation_ndcg, report.hit_cap) == (5, 3, 0.5, False)
 
@@ -44,11 +44,11 @@ def test_a_model_that_has_not_passed_popularity_gets_longer():
     assert climb(scripted([0.1, 0.05, 0.05, 0.05, 0.05, 0.3, 0.2, 0.2])) == 6
 
 
-@pytest.mark.parametrize(("least_gain", "kept"), [(0.0, 4), (0.01, 2)])
-def test_a_rise_under_min_delta_does_not_keep_a_stage_going(least_gain, kept):
+@pytest.mark.parametrize(("min_delta", "kept"), [(0.0, 4), (0.01, 2)])
+def test_a_rise_under_min_delta_does_not_keep_a_stage_going(min_delta, kept):
     network, scores = Climber(), iter([0.2, 0.3, 0.301, 0.302, 0.1, 0.1])
-    gauge = Gauge(lambda: next(scores), least_gain=least_gain)
-    scripted([]).train_by(gauge, "stage", network, SimpleNamespace(epoch=lambda *_: [None]), 1.0)
+    metric = StoppingMetric(lambda: next(scores), min_delta=min_delta)
+    scripted([]).train(metric, "stage", network, SimpleNamespace(epoch=lambda *_: [None]), 1.0)
     assert round(network.weight.item()) == kept
 
 

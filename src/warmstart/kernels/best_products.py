@@ -11,7 +11,7 @@ USERS, ITEMS = 256, 512
 SLACK = 1.001
 
 
-class Products:
+class InnerProductSearch:
     def __init__(self, items: Array, eligible: Array, popularity: Array) -> None:
         """Popular items come first, to raise the threshold at once, and then the rest by length.
 

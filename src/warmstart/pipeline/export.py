@@ -25,7 +25,7 @@ from warmstart.query import DEFAULT_LENGTH, Query
 from warmstart.text import inert
 
 if TYPE_CHECKING:
-    from warmstart.kernels.best_products import Products
+    from warmstart.kernels.best_products import InnerProductSearch
 
 _TEXT = pa.large_string()
 COLUMNS = {"user": _TEXT, "rank": pa.int32(), "item": _TEXT, "score": pa.float32(), "title": _TEXT, "basis": _TEXT}
@@ -111,16 +111,16 @@ class _Lists:
         )
 
     @cached_property
-    def products(self) -> "Products | None":
+    def products(self) -> "InnerProductSearch | None":
         """Where the scores of known users are nothing but products."""
         state, view = self.pipeline.state, self._view
         factors = view.model.user_item_vectors()
         if factors is None or self.query.diversity or view.now.catalogue.untrained.any():
             return None
-        from warmstart.kernels.best_products import Products
+        from warmstart.kernels.best_products import InnerProductSearch
 
         eligible = resolve(self.query, view).eligible & (view.now.support.fitted >= MIN_COOCCURRENCE)
-        return Products(factors[1], eligible, state.data.popularity)
+        return InnerProductSearch(factors[1], eligible, state.data.popularity)
 
     @cached_property
     def _view(self) -> View:

@@ -79,7 +79,7 @@ class _WeightedSums(torch.autograd.Function):
         return torch.from_numpy(of_weights), of_vectors, None
 
 
-class Attention(torch.nn.Module):
+class NeighbourAttention(torch.nn.Module):
     """Two layers score (member; centre). The first is split, so that it runs once a node and not once an edge."""
 
     def __init__(self, width: int, rng: np.random.Generator) -> None:

@@ -58,7 +58,7 @@ def shuffled_batches(count: int, size: int, rng: np.random.Generator) -> Iterato
     return (np.sort(order[start : start + size]) for start in range(0, count, size))
 
 
-def some_distinct(indices: Tensor, most: int, rng: np.random.Generator) -> Tensor:
+def sample_distinct(indices: Tensor, most: int, rng: np.random.Generator) -> Tensor:
     """Return the distinct `indices`, or a random `most` of them."""
     distinct: Tensor = indices.unique()
     return distinct[torch.from_numpy(rng.permutation(len(distinct))[:most]).to(distinct.device)]

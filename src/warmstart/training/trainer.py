@@ -13,7 +13,7 @@ from warmstart.errors import WarmstartError
 from warmstart.training.learners import AdamLearner, Learner, Sampler
 from warmstart.training.progress import progress_bar
 from warmstart.training.run import Run, StageReport
-from warmstart.training.validation import Scorer, Validation
+from warmstart.training.validation import Validation, ValidationScorer
 
 # A model first learns popularity, and can plateau there, or below, for a long time before it personalises.
 # Until it is clearly past that level it gets more patience.
@@ -24,13 +24,13 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Gauge:
+class StoppingMetric:
     """The metric is a validation NDCG, with popularity's as its baseline, or else a cosine. Higher is better."""
 
     read: Callable[[], float]
     every: int = 1
     popularity: float | None = None
-    least_gain: float = 0.0
+    min_delta: float = 0.0
     """A smaller rise does not count as better."""
     early_patience: float = EARLY_PATIENCE
 
@@ -75,11 +75,11 @@ class Trainer:
     def device(self) -> torch.device:
         return torch.device(self.run.device)
 
-    def replay(self) -> "Trainer":
+    def for_refit(self) -> "Trainer":
         """Return the trainer of the pass over all the data, which runs each stage up to its best epoch."""
         return replace(self, validation=None)
 
-    def once(self, options: Hashable, learn: Callable[[], Result]) -> Result:
+    def cached(self, options: Hashable, learn: Callable[[], Result]) -> Result:
         """Share a first stage between fits that differ only in later ones. It may depend on no other `options`."""
         if (memory := self.run.memory) is None:
             return learn()
@@ -97,23 +97,23 @@ class Trainer:
             del memory[next(iter(memory))]
         return cast("Result", learned)
 
-    def gauge(self, scorer: Callable[[], Scorer], every: int = 1) -> Gauge | None:
+    def metric(self, scorer: Callable[[], ValidationScorer], every: int = 1) -> StoppingMetric | None:
         """`scorer` is called at each validation, for the model as it is at that time."""
         if (validation := self.validation) is None:
             return None
-        return Gauge(lambda: validation.ndcg(scorer()), every, validation.popularity_ndcg)
+        return StoppingMetric(lambda: validation.ndcg(scorer()), every, validation.popularity_ndcg)
 
-    def train_by(
-        self, gauge: Gauge | None, stage: str, network: torch.nn.Module, sampler: Sampler, rate: float
+    def train(
+        self, metric: StoppingMetric | None, stage: str, network: torch.nn.Module, sampler: Sampler, rate: float
     ) -> None:
         """Train `network`, which maps a batch to its loss, with Adam, and leave it in eval mode at its best epoch."""
-        self.teach(gauge, stage, AdamLearner(network, sampler, rate, self.device))
+        self.train_learner(metric, stage, AdamLearner(network, sampler, rate, self.device))
 
-    def teach(self, gauge: Gauge | None, stage: str, learner: Learner) -> None:
+    def train_learner(self, metric: StoppingMetric | None, stage: str, learner: Learner) -> None:
         limit_torch()
         stage = self.prefix + stage
         rng = self.run.rng(f"{stage} batches")
-        refitting = gauge is None and stage in self.best_epochs
+        refitting = metric is None and stage in self.best_epochs
         max_epochs = self.best_epochs[stage] if refitting else self.epochs
         checkpoint, status = _StageCheckpoint(self.run, learner), ""
         state, title = checkpoint.resume(), f"{stage} on all data" if refitting else stage
@@ -122,20 +122,20 @@ class Trainer:
             while state.epoch < max_epochs and not state.stopped:
                 state.epoch += 1
                 learner.run_epoch(rng, f"epoch {state.epoch} of {stage}")
-                if gauge is not None and (state.epoch % gauge.every == 0 or state.epoch == max_epochs):
-                    score = gauge.read()
-                    if state.best is None or score > state.best + gauge.least_gain:
+                if metric is not None and (state.epoch % metric.every == 0 or state.epoch == max_epochs):
+                    score = metric.read()
+                    if state.best is None or score > state.best + metric.min_delta:
                         state.best, state.best_epoch, state.best_weights = score, state.epoch, learner.weights()
-                    status = f"{gauge.name} {score:.4f}, best {state.best:.4f}"
-                    state.stopped = state.epoch - state.best_epoch >= self.patience * gauge.patience_factor(state.best)
+                    status = f"{metric.name} {score:.4f}, best {state.best:.4f}"
+                    state.stopped = state.epoch - state.best_epoch >= self.patience * metric.patience_factor(state.best)
                 show(status)
                 checkpoint.save(state, final=state.stopped or state.epoch == max_epochs)
 
-        if gauge is not None and state.best is not None:
+        if metric is not None and state.best is not None:
             learner.set_weights(state.best_weights)
             self.best_epochs[stage] = state.best_epoch
             report = StageReport(stage, state.epoch, state.best_epoch, not state.stopped)
-            self.run.reports.append(gauge.annotate(report, state.best))
+            self.run.reports.append(metric.annotate(report, state.best))
         elif not refitting:
             self.run.reports.append(StageReport(stage, max_epochs, max_epochs))
 

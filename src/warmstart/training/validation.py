@@ -10,7 +10,7 @@ from warmstart.arrays import Array, Sparse, from_pairs, row_numbers
 from warmstart.data.batch import QueryBatch, batch_rows
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import KNOWN_USER, HeldOutQueries, Holdout, SampledNegatives, hold_out
-from warmstart.kernels.best_products import Products
+from warmstart.kernels.best_products import InnerProductSearch
 from warmstart.kernels.products import pair_dots
 from warmstart.kernels.ranking import top_columns
 from warmstart.metrics import ndcg
@@ -21,7 +21,7 @@ NEWCOMER_SHARE, MAX_NEWCOMERS, MAX_KNOWN_USERS = 0.15, 500, 1500
 MIN_USERS = 50
 
 
-class Scorer(NamedTuple):
+class ValidationScorer(NamedTuple):
     """Validation scores a model as `encode(queries) @ items.T`, since the last bit of a score does not matter."""
 
     encode: Callable[[QueryBatch], Array]
@@ -54,7 +54,7 @@ class Validation:
         self.history_only = [name for name in enough if name not in social]
 
     @staticmethod
-    def carve(
+    def split(
         data: Dataset, rng: np.random.Generator, keep: Sparse | None = None, size: float = 1.0
     ) -> "Validation | None":
         """Set validation users aside, never hiding the pairs in `keep`. Return None if there are too few.
@@ -66,16 +66,16 @@ class Validation:
         hidden = np.count_nonzero(holdout.train.activity < data.activity)
         return Validation(holdout) if hidden >= MIN_USERS else None
 
-    def ndcg(self, scorer: Scorer, scenarios: Iterable[str] | None = None) -> float:
+    def ndcg(self, scorer: ValidationScorer, scenarios: Iterable[str] | None = None) -> float:
         """Average NDCG over the queries of `scenarios`, by default those that decide when training stops."""
         chosen = [self._queries[name] for name in (self._stopping if scenarios is None else scenarios)]
         values = [ndcg(self._top_items(scorer, scorer.encode(batch), batch.history), truth) for batch, truth in chosen]
         return float(np.concatenate(values).mean())
 
-    def _top_items(self, scorer: Scorer, vectors: Array, excluded: Sparse) -> Array:
+    def _top_items(self, scorer: ValidationScorer, vectors: Array, excluded: Sparse) -> Array:
         popularity, step = self.train.popularity, batch_rows(self.train)
         if scorer.tower is None:
-            return Products(scorer.items, popularity > 0, popularity).best(vectors, excluded, CUTOFF)[0]
+            return InnerProductSearch(scorer.items, popularity > 0, popularity).best(vectors, excluded, CUTOFF)[0]
         lists = []
         for start in range(0, len(vectors), step):
             some, own = vectors[start : start + step], excluded[start : start + step]
@@ -86,7 +86,9 @@ class Validation:
 
     @cached_property
     def popularity_ndcg(self) -> float:
-        return self.ndcg(Scorer(lambda batch: np.ones((len(batch), 1), np.float32), self.train.popularity[:, None]))
+        return self.ndcg(
+            ValidationScorer(lambda batch: np.ones((len(batch), 1), np.float32), self.train.popularity[:, None])
+        )
 
 
 class SampledValidation(Validation):
@@ -98,7 +100,7 @@ class SampledValidation(Validation):
         relevant = from_pairs(np.arange(count), sampled.items[:, -1], history.shape)
         super().__init__(Holdout(train, {KNOWN_USER: HeldOutQueries(sampled.users, friends, history, relevant)}))
 
-    def _top_items(self, scorer: Scorer, vectors: Array, excluded: Sparse) -> Array:
+    def _top_items(self, scorer: ValidationScorer, vectors: Array, excluded: Sparse) -> Array:
         tables = (np.ascontiguousarray(table, np.float32) for table in (vectors, scorer.items))
         scores = pair_dots(next(tables), next(tables), np.arange(len(vectors)), self._items)
         if scorer.tower is not None:

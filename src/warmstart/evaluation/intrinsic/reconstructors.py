@@ -18,7 +18,7 @@ from warmstart.models.neural.ptgnn.objective import objective
 from warmstart.models.neural.ptgnn.pretraining import PretextTask, Pretraining
 from warmstart.training.operators import to_numpy
 from warmstart.training.run import Run
-from warmstart.training.trainer import Gauge, Trainer
+from warmstart.training.trainer import StoppingMetric, Trainer
 
 MOST_ANCHORS = 1000
 
@@ -59,10 +59,12 @@ class Reconstructor:
             Pretraining(network, task, held_out, config, trainer).run()
             return
         # Stopping on the very measure of the test gives BPR alone its best chance.
-        gauge = Gauge(lambda: float(cosines(self.predict(split.validation), split.truth[split.validation]).mean()))
+        metric = StoppingMetric(
+            lambda: float(cosines(self.predict(split.validation), split.truth[split.validation]).mean())
+        )
         ranking = FineTuningTask(split.data, self._masking, network, None, config)
         loss = objective(network, self._run.rng("rollouts"))
-        trainer.train_by(gauge if config.patience else None, "BPR", loss, ranking, config.learning_rate)
+        trainer.train(metric if config.patience else None, "BPR", loss, ranking, config.learning_rate)
 
     def predict(self, nodes: Array) -> Array:
         vectors = self._encode(nodes)

@@ -99,7 +99,7 @@ def test_the_sampler_learns_to_drop_noise_and_beats_pruning_at_random():
     task, rng = NoisyTrees(), np.random.default_rng(1)
     net = PTGNNNetwork(config(variant="nsampler", layers=2), task.table, rng).requires_grad_(False)
     net.sampler.requires_grad_(True)
-    Trainer(Run(0), 2).train_by(None, "sampler", objective(net, rng), task, 0.03)
+    Trainer(Run(0), 2).train(None, "sampler", objective(net, rng), task, 0.03)
 
     forest, losses = task.draw(rng)
     kept, below = net.rollouts(forest)[0].kept, forest.hop(2)
@@ -168,7 +168,7 @@ def test_fine_tuning_changes_every_part(learned):
     others = [ItemEmbeddings(inputs[USERS:], data.popularity)] * learned
     ranking = FineTuningTask(data, task.masking, net, next(iter(others), None), config())
     loss = objective(net, np.random.default_rng(0), *others)
-    assert changed_by(net, lambda: Trainer(Run(0), 1).train_by(None, "", loss, ranking, 0.01)) == {
+    assert changed_by(net, lambda: Trainer(Run(0), 1).train(None, "", loss, ranking, 0.01)) == {
         *EVERYTHING,
         "projection",
     }
@@ -177,7 +177,7 @@ def test_fine_tuning_changes_every_part(learned):
 def test_the_soft_update_runs_from_frozen_to_undamped():
     undamped, task, _ = stages()
     start = undamped.table.detach().clone()
-    Trainer(Run(0), 1).train_by(None, "joint", objective(undamped, Run(0).rng("joint rollouts")), task, 0.02)
+    Trainer(Run(0), 1).train(None, "joint", objective(undamped, Run(0).rng("joint rollouts")), task, 0.02)
     ends = {}
     for share in (0, 0.25, 1):
         ends[share], _, pretraining = stages(soft_update=share)
@@ -267,7 +267,7 @@ def test_targets_whose_neighbours_have_no_other_edge_still_fit():
 
 @pytest.mark.parametrize(("noise", "wanted"), [(False, 2.0), (True, 0.7)])
 def test_validation_trusts_good_vectors_more_than_noise(community, noise, wanted):
-    validation = Validation.carve(community, np.random.default_rng(0))
+    validation = Validation.split(community, np.random.default_rng(0))
     space = ws.fit(validation.train, "mf", epochs=15, patience=0).fitted.model.space
     rng, biases = np.random.default_rng(0), 5 * np.log1p(validation.train.popularity)
 

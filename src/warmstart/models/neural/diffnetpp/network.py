@@ -6,7 +6,7 @@ from torch import Tensor
 
 from warmstart.arrays import row_sizes
 from warmstart.models.neural.embedding.fitting import FitPass
-from warmstart.training.attention import Attention, Edges
+from warmstart.training.attention import Edges, NeighbourAttention
 from warmstart.training.factors import Factors
 
 
@@ -21,7 +21,7 @@ class _DiffusionGraphs(NamedTuple):
 class _DiffusionLayer(torch.nn.Module):
     def __init__(self, width: int, rng: np.random.Generator) -> None:
         super().__init__()
-        self.influence, self.interest, self.mix, self.item_interest = (Attention(width, rng) for _ in range(4))
+        self.influence, self.interest, self.mix, self.item_interest = (NeighbourAttention(width, rng) for _ in range(4))
 
     def forward(self, graphs: _DiffusionGraphs, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         branches = self.influence(graphs.friends, users, users), self.interest(graphs.history, users, items)

@@ -12,13 +12,13 @@ from warmstart.models.neural.embedding.config import EmbeddingConfig
 from warmstart.models.neural.embedding.fold_in import Embeddings, FoldIn, FoldInWeights
 from warmstart.models.neural.embedding.tower_network import TowerFactors
 from warmstart.training.adagrad import BPRLearner
-from warmstart.training.course import passes
 from warmstart.training.factors import Factors
 from warmstart.training.learners import AdamLearner, Learner, Sampler
+from warmstart.training.passes import validate_then_refit
 from warmstart.training.run import Run
 from warmstart.training.sampling import PairSampler
 from warmstart.training.trainer import Trainer
-from warmstart.training.validation import Scorer
+from warmstart.training.validation import ValidationScorer
 
 # Scoring through a tower takes longer than an epoch of training.
 TOWER_VALIDATES_EVERY = 5
@@ -58,10 +58,10 @@ class FitPass:
             tower = model.tower() if isinstance(model, TowerFactors) else None
             return FoldIn(self.data, Embeddings(*model.vectors()), tower)
 
-        def scorer() -> Scorer:
+        def scorer() -> ValidationScorer:
             return learned().space(_initial_weights(self.config)).scorer()
 
-        self.trainer.teach(self.trainer.gauge(scorer, validate_every), stage, learner)
+        self.trainer.train_learner(self.trainer.metric(scorer, validate_every), stage, learner)
         return learned()
 
 
@@ -75,7 +75,9 @@ def fit_embeddings(
 ) -> tuple[FoldIn, FoldInWeights | None]:
     """Return the result of the last pass, on all the data, and the fold-in weights that validation chose."""
     weights = _initial_weights(config)
-    for part, trainer in passes(data, run, config.epochs, config.patience, already_learned, validation_size):
+    for part, trainer in validate_then_refit(
+        data, run, config.epochs, config.patience, already_learned, validation_size
+    ):
         fold_in = learn(FitPass(part, config, trainer))
         if weights is not None and trainer.validation is not None:
             weights = fold_in.calibrate(trainer.validation)

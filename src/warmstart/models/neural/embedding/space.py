@@ -11,7 +11,7 @@ from warmstart.data.batch import QueryBatch
 from warmstart.models.neural.embedding.tower import Tower
 
 if TYPE_CHECKING:
-    from warmstart.training.validation import Scorer
+    from warmstart.training.validation import ValidationScorer
 
 # These are the keys in a model file of the first five fields of `EmbeddingSpace`.
 _KEYS = "users", "items", "origin", "friend_pulls", "item_pulls"
@@ -51,10 +51,10 @@ class EmbeddingSpace:
         scores[:, self.untrained_items] = scores.min(axis=1, keepdims=True) - 1
         return scores
 
-    def scorer(self) -> "Scorer":
-        from warmstart.training.validation import Scorer
+    def scorer(self) -> "ValidationScorer":
+        from warmstart.training.validation import ValidationScorer
 
-        return Scorer(self.encode, self.items, None if self.tower is None else self.tower.score)
+        return ValidationScorer(self.encode, self.items, None if self.tower is None else self.tower.score)
 
     def encode(self, queries: QueryBatch) -> Array:
         known = queries.users[:, None] >= 0

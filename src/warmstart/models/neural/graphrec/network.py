@@ -6,7 +6,7 @@ from torch import Tensor
 
 from warmstart.models.neural.embedding.fitting import FitPass
 from warmstart.models.neural.embedding.tower_network import TowerFactors
-from warmstart.training.attention import Attention, Edges
+from warmstart.training.attention import Edges, NeighbourAttention
 from warmstart.training.layers import Dense, Perceptron
 from warmstart.training.operators import gather
 from warmstart.training.sampling import PairBatch
@@ -32,7 +32,7 @@ class _Aggregator(torch.nn.Module):
     def __init__(self, edges: Edges, width: int, rng: np.random.Generator) -> None:
         super().__init__()
         self._edges = edges
-        self.attention, self.join = Attention(width, rng), Dense(2 * width, width, rng)
+        self.attention, self.join = NeighbourAttention(width, rng), Dense(2 * width, width, rng)
 
     def attend(self, centres: Tensor, members: Tensor) -> _Aggregation:
         weights = self.attention.weights(self._edges, centres, members)

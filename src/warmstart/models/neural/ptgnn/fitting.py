@@ -18,11 +18,11 @@ from warmstart.models.neural.ptgnn.pretraining import PretextTask, Pretraining
 from warmstart.models.neural.ptgnn.scaling import QueryScaling, calibrate
 from warmstart.models.neural.ptgnn.teacher import train_teacher
 from warmstart.models.neural.ptgnn.thresholds import scarcity, well_observed
-from warmstart.training.course import passes
 from warmstart.training.operators import to_numpy
+from warmstart.training.passes import validate_then_refit
 from warmstart.training.run import Run
 from warmstart.training.trainer import Trainer
-from warmstart.training.validation import Scorer
+from warmstart.training.validation import ValidationScorer
 
 # Each validation query is a tree to be encoded, and together they cost more than an epoch.
 VALIDATION_SIZE, VALIDATES_EVERY = 1 / 3, 3
@@ -35,7 +35,9 @@ def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[PTGNNNetwork, Arr
         for problem in scarcity(data, config):
             warn(f"{problem} Until then, pre-training goes without them.")
         targets = well_observed(data, config)
-    for part, trainer in passes(data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE):
+    for part, trainer in validate_then_refit(
+        data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE
+    ):
         truth = train_teacher(part, config, trainer)
         masking = NeighbourMasking(NodeGraph(part, config))
         network = PTGNNNetwork(config, truth, run.rng("network"))
@@ -64,15 +66,15 @@ def _fine_tune(
             return inference.trained_items(), np.zeros(len(data.items), np.float32)
         return to_numpy(embeddings.vectors), to_numpy(embeddings.biases)
 
-    def scorer() -> Scorer:
-        return Scorer.biased(inference.users_batched, *items())
+    def scorer() -> ValidationScorer:
+        return ValidationScorer.biased(inference.users_batched, *items())
 
     if config.stages == "all":
         loss = objective(network, trainer.run.rng("fine-tuning rollouts"), *filter(None, [embeddings]))
         task = FineTuningTask(data, masking, network, embeddings, config)
-        gauge = trainer.gauge(scorer, VALIDATES_EVERY)
-        if gauge is not None and embeddings is None:
+        metric = trainer.metric(scorer, VALIDATES_EVERY)
+        if metric is not None and embeddings is None:
             # Rare items start with the longest encodings and fill every list, so NDCG is flat while the loss falls.
-            gauge = replace(gauge, early_patience=np.inf)
-        trainer.train_by(gauge, "fine-tuning", loss, task, config.learning_rate)
+            metric = replace(metric, early_patience=np.inf)
+        trainer.train(metric, "fine-tuning", loss, task, config.learning_rate)
     return items()

@@ -17,7 +17,7 @@ from warmstart.models.neural.ptgnn.objective import EpisodeLoss, Episodes, objec
 from warmstart.models.neural.ptgnn.tensors import tensor_like
 from warmstart.models.neural.ptgnn.trees import SampledTrees
 from warmstart.training.learners import Sampler
-from warmstart.training.trainer import Gauge, Trainer
+from warmstart.training.trainer import StoppingMetric, Trainer
 
 VALIDATION_SHARE, VALIDATION_EPISODES = 0.1, 512
 # The pretext task has far fewer targets than fine-tuning has pairs, and shows sooner that it has stopped improving.
@@ -50,7 +50,7 @@ class PretextTask:
         held, rest = np.split(rng.permutation(self.targets), [max(1, int(VALIDATION_SHARE * len(self.targets)))])
         return replace(self, targets=rest), replace(self, targets=held)
 
-    def gauge(self, predict: Callable[[SampledTrees], Tensor], rng: np.random.Generator) -> Gauge:
+    def metric(self, predict: Callable[[SampledTrees], Tensor], rng: np.random.Generator) -> StoppingMetric:
         """Measure the mean cosine on a fixed set of episodes, which repeat the targets where those are few."""
         targets = np.resize(rng.permutation(self.targets), VALIDATION_EPISODES)
         fixed = list(replace(self, targets=targets).epoch(rng, torch.device("cpu")))
@@ -59,7 +59,7 @@ class PretextTask:
         def cosine() -> float:
             return 1 - torch.cat([episodes.losses(predict(episodes.forest)) for episodes in fixed]).mean().item()
 
-        return Gauge(cosine)
+        return StoppingMetric(cosine)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Pretraining:
         network = self._network
         task = SoftUpdate(self._task, network, self._config.soft_update)
         loss = objective(network, self._rng("joint rollouts"))
-        self._train("joint", loss, task, network.predict, network, least_gain=MIN_JOINT_GAIN)
+        self._train("joint", loss, task, network.predict, network, min_delta=MIN_JOINT_GAIN)
 
     def _train(
         self,
@@ -129,13 +129,13 @@ class Pretraining:
         predict: Callable[[SampledTrees], Tensor],
         *trainable: torch.nn.Module | Tensor | None,
         rate: float | None = None,
-        least_gain: float = 0.0,
+        min_delta: float = 0.0,
     ) -> None:
         self._network.requires_grad_(False)
         for part in trainable:
             assert part is not None
             part.requires_grad_(True)
-        gauge = None if self._held_out is None else self._held_out.gauge(predict, self._rng("held-out episodes"))
-        gauge = gauge and replace(gauge, least_gain=least_gain)
-        self._trainer.train_by(gauge, stage, loss, task, rate or self._config.pretrain_learning_rate)
+        metric = None if self._held_out is None else self._held_out.metric(predict, self._rng("held-out episodes"))
+        metric = metric and replace(metric, min_delta=min_delta)
+        self._trainer.train(metric, stage, loss, task, rate or self._config.pretrain_learning_rate)
         self._network.requires_grad_(True)

@@ -35,12 +35,12 @@ class QueryScaling(NamedTuple):
 def calibrate(
     validation: "Validation", encode: Callable[[QueryBatch], Array], items: Array, biases: Array
 ) -> QueryScaling:
-    from warmstart.training.validation import Scorer
+    from warmstart.training.validation import ValidationScorer
 
     encoded = cache(encode)
 
     def ndcg(scaling: QueryScaling) -> float:
-        scorer = Scorer.biased(lambda queries: scaling.scale(encoded(queries), queries), items, biases)
+        scorer = ValidationScorer.biased(lambda queries: scaling.scale(encoded(queries), queries), items, biases)
         return validation.ndcg(scorer, validation.scenarios)
 
     return max((QueryScaling(*pair) for pair in product(_GAINS, _SHRINKAGES)), key=ndcg)

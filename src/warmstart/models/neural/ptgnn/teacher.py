@@ -55,7 +55,9 @@ class SharedNCF(TowerFactors):
 def train_teacher(data: Dataset, config: PTGNNConfig, trainer: Trainer) -> Array:
     """Return a vector for each user, then for each item."""
     trainer = replace(trainer, prefix="teacher's ")
-    return trainer.once((config.teacher, config.dim, config.teacher_l2), lambda: _train_teacher(data, config, trainer))
+    return trainer.cached(
+        (config.teacher, config.dim, config.teacher_l2), lambda: _train_teacher(data, config, trainer)
+    )
 
 
 def _train_teacher(data: Dataset, config: PTGNNConfig, trainer: Trainer) -> Array:

@@ -7,7 +7,7 @@ from warmstart.models.neural.lightgcn.network import LightGCNNetwork
 from warmstart.training.graphs import user_item_graph
 from warmstart.training.losses import info_nce
 from warmstart.training.operators import SparseOperator
-from warmstart.training.sampling import PairBatch, some_distinct
+from warmstart.training.sampling import PairBatch, sample_distinct
 
 
 class SCDSRNetwork(LightGCNNetwork):
@@ -22,7 +22,7 @@ class SCDSRNetwork(LightGCNNetwork):
 
     def forward(self, batch: PairBatch) -> Tensor:
         loss = super().forward(batch)
-        bridges = some_distinct(batch.users[self._has_friends[batch.users]], self._anchors, self._rng)
+        bridges = sample_distinct(batch.users[self._has_friends[batch.users]], self._anchors, self._rng)
         if not len(bridges):
             return loss
         one, other = (view.index_select(0, bridges) for view in self.views())

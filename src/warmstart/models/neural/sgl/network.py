@@ -11,7 +11,7 @@ from warmstart.models.neural.lightgcn.network import LightGCNNetwork
 from warmstart.training.graphs import user_item_graph
 from warmstart.training.losses import info_nce
 from warmstart.training.operators import SparseOperator
-from warmstart.training.sampling import PairBatch, some_distinct
+from warmstart.training.sampling import PairBatch, sample_distinct
 
 
 class ViewBatch(NamedTuple):
@@ -32,7 +32,7 @@ class ViewSampler:
         kept = rng.random((2, self._interactions.nnz)) >= self._edge_dropout
         graphs = [SparseOperator(user_item_graph(keep_entries(self._interactions, keep)), device) for keep in kept]
         for pairs in self._pairs.epoch(rng, device):
-            anchors = [some_distinct(side, self._anchors, rng) for side in (pairs.users, pairs.items[:, 0])]
+            anchors = [sample_distinct(side, self._anchors, rng) for side in (pairs.users, pairs.items[:, 0])]
             yield ViewBatch(pairs, graphs, anchors)
 
 

@@ -14,7 +14,7 @@ from warmstart.training.operators import SparseOperator
 
 def pretrain(fit: FitPass, config: SGPConfig) -> Embeddings:
     names = (*PRETRAINING_OPTIONS, "pretrained_width", "negatives", "batch_size", "fold_in")
-    return fit.trainer.once(tuple(getattr(config, name) for name in names), lambda: _pretrain(fit, config))
+    return fit.trainer.cached(tuple(getattr(config, name) for name in names), lambda: _pretrain(fit, config))
 
 
 def _pretrain(fit: FitPass, config: SGPConfig) -> Embeddings:

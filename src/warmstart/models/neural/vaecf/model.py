@@ -76,9 +76,9 @@ class VAECF(Model):
 
     @classmethod
     def fit(cls, data: Dataset, config: VAECFConfig, run: Run) -> Self:
-        from warmstart.training.course import passes
+        from warmstart.training.passes import validate_then_refit
 
-        for part, trainer in passes(data, run, config.epochs, config.patience):
+        for part, trainer in validate_then_refit(data, run, config.epochs, config.patience):
             weights = _train(part, config, trainer)
         return cls(weights, data, config)
 
@@ -99,14 +99,20 @@ class VAECF(Model):
 
 def _train(data: Dataset, config: VAECFConfig, trainer: "Trainer") -> VAEWeights:
     from warmstart.models.neural.vaecf.network import RowSampler, VAECFNetwork
-    from warmstart.training.validation import Scorer
+    from warmstart.training.validation import ValidationScorer
 
     options = config.model_dump(include={"hidden", "dim", "dropout", "beta", "anneal_epochs"})
     network = VAECFNetwork(data.interactions, trainer.run.rng("layers"), **options)
 
-    def scorer() -> Scorer:
+    def scorer() -> ValidationScorer:
         weights = VAEWeights(*network.arrays())
-        return Scorer.biased(VAECF(weights, data, config).encode, weights.output.T, weights.output_bias)
+        return ValidationScorer.biased(VAECF(weights, data, config).encode, weights.output.T, weights.output_bias)
 
-    trainer.train("training", network, RowSampler(data.interactions, config.batch_size), config.learning_rate, scorer)
+    trainer.train(
+        trainer.metric(scorer),
+        "training",
+        network,
+        RowSampler(data.interactions, config.batch_size),
+        config.learning_rate,
+    )
     return VAEWeights(*network.arrays())

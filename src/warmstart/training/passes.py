@@ -12,7 +12,7 @@ from warmstart.training.validation import MIN_USERS, SampledValidation, Validati
 UNVALIDATED_EPOCHS = 50
 
 
-def passes(
+def validate_then_refit(
     data: Dataset, run: Run, epochs: int, patience: int, keep: Sparse | None = None, validation_size: float = 1.0
 ) -> Iterator[tuple[Dataset, Trainer]]:
     """Yield the data and the trainer of each pass through a model's stages. The last has all the data.
@@ -24,13 +24,13 @@ def passes(
     if patience and run.stopping is not None and len(run.stopping.users) >= MIN_USERS:
         yield data, Trainer(run, epochs, patience, SampledValidation(data, run.stopping))
         return
-    validation = Validation.carve(data, run.rng("validation"), keep, validation_size) if patience else None
+    validation = Validation.split(data, run.rng("validation"), keep, validation_size) if patience else None
     if validation is not None:
         trainer = Trainer(run, epochs, patience, validation)
         yield validation.train, trainer
         if (last := run.reports[-1]).validation_ndcg is not None and last.validation_ndcg < validation.popularity_ndcg:
             warn(f"this model does worse than popularity ({last}). Try other options, or --model popularity.")
-        trainer = trainer.replay()
+        trainer = trainer.for_refit()
     elif patience:
         trainer = Trainer(run, min(epochs, UNVALIDATED_EPOCHS))
         missing = "two items or more" if keep is None else "items that the pre-trained stage has not seen"

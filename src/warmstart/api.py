@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from warmstart.compute.workers import workers_at
+from warmstart.compute.cluster import workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.models.base import Model

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from warmstart import saving
-from warmstart.compute.workers import workers_at
+from warmstart.compute.cluster import workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.data.merging import merged
 from warmstart.errors import StoreError, WarmstartError, some_ids, warn, whole_number

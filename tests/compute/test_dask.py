@@ -13,7 +13,7 @@ import pytest
 from own_model import Fatal
 
 import warmstart as ws
-from warmstart.compute.workers import workers_at
+from warmstart.compute.cluster import workers_at
 from warmstart.persistence import modelfile
 
 pytestmark = pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")

@@ -10,7 +10,7 @@ from warmstart.cli.opening import NewStore
 from warmstart.cli.privacy import MinFriends, NameFriends, Private
 from warmstart.cli.shared import Cluster, Config, DataOptions, Device, Settings, Threads, with_data_options
 from warmstart.cli.terminal import tell
-from warmstart.compute.workers import workers_at
+from warmstart.compute.cluster import workers_at
 from warmstart.errors import WarmstartError, warn
 from warmstart.events import ERASURE, PRIVATE, Event, events_from_arrays
 from warmstart.models.fitting import cluster_for, fit_model

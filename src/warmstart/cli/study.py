@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from warmstart.cli.shared import Cluster, DataOptions, Device, Settings, Threads, with_data_options
 from warmstart.cli.terminal import raise_failures, tell
-from warmstart.compute.workers import workers_at
+from warmstart.compute.cluster import workers_at
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import parse_assignments
 from warmstart.studies.registry import STUDIES

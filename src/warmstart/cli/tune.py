@@ -17,7 +17,7 @@ from warmstart.cli.shared import (
     with_data_options,
 )
 from warmstart.cli.terminal import raise_failures, tell
-from warmstart.compute.workers import workers_at
+from warmstart.compute.cluster import workers_at
 from warmstart.models.registry import DEFAULT_MODEL, parse_assignments
 
 

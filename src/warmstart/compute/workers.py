@@ -2,12 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
-
-from warmstart.compute.threads import checked_threads, limited
-from warmstart.errors import require_extra
+from typing import TypeVar
 
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")
@@ -36,20 +32,6 @@ class Workers:
 
 
 HERE = Workers()
-
-
-@contextmanager
-def workers_at(cluster: Any, threads: int | None) -> Iterator[Workers]:
-    """`cluster` is None, `"local"`, a Dask scheduler's address, or a Dask client."""
-    with limited(threads):
-        if cluster is None:
-            yield HERE
-            return
-        require_extra("cluster", "a cluster", "distributed")
-        from warmstart.compute.dask import connected
-
-        with connected(cluster, checked_threads(threads) or 1) as workers:
-            yield workers
 
 
 def prefetched(futures: Iterator[Result], count: int | None) -> Iterator[Result]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from warmstart.compute.workers import workers_at
+from warmstart.compute.cluster import workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name, warn, whole_number
 from warmstart.evaluation.checks import check_device, distinct

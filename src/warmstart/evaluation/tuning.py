@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from warmstart.compute.workers import workers_at
+from warmstart.compute.cluster import workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, require_extra, warn, whole_number
 from warmstart.evaluation.checks import check_device

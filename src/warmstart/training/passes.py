@@ -12,7 +12,7 @@ from warmstart.training.validation import MIN_USERS, SampledValidation, Validati
 UNVALIDATED_EPOCHS = 50
 
 
-def validate_then_refit(
+def fit_passes(
     data: Dataset, run: Run, epochs: int, patience: int, keep: Sparse | None = None, validation_size: float = 1.0
 ) -> Iterator[tuple[Dataset, Trainer]]:
     """Yield the data and the trainer of each pass through a model's stages. The last has all the data.

@@ -16,7 +16,7 @@ from warmstart.models.neural.ptgnn.config import PTGNNConfig
 from warmstart.models.neural.ptgnn.fitting import VALIDATION_SIZE
 from warmstart.models.neural.ptgnn.teacher import train_teacher
 from warmstart.models.neural.ptgnn.thresholds import well_observed
-from warmstart.training.passes import validate_then_refit
+from warmstart.training.passes import fit_passes
 from warmstart.training.run import Run
 
 TEST_SHARE, VALIDATION_SHARE = 0.3, 0.07
@@ -48,9 +48,7 @@ class ReconstructionScenario:
 
 def make_scenarios(data: Dataset, config: PTGNNConfig, seed: int, run: Run) -> Iterator[ReconstructionScenario]:
     """`seed` draws the split. Each kind of node of which enough are well observed is cut in turn, to each size."""
-    for part, trainer in validate_then_refit(
-        data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE
-    ):
+    for part, trainer in fit_passes(data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE):
         truth = train_teacher(part, config, trainer)
     # The seed differs, because the same random start would hand the second fit a part of the ground truth.
     second = replace(trainer, run=replace(run, seed=int(run.rng("second fit").integers(2**62))))

@@ -14,7 +14,7 @@ from warmstart.models.neural.embedding.tower_network import TowerFactors
 from warmstart.training.adagrad import BPRLearner
 from warmstart.training.factors import Factors
 from warmstart.training.learners import AdamLearner, Learner, Sampler
-from warmstart.training.passes import validate_then_refit
+from warmstart.training.passes import fit_passes
 from warmstart.training.run import Run
 from warmstart.training.sampling import PairSampler
 from warmstart.training.trainer import Trainer
@@ -75,9 +75,7 @@ def fit_embeddings(
 ) -> tuple[FoldIn, FoldInWeights | None]:
     """Return the result of the last pass, on all the data, and the fold-in weights that validation chose."""
     weights = _initial_weights(config)
-    for part, trainer in validate_then_refit(
-        data, run, config.epochs, config.patience, already_learned, validation_size
-    ):
+    for part, trainer in fit_passes(data, run, config.epochs, config.patience, already_learned, validation_size):
         fold_in = learn(FitPass(part, config, trainer))
         if weights is not None and trainer.validation is not None:
             weights = fold_in.calibrate(trainer.validation)

@@ -19,7 +19,7 @@ from warmstart.models.neural.ptgnn.scaling import QueryScaling, calibrate
 from warmstart.models.neural.ptgnn.teacher import train_teacher
 from warmstart.models.neural.ptgnn.thresholds import scarcity, well_observed
 from warmstart.training.operators import to_numpy
-from warmstart.training.passes import validate_then_refit
+from warmstart.training.passes import fit_passes
 from warmstart.training.run import Run
 from warmstart.training.trainer import Trainer
 from warmstart.training.validation import ValidationScorer
@@ -35,9 +35,7 @@ def fit(data: Dataset, config: PTGNNConfig, run: Run) -> tuple[PTGNNNetwork, Arr
         for problem in scarcity(data, config):
             warn(f"{problem} Until then, pre-training goes without them.")
         targets = well_observed(data, config)
-    for part, trainer in validate_then_refit(
-        data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE
-    ):
+    for part, trainer in fit_passes(data, run, config.epochs, config.patience, validation_size=VALIDATION_SIZE):
         truth = train_teacher(part, config, trainer)
         masking = NeighbourMasking(NodeGraph(part, config))
         network = PTGNNNetwork(config, truth, run.rng("network"))

@@ -76,9 +76,9 @@ class VAECF(Model):
 
     @classmethod
     def fit(cls, data: Dataset, config: VAECFConfig, run: Run) -> Self:
-        from warmstart.training.passes import validate_then_refit
+        from warmstart.training.passes import fit_passes
 
-        for part, trainer in validate_then_refit(data, run, config.epochs, config.patience):
+        for part, trainer in fit_passes(data, run, config.epochs, config.patience):
             weights = _train(part, config, trainer)
         return cls(weights, data, config)
 

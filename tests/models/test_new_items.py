@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import dataset, ids
+from helpers import dataset, ids, plays
 
 import warmstart as ws
 from warmstart.models.classic.popularity import Popularity
@@ -65,19 +65,34 @@ def test_counting_models_count_a_new_items_users():
 def test_what_cannot_be_used_is_named_and_the_rest_is_added(model):
     with pytest.warns(ws.WarmstartWarning) as seen:
         model.add_items({"x": ["c"], "lost": ["idle"], "new": ["ghost", "c"]})
-    trained, unplaced, strangers = (str(each.message) for each in seen)
+    trained, strangers = (str(each.message) for each in seen)
     assert "fitted on stay as they are: 'x'" in trained
-    assert "left out: 'lost'" in unplaced
-    assert "ignored: 'ghost'" in strangers
-    assert set(ids(model.recommend(user="d"))) == {"new", "x", "y", "q", "listed"}
+    assert "count as new users: 'ghost'" in strangers
+    assert set(ids(model.recommend(user="d"))) == {"new", "lost", "x", "y", "q", "listed"}
+
+
+@pytest.mark.filterwarnings("ignore:users whom the model does not know")
+@pytest.mark.parametrize("name", ["friends", "itemknn"])
+def test_adding_items_gives_what_the_same_events_give(name):
+    audiences = {"new": ["a", "b", "joined"], "lost": ["ghost"], "bare": []}
+    added, updated = (
+        ws.fit(dataset(TASTES, {"a": "b"}), name).update(interactions=plays("joined", "zw")) for _ in "12"
+    )
+    added.add_items(audiences, titles={"bare": "Bare"})
+    rows = [event for item, users in audiences.items() for user in users for event in plays(user, [item])]
+    updated.update(interactions=rows, items=[{"item": "bare", "title": "Bare"}])
+    queries = [
+        {key: value} for user in [*TASTES, "joined", "ghost"] for key, value in (("user", user), ("friends", [user]))
+    ]
+    assert list(added.recommend_many(queries)) == list(updated.recommend_many(queries))
+    assert added.describe() == updated.describe() and added.describe()["added_items"] == 3
 
 
 @pytest.mark.parametrize(
     ("items", "titles", "message"),
     [
         ({}, None, "no items"),
-        ({"new": ["ghost"]}, None, "nothing was added.*'ghost'"),
-        ({"new": []}, None, "nothing was added"),
+        ({"x": ["c"]}, None, "nothing was added.*'x'"),
         ({"new": "ab"}, None, r"must be a list of IDs, such as \['ab'\]"),
         ({"new": ["a"], "": ["a"]}, None, "empty ID"),
         ({"new": [1.5]}, None, "not a whole number"),
@@ -167,9 +182,9 @@ def test_a_models_mask_fits_its_scores_after_items_are_added():
     assert ids(model.recommend(history=["y"]))[0] == "x"
 
 
-def test_ratings_that_the_models_threshold_would_drop_are_warned_of():
+def test_the_models_threshold_applies_to_added_ratings():
     def rated(item, **options):
-        return ws.Dataset.load(pa.table({"user": ["a", "b"], "item": [item] * 2, "rating": ["5", "NA"]}), **options)
+        return ws.Dataset.load(pa.table({"user": ["a", "b"], "item": [item] * 2, "rating": [5, 1]}), **options)
 
-    with pytest.warns(ws.WarmstartWarning, match="fitted with min_rating 4"):
-        ws.fit(rated("x", min_rating=4), "popularity").add_items(rated("new"))
+    model = ws.fit(rated("x", min_rating=4), "popularity").add_items(rated("new"))
+    assert scores(model.recommend()) == {"x": 1, "new": 1} and not model.recommend(user="b").items

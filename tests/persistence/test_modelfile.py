@@ -66,7 +66,7 @@ def test_every_array_can_be_memory_mapped(path):
         if array.size:
             mapped = np.memmap(path, array.dtype, "r", start + header[name]["data_offsets"][0], array.shape)
             assert mapped.flags.aligned
-            assert np.array_equal(mapped, array)
+            assert np.array_equal(mapped, array, equal_nan=True)
 
 
 def test_a_file_cut_anywhere_is_refused(path):

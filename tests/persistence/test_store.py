@@ -104,10 +104,9 @@ def test_the_migrations_make_the_tables_that_the_code_uses(store):
         assert compare_metadata(context, tables.TABLES) == []
 
 
-@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("stores/*.db")), ids=lambda path: path.stem)
-def test_a_store_of_every_version_gives_the_answers_that_it_gave(stored, path, store, tmp_path):
-    """Its tables are copied as they are, so the PostgreSQL store is migrated too."""
-    source, old = sql.create_engine(f"sqlite:///{shutil.copy(stored, tmp_path)}"), sql.MetaData()
+def copy_tables(stored, store, folder):
+    """They are copied as they are, so the PostgreSQL store is migrated too."""
+    source, old = sql.create_engine(f"sqlite:///{shutil.copy(stored, folder)}"), sql.MetaData()
     target = sql.create_engine(store.replace("postgresql:", "postgresql+psycopg:"))
     old.reflect(source)
     old.create_all(target)
@@ -116,8 +115,58 @@ def test_a_store_of_every_version_gives_the_answers_that_it_gave(stored, path, s
             writing.execute(table.insert(), [each._asdict() for each in reading.execute(table.select())])
     for engine in (source, target):
         engine.dispose()
+
+
+def assert_gives_its_answers(stored, path, store):
     answers = [answer.to_dict() for answer in everything(ws.load(path, store=store))]
     assert answers == json.loads(stored.with_suffix(".json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("stores/*.db")), ids=lambda path: path.stem)
+def test_a_store_of_every_version_gives_the_answers_that_it_gave(stored, path, store, tmp_path):
+    copy_tables(stored, store, tmp_path)
+    assert_gives_its_answers(stored, path, store)
+
+
+KILLED = """
+import os, signal, sys
+import sqlalchemy as sql
+from warmstart.persistence.store.store import Location, Store
+
+def kill_after(connection, cursor, statement, *_):
+    if statement.strip().startswith(last):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sql.event.listen(sql.Engine, "after_cursor_execute", kill_after)
+for last in ("UPDATE warmstart_facts", "INSERT INTO warmstart_events", "DROP TABLE", "UPDATE warmstart_version"):
+    if (child := os.fork()) == 0:
+        Store(Location.parse(sys.argv[1]), create=False)
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL, last
+"""
+
+
+def test_a_migration_that_is_killed_half_way_loses_nothing(path, store, tmp_path):
+    copy_tables(FIXTURES / "stores" / "v1.db", store, tmp_path)
+    subprocess.run([sys.executable, "-c", KILLED, store], check=True)
+    assert_gives_its_answers(FIXTURES / "stores" / "v1.db", path, store)
+
+
+def test_the_store_keeps_each_event_once_until_its_user_is_erased(path, store):
+    def stored(kind):
+        return sorted(
+            (each.subject, each.time, each.removed) for each in open_store(store).since(0)[1] if each.kind == kind
+        )
+
+    events = [*plays("N", "w", time=2), *plays("N", "w", time=3, removed=True), *plays("N", "w", time=1)]
+    for event in events * 2:
+        ws.load(path, store=store).update(
+            interactions=[event], items=[{"item": "w", "title": "W", "time": event["time"]}]
+        )
+    assert stored("interaction") == [("N", 10**6, False), ("N", 2 * 10**6, False), ("N", 3 * 10**6, True)]
+    assert stored("title") == [("w", 3 * 10**6, False)]
+    ws.load(path).update(erase=["N"])
+    assert stored("interaction") == []
 
 
 def test_the_latest_version_has_a_stored_file(tmp_path):
@@ -242,12 +291,12 @@ def test_nothing_is_acknowledged_once_the_sqlite_file_is_deleted(path, tmp_path)
 
 
 def test_a_fit_gets_the_weights_and_the_order_of_events(path, tmp_path):
-    files = pd.DataFrame({"user": "a", "item": list("wxy"), "rating": [5, 4, 1], "time": [2e18, 1e18, 3e18]})
+    files = pd.DataFrame({"user": "a", "item": list("wxy"), "rating": [5, 4, 1], "time": [6, 5, 2]})
     events = plays("a", "w", weight=4.5, time=9) + plays("a", "y", time=8) + plays("a", "z", weight=5, time=7)
     ws.load(path, store=tmp_path / "db").update(interactions=[*events, *plays("a", "P", weight=2, time=1)])
     data = ws.Dataset.load(files, min_rating=4).with_events(tmp_path / "db")
     liked = np.array([data.items[item] for item in row(data.interactions, 0)])
-    assert "".join(liked[data.times.values.argsort()]) == "xwzy"
+    assert dict(zip(liked, data.times.values, strict=True)) == {"w": 6, "x": 5, "y": 8, "z": 7}
     np.testing.assert_array_equal(data.weights.values, [4.5, 4, np.nan, 5])
     assert [data.items[item] for item in row(data.low_rated, 0)] == ["P"]
 

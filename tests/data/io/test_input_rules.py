@@ -215,7 +215,9 @@ def rated(write, *ratings):
     "ratings", [("1234.5", "2.125"), ("1,234.5", "2"), ("1.234,5", "2,125"), ("1\u00a0234,5", ""), ("1.3e3", "NaN")]
 )
 def test_numbers_are_read_in_the_columns_own_convention(write, ratings):
-    assert contents(ws.Dataset.load(rated(write, *ratings), min_rating=1234))[0] == {("u", "0")}
+    data = ws.Dataset.load(rated(write, *ratings), min_rating=1234)
+    assert 1234 < data.weights.values[0] <= 1300
+    assert data.low_rated.nnz == (ratings[1] not in ("", "NaN"))
 
 
 @pytest.mark.parametrize(

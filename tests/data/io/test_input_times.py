@@ -9,10 +9,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import contents
 
 import warmstart as ws
 from warmstart.arrays import keep_entries
+from warmstart.data.times import read_times
 
 # Sorted as text, or with day and month swapped, these would come in another order.
 MOMENTS = [
@@ -162,9 +162,19 @@ def test_hiding_interactions_hides_their_times(tmp_path):
     assert part.times.pairs.nnz == 2
 
 
-def test_times_change_no_model_file(tmp_path):
-    timed, untimed = load(tmp_path, [3, 1, 2]), load(tmp_path, [3, 1, 2], columns={"time": ""})
-    assert contents(timed) == contents(untimed)
-    ws.fit(timed, "popularity").save(tmp_path / "timed")
-    ws.fit(untimed, "popularity").save(tmp_path / "untimed")
-    assert (tmp_path / "timed").read_bytes() == (tmp_path / "untimed").read_bytes()
+def test_a_model_file_keeps_the_times(tmp_path):
+    ws.fit(load(tmp_path, [3, 1, 2]), "popularity").save(tmp_path / "model")
+    assert ws.load(tmp_path / "model").fitted.data.times.values.tolist() == [3, 1, 2]
+
+
+@pytest.mark.parametrize("time", [1714521600, 1714521600000, 1714521600000000000, 20240501, "2024-05-01", "1 May 2024"])
+def test_every_form_gives_the_moment_that_an_event_would(tmp_path, time):
+    assert load(tmp_path, [time]).log.times.tolist() == read_times([time]) == [1714521600 * 10**6]
+
+
+def test_rows_from_the_future_keep_their_order_and_do_not_outlast_a_removal(tmp_path):
+    data = load(tmp_path, ["2999-01-02", "2024-05-01", "2999-01-01"])
+    assert data.times.values.argsort().tolist() == [1, 2, 0] and "dated in the future" in data.notes[0]
+    user, item = data.users[0], data.items[0]
+    model = ws.fit(data, "popularity").update(interactions=[{"user": user, "item": item, "removed": True}])
+    assert item in [entry.item for entry in model.recommend(user=user).items]

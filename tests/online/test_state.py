@@ -247,8 +247,9 @@ def test_naming_a_private_former_friend_changes_nothing():
 
 
 def test_an_erased_user_does_not_place_an_added_item(model):
-    with pytest.raises(ws.WarmstartError, match="does not know are ignored: 'c'"):
+    with pytest.warns(ws.WarmstartWarning, match="erased users are ignored: 'c'"):
         model.update(erase=["c"]).add_items({"P": ["c"]})
+    assert model.recommend(user="c").unknown["user"] == ["c"] and not model.state.snapshot().support.now[-1]
 
 
 def test_saving_keeps_the_events(model, tmp_path):

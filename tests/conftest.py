@@ -34,7 +34,7 @@ def command():
     """Run `warmstart` in a process of its own."""
 
     def run(*arguments, succeeds=True, **options):
-        environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
         line = [sys.executable, "-m", "warmstart", *map(str, arguments)]
         result = subprocess.run(line, capture_output=True, encoding="utf-8", env=environment, **options)
         assert "Traceback" not in result.stderr, result.stderr

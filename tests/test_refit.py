@@ -34,7 +34,7 @@ def learned(model):
 
 def test_a_refit_equals_a_fit_on_the_files_and_the_store_and_goes_on_following_it(path, store):
     model = ws.load(path, store=store)
-    ws.load(path).update(**EVENTS)
+    ws.load(path, store=store).update(**EVENTS)
     assert model.refit() is model
     fitted = ws.fit(world().with_events(store), "ials", dim=2, seed=7)
     assert (learned(model), model.describe(), everything(model)) == (

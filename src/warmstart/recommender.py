@@ -175,6 +175,7 @@ class Recommender:
         has ended, and stays so if the fit fails. `until` is as in `Dataset.with_events`, and the rest as in `fit`.
         """
         fitted, state = self.fitted, self.state
+        fitted.choice.check_dependencies()
         if not state.catch_up():
             raise StoreError("the store does not answer, and a refit must know who is erased. Try again later.")
         if fitted.data.predates_log:

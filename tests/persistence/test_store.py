@@ -165,7 +165,7 @@ def test_the_store_keeps_each_event_once_until_its_user_is_erased(path, store):
         )
     assert stored("interaction") == [("N", 10**6, False), ("N", 2 * 10**6, False), ("N", 3 * 10**6, True)]
     assert stored("title") == [("w", 3 * 10**6, False)]
-    ws.load(path).update(erase=["N"])
+    ws.load(path, store=store).update(erase=["N"])
     assert stored("interaction") == []
 
 

@@ -1,4 +1,4 @@
-"""What works, and what is refused, where torch is not installed."""
+"""What works, and what is refused, in an installation without torch, pyarrow or pandas."""
 
 import json
 import os
@@ -13,21 +13,21 @@ from helpers import brief, unvalidated
 
 import warmstart as ws
 from warmstart.models.registry import MODELS, find_model
-from warmstart.studies.catalogue import STUDIES
+from warmstart.studies.registry import STUDIES
 
 NEURAL = [name for name, path in MODELS.items() if ".neural." in path]
 CLASSIC = [name for name, path in MODELS.items() if ".classic." in path]
-# Every process that starts with this as its sitecustomize module, workers included, finds no torch.
-HIDE_TORCH = """
+# Every process that starts with this as its sitecustomize module, workers included, finds none of the three.
+HIDE_PACKAGES = """
 import sys
 from importlib.machinery import PathFinder
 
-class WithoutTorch(PathFinder):
+class LightFinder(PathFinder):
     @classmethod
     def find_spec(cls, name, path=None, target=None):
-        return None if name == "torch" else super().find_spec(name, path, target)
+        return None if name in ("torch", "pyarrow", "pandas") else super().find_spec(name, path, target)
 
-sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutTorch
+sys.meta_path[sys.meta_path.index(PathFinder)] = LightFinder
 """
 RUN_COMMANDS = """
 import contextlib, functools, importlib, io, json, sys
@@ -52,6 +52,13 @@ print(json.dumps({key: run(line) for key, line in json.load(sys.stdin).items()})
 """
 
 
+def run_light(script, folder, standard_input=""):
+    (folder / "sitecustomize.py").write_text(HIDE_PACKAGES)
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    options = {"input": standard_input, "env": os.environ | {"PYTHONPATH": path}, "cwd": folder, "text": True}
+    return subprocess.check_output([sys.executable, "-c", script], **options)
+
+
 @pytest.fixture(scope="module")
 def saved(community):
     return {name: ws.fit(community, name, dim=8, **unvalidated(name, 1)) for name in NEURAL}
@@ -61,7 +68,6 @@ def saved(community):
 def printed(saved, files, tmp_path_factory):
     """Run all the commands in one process that has no torch, and return what each one printed."""
     folder = tmp_path_factory.mktemp("without_torch")
-    (folder / "sitecustomize.py").write_text(HIDE_TORCH)
     data, missing = [files["interactions"], "--friends", files["friends"]], folder / "missing.csv"
     quick = ["--seed=0", *(f"--set={key}={value}" for key, value in brief("ranker").items())]
     ask = ["--user", "ada1", "--format", "jsonl"]
@@ -86,14 +92,8 @@ def printed(saved, files, tmp_path_factory):
     for name in CLASSIC + NEURAL:
         lines[f"models {name}"], lines[f"inspect {name}"] = ["models", name], ["inspect", folder / name]
         lines[f"recommend {name}"] = ["recommend", folder / name, *ask]
-    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
-    output = subprocess.check_output(
-        [sys.executable, "-c", RUN_COMMANDS],
-        input=json.dumps(lines, default=str),
-        env=os.environ | {"PYTHONPATH": path},
-        text=True,
-    )
-    return json.loads(output)
+    lines["export"] = ["recommend", folder / "ials", "--all-users", "--out", folder / "lists.csv"]
+    return json.loads(run_light(RUN_COMMANDS, folder, json.dumps(lines, default=str)))
 
 
 def test_torch_is_in_the_neural_extra_alone_and_all_has_every_extra_for_users():
@@ -141,5 +141,21 @@ def test_a_saved_neural_model_answers_unless_it_is_ptgnn(printed, saved, name):
 @pytest.mark.parametrize("key", [*NEURAL, *STUDIES, "evaluate", "intrinsic", "device", "tune", "pretrained"])
 def test_what_needs_torch_names_the_install_command_before_any_data_is_read(printed, key):
     assert re.fullmatch(
-        r"Error: .* needs torch\. Run `pip install 'warmstart\[neural\S*\]'`\.", printed[f"refuse {key}"]
+        r"Error: .* needs torch(, pyarrow)?\. Run `pip install 'warmstart\[neural\S*\]'`\.", printed[f"refuse {key}"]
     )
+
+
+def test_the_lists_of_all_users_name_their_extra(printed):
+    assert "needs pyarrow. Run `pip install 'warmstart[export]'`" in printed["export"]
+
+
+def test_polars_frames_and_published_datasets_are_read(tmp_path):
+    (tmp_path / "ratings.dat").write_text("1::5::4::978300000\n")
+    (tmp_path / "movies.dat").write_text("5::A Film (1990)::Drama|War\n")
+    script = (
+        "import polars, warmstart as ws, warmstart.datasets\n"
+        "frame = polars.DataFrame({'user': ['007', '7'], 'item': ['x', 'x']})\n"
+        "print(*ws.Dataset.load(frame).users, *ws.Dataset.load(frame.lazy()).users)\n"
+        "print(*ws.datasets.load('movielens', '.').titles)"
+    )
+    assert run_light(script, tmp_path).splitlines() == ["007 7 007 7", "A Film (1990)"]

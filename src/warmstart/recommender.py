@@ -12,7 +12,7 @@ from warmstart import saving
 from warmstart.compute.cluster import workers_at
 from warmstart.data.dataset import Dataset
 from warmstart.data.merging import merged
-from warmstart.errors import StoreError, WarmstartError, some_ids, warn, whole_number
+from warmstart.errors import StoreError, WarmstartError, require_extra, some_ids, warn, whole_number
 from warmstart.events import PRIVATE, RETRY_DAYS, UNTIMED, Event, setting
 from warmstart.models.fitting import FittedModel, cluster_for, fit_model
 from warmstart.online.add_items import addition_events
@@ -97,11 +97,12 @@ class Recommender:
         threads: int | None = None,
         cluster: Any = None,
     ) -> None:
-        """Write every user's list to a `.csv` or `.parquet` file, in constant memory.
+        """Write every user's list to a `.csv` or `.parquet` file, in constant memory. It needs the `export` extra.
 
         The columns are `user`, `rank`, `item`, `score`, `title` and `basis`. `threads` and `cluster` are as in `fit`,
         and the other arguments as in `recommend`.
         """
+        require_extra("export", "writing every user's list", "pyarrow")
         from warmstart.pipeline.export import export
 
         query = Query.parse(

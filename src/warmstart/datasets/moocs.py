@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pyarrow as pa
-
 from warmstart.data.dataset import Dataset
 from warmstart.datasets.folders import beside
 from warmstart.datasets.lines import numbered_lines, parse_lines
@@ -19,7 +17,7 @@ _COLUMNS = {
     "items.title": "name",
     "items.attributes": "type",
 }
-_ENROLMENTS = pa.schema({"user": pa.string(), "item": pa.string()})
+_ENROLMENTS = {"user": object, "item": object}
 
 
 def read(enrolments: Path, min_rating: float | None) -> Dataset:

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import pyarrow as pa
-
 from warmstart.data.dataset import Dataset
 from warmstart.datasets.folders import beside
 from warmstart.datasets.lines import numbered_lines, parse_lines
@@ -12,7 +10,7 @@ from warmstart.datasets.parts import Part, assemble, table_of
 
 _Movie = tuple[str, str, list[str]]
 
-_MOVIES = pa.schema({"item": pa.string(), "title": pa.string(), "genres": pa.list_(pa.string())})
+_MOVIES = dict.fromkeys(("item", "title", "genres"), object)
 _BY_POSITION = {"user": "1", "item": "2", "rating": "3", "time": "4"}
 _BY_NAME = {
     "user": "userId",

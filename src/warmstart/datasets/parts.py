@@ -1,19 +1,20 @@
 """From a release's files to a `Dataset`, through the readers of anyone's data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
+from warmstart.arrays import Arrays
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 
 UNPACK_AGAIN = "Download and unpack the archive again."
-REVIEWS = pa.schema({"user": pa.string(), "item": pa.string(), "stars": pa.float64(), "time": pa.float64()})
-TIES = pa.schema({"user": pa.string(), "friend": pa.string()})
+REVIEWS = {"user": object, "item": object, "stars": float, "time": float}
+TIES = {"user": object, "friend": object}
 
 Review = tuple[str, str, float | None, float | None]
 Tie = tuple[str, str]
@@ -29,13 +30,16 @@ class Part:
 
     source: Path | str
     rows: Any = None
-    """An Arrow table made from the source. Without one, the source is read as it is."""
+    """These columns were parsed from the source. Without them, the source is read as it is."""
     notes: Sequence[str] = ()
 
 
-def table_of(records: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
-    columns = [pa.array([record[place] for record in records], field.type) for place, field in enumerate(schema)]
-    return pa.table(columns, schema=schema)
+def table_of(records: Sequence[Sequence[Any]], dtypes: Mapping[str, type]) -> Arrays:
+    """Return a column for each name. A missing float becomes NaN, which DuckDB reads as null."""
+    return {
+        name: np.fromiter((record[place] for record in records), dtype, len(records))
+        for place, (name, dtype) in enumerate(dtypes.items())
+    }
 
 
 def assemble(interactions: Part, friends: Part | None = None, items: Part | None = None, **options: Any) -> Dataset:

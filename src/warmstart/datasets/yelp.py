@@ -6,8 +6,6 @@ from collections.abc import Set
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pyarrow as pa
-
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import id_text
 from warmstart.datasets.folders import beside
@@ -15,22 +13,14 @@ from warmstart.datasets.lines import finite, numbered_lines, parse_lines
 from warmstart.datasets.parts import REVIEWS, TIES, UNPACK_AGAIN, Part, Review, assemble, table_of
 from warmstart.errors import WarmstartError
 
-_BUSINESSES = pa.schema(
-    {
-        "item": pa.string(),
-        "name": pa.string(),
-        "categories": pa.list_(pa.string()),
-        "city": pa.string(),
-        "state": pa.string(),
-    }
-)
+_BUSINESSES = dict.fromkeys(("item", "name", "categories", "city", "state"), object)
 
 
 def read(path: Path, min_rating: float | None) -> Dataset:
     users = beside(path, path.name.replace("review", "user"))
     businesses = _read_businesses(beside(path, path.name.replace("review", "business")))
     reviews = _read_reviews(path)
-    reviewers = set(reviews.rows["user"].unique().to_pylist())
+    reviewers = set(reviews.rows["user"])
     return assemble(reviews, _read_friends(users, reviewers), businesses, min_rating=min_rating)
 
 

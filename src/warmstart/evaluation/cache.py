@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import parquet
 
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.runs import EvaluationTask, PerUserMetrics, RunResult, RunSpec
@@ -37,6 +35,10 @@ class RunCache:
 
         Half precision keeps the files small, and moves a mean by far less than its interval.
         """
+        # Only studies keep runs, and only their extra installs pyarrow.
+        import pyarrow as pa
+        from pyarrow import parquet
+
         tables = [
             pa.table(
                 {"scenario": pa.repeat(name, len(each.users)), _USER_COLUMN: each.users.astype(np.int32)}
@@ -66,6 +68,9 @@ class RunCache:
 
 
 def read_run(path: Path) -> RunResult:
+    import pyarrow as pa
+    from pyarrow import parquet
+
     try:
         table = parquet.ParquetFile(pa.BufferReader(path.read_bytes()), page_checksum_verification=True).read()
         stored, scenario_of_row = json.loads(table.schema.metadata[_METADATA_KEY]), table["scenario"].to_numpy()

@@ -42,7 +42,7 @@ class StudyRequest:
         device: str,
     ) -> None:
         find_study(name)
-        require_extra("neural,studies", "a study", "torch", "jinja2", "matplotlib", "optuna")
+        require_extra("neural,studies", "a study", "torch", "jinja2", "matplotlib", "optuna", "pyarrow")
         if trials is not None and config is not None:
             raise WarmstartError("with --config nothing is tuned. Leave it or --trials out.")
         if more_models and name != "sgp-main":

@@ -20,7 +20,7 @@ from warmstart.compute.duck import connect
 from warmstart.data.io.columns import Layout, is_attribute
 from warmstart.data.io.delimited import LONGEST_RECORD, LONGEST_ROW, TextOptions, read_delimited, transcode
 from warmstart.data.io.table import Column, Table, fetch_column
-from warmstart.errors import WarmstartError
+from warmstart.errors import WarmstartError, is_installed
 from warmstart.jsontext import TooDeepError, parse_json
 
 
@@ -72,16 +72,23 @@ def _read_file(
     return read_delimited(database, copy, str(path), layout, options)
 
 
+class _ArrowStream:
+    def __init__(self, frame: Any) -> None:
+        self.__arrow_c_stream__ = frame.lazy().collect().__arrow_c_stream__
+
+
 def _read_frame(database: duckdb.DuckDBPyConnection, frame: Any, label: str, layout: Layout) -> Table:
+    is_polars = hasattr(frame, "collect_schema")
     try:
-        database.register("frame", frame)
+        # DuckDB reads Polars through pyarrow, which is optional. The Arrow C stream needs no library.
+        database.register("frame", _ArrowStream(frame) if is_polars and not is_installed("pyarrow") else frame)
     except duckdb.InvalidInputException:
         raise WarmstartError(
             f"{label} is a {type(frame).__name__}. Pass a path, a pandas, Polars or Arrow frame, "
             "or (for interactions and friends) a SciPy sparse matrix."
         ) from None
     # DuckDB renames columns whose names differ only in case, which would hide that they are ambiguous.
-    names = frame.collect_schema().names() if hasattr(frame, "collect_schema") else getattr(frame, "column_names", None)
+    names = frame.collect_schema().names() if is_polars else getattr(frame, "column_names", None)
     return _read_relation(database.view("frame"), database, label, layout, names)
 
 

@@ -26,8 +26,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from warmstart.api import load_alone
 from warmstart.data.dataset import Dataset
+from warmstart.factory import load_alone
 from warmstart.serving import bodies
 from warmstart.text import format_table
 

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 import warmstart as ws
-from warmstart.api import load_alone
+from warmstart.factory import load_alone
 from warmstart.persistence.location import Location
 from warmstart.persistence.store.store import Store
 

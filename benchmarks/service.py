@@ -24,8 +24,8 @@ import numpy as np
 import psutil
 
 import warmstart as ws
-from warmstart.api import load_alone
 from warmstart.arrays import row
+from warmstart.factory import load_alone
 
 CONNECTIONS, PEER_QUERIES, STAGES = 32, 4000, 10
 

@@ -18,9 +18,9 @@ from helpers import ids, plays
 from hypothesis import given
 from hypothesis import strategies as st
 from lowest import lower_bounds
-from warmstart.data.io.dates import read_each
 
 import warmstart as ws
+from warmstart.data.dates import read_each
 from warmstart.data.times import read_times
 from warmstart.persistence import modelfile
 from warmstart.text import normalised

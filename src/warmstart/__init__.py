@@ -25,13 +25,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from warmstart import datasets
-    from warmstart.api import fit, load
     from warmstart.data.dataset import Dataset
     from warmstart.errors import StoreError, WarmstartError, WarmstartWarning
     from warmstart.evaluation.comparing import evaluate
     from warmstart.evaluation.results import Evaluation
     from warmstart.evaluation.tuned import Tuning
     from warmstart.evaluation.tuning import tune
+    from warmstart.factory import fit, load
     from warmstart.query import Answer, Reason, Recommendation
     from warmstart.recommender import Recommender
 else:
@@ -48,8 +48,8 @@ else:
         "WarmstartError": "errors",
         "WarmstartWarning": "errors",
         "evaluate": "evaluation.comparing",
-        "fit": "api",
-        "load": "api",
+        "fit": "factory",
+        "load": "factory",
         "tune": "evaluation.tuning",
     }
 

@@ -9,7 +9,7 @@ import torch
 
 import warmstart as ws
 from warmstart.compute import threads
-from warmstart.data.io.table import connect
+from warmstart.compute.duck import connect
 from warmstart.models.classic.popularity import Popularity
 
 pytestmark = pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")

@@ -4,20 +4,23 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from warmstart.evaluation.significance import MetricSample, holm, margins, paired_p_values
+from warmstart.evaluation.significance import MetricSample, holm
+
+
+def of_one_seed(values):
+    return MetricSample("", np.arange(len(values)), np.array([values], float))
 
 
 def test_intervals_and_tests_are_scipys():
-    first, second = np.random.default_rng(0).random((2, 25, 3))
-    expected = stats.ttest_rel(first, second)
-    low, high = expected.confidence_interval(0.95)
-    np.testing.assert_allclose(paired_p_values(first - second), expected.pvalue)
-    np.testing.assert_allclose(margins(first - second), (high - low) / 2)
+    first, second = np.random.default_rng(0).random((2, 25))
+    expected, differences = stats.ttest_rel(first, second), of_one_seed(first) - of_one_seed(second)
+    assert differences.p_value() == pytest.approx(expected.pvalue)
+    assert differences.estimate().interval == pytest.approx(tuple(expected.confidence_interval(0.95)))
 
 
 def test_differences_without_spread_are_judged_by_their_number():
-    assert paired_p_values(np.array([[0.0, 0.3]] * 2)).tolist() == [1, 0.5]
-    assert paired_p_values(np.full((30, 1), 0.3))[0] < 1e-8
+    assert [of_one_seed([value] * 2).p_value() for value in (0, 0.3)] == [1, 0.5]
+    assert of_one_seed([0.3] * 30).p_value() < 1e-8
 
 
 def test_holm_scales_by_rank_and_keeps_the_order():

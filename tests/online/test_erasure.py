@@ -20,7 +20,7 @@ from helpers import brief, contents, dataset, ids, open_store, plays, ties, writ
 import warmstart as ws
 from warmstart import events as ledger
 from warmstart.persistence import modelfile
-from warmstart.persistence.store import facts as tables
+from warmstart.persistence.store import store as tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:under 100 users", "ignore:too few users")
 
@@ -144,7 +144,7 @@ def test_an_erasure_is_not_called_done_while_a_reader_keeps_its_rows_on_the_disk
     monkeypatch.setattr(tables, "LOCK_SECONDS", 0.1)
     model = ws.load(path, store=tmp_path / "db").update(interactions=plays("N", ["secret-item"]))
     with closing(sqlite3.connect(tmp_path / "db")) as reader:
-        reader.execute("BEGIN").execute("SELECT count(*) FROM warmstart_facts").fetchall()
+        reader.execute("BEGIN").execute("SELECT count(*) FROM warmstart_events").fetchall()
         with pytest.raises(ws.StoreError, match="erasure is in force, but a program that is reading"):
             model.update(erase=["N"])
         assert is_unknown(model, "N") and traces()

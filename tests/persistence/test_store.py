@@ -22,9 +22,9 @@ from helpers import contents, ids, open_store, plays, ties, write_dataset
 from hypothesis import HealthCheck, given, settings
 
 import warmstart as ws
-from warmstart.api import load_alone
 from warmstart.arrays import row
 from warmstart.events import digest
+from warmstart.factory import load_alone
 from warmstart.persistence.link import link_file
 from warmstart.persistence.store import store as tables
 from warmstart.persistence.store.database import VERSION_TABLE

@@ -13,7 +13,6 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -22,7 +21,7 @@ import numpy as np
 import psutil
 import pytest
 from events import world
-from helpers import contents, ids, open_store, plays, ties, write_dataset
+from helpers import contents, ids, open_store, plays, ties
 from service import Service, eventually
 
 import warmstart as ws
@@ -329,22 +328,17 @@ def test_a_service_that_cannot_start_says_why(path, command, monkeypatch):
     assert [entry.name for entry in path.parent.iterdir()] == ["model"]
 
 
-def test_the_manuals_recipe_fits_compares_swaps_and_rolls_back(community, tmp_path, command):
-    early = replace(
-        community, interactions=keep_entries(community.interactions, row_numbers(community.interactions) % 4 > 0)
-    )
-    files = write_dataset(early, tmp_path)
-    files["interactions"].rename(tmp_path / "plays.csv")
+def test_the_manuals_recipe_refits_compares_swaps_and_rolls_back(community, tmp_path, command):
+    early = community.restricted_to(keep_entries(community.interactions, row_numbers(community.interactions) % 4 > 0))
     later = sorted(contents(community)[0] - contents(early)[0])
-    ws.fit(early, "popularity").save(path := tmp_path / "music.model")
+    ws.fit(early, "itemknn").save(path := tmp_path / "music.model")
     ws.fit(early, "random").save(tmp_path / "poor.model")
     manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
     swap, roll_back = re.findall(r"```sh\n(.*?)```", manual.partition("## A new model")[2], re.DOTALL)[:2]
 
     def run(script):
         warmstart = f'warmstart() {{ {shlex.quote(sys.executable)} -m warmstart "$@"; }}'
-        quick = script.replace("--out", "--model itemknn --out")
-        return subprocess.run(["bash", "-c", f"{warmstart}\n{quick}"], cwd=tmp_path, capture_output=True, text=True)
+        return subprocess.run(["bash", "-c", f"{warmstart}\n{script}"], cwd=tmp_path, capture_output=True, text=True)
 
     with Service(path) as service:
         old = service.get("/model")["model_id"]
@@ -361,8 +355,8 @@ def test_the_manuals_recipe_fits_compares_swaps_and_rolls_back(community, tmp_pa
         same = command("compare", saved, tmp_path / "poor.model", "--store", f"{path}.db", succeeds=False)
         assert same.stdout.splitlines()[-2:] == worse.stdout.splitlines()[-2:]
         result = run(swap)
-        assert result.returncode == 0 and "users: +0." in result.stdout, result.stderr
-        eventually(lambda: service.get("/model")["model"] == "itemknn")
+        assert result.returncode == 0 and "Difference over" in result.stdout, result.stderr
+        eventually(lambda: service.get("/model")["model_id"] == id_of(path) != old)
         assert ws.load(path).recommend(user="ben1").unknown["user"] == ["ben1"]
         run(roll_back)
         eventually(lambda: service.get("/model")["model_id"] == old)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import warmstart as ws
@@ -167,10 +168,26 @@ def test_a_damaged_run_is_refused(folder, tmp_path):
 
 def test_a_folder_of_the_first_format_still_opens(tmp_path):
     shutil.copytree(Path(__file__).parents[1] / "fixtures/studies/v1", tmp_path, dirs_exist_ok=True)
-    cache = open_folder(tmp_path, {"grid": False})
+    cache = open_folder(tmp_path, DATA, {"grid": False})
     stored = cache.read(StudyRankingTask.of(DATA, "cpu", "paper"), RunSpec(ModelSpec("popularity")))
     assert len(stored.scenarios["known user"].users) == 394
     assert stored.scenarios["known user"].values["ndcg@10"].astype(float).mean() == pytest.approx(0.1981, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("times", "digest"),
+    [
+        ([1706659200123, 1706659300456, None], "e36bb6b65c8fc13bd1901cc317cd3f4dbd5e5f185b21aa72d83fc986c665701f"),
+        ([20240131, 20240229, 20250101], "c5566e3807107002dc5566791ce0ce35e5ec913094952f0e414f8ef1796cb50a"),
+        ([1706659200, 1706659300, 5], "50a083f38b16da1e7516e7c8f9ed461458d7d682e6d928f764ed72a82655252b"),
+    ],
+)
+def test_a_folder_of_the_first_format_knows_its_data_however_the_times_were_written(times, digest, tmp_path):
+    rows = pd.DataFrame({"user": list("aab"), "item": list("xyx"), "rating": [1, 2, 3], "time": times})
+    (tmp_path / "folder.json").write_text(json.dumps({"warmstart_study": 1, "data": digest}))
+    open_folder(tmp_path, ws.Dataset.load(rows), {})
+    with pytest.raises(ws.WarmstartError, match="differs in its data"):
+        open_folder(tmp_path, ws.Dataset.load(rows[:2]), {})
 
 
 def test_the_command(folder, command):

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from warmstart import api
+from warmstart import factory
 from warmstart.arrays import row, row_numbers, row_sizes
 from warmstart.cli.terminal import print_table, tell
 from warmstart.data.dataset import Dataset
@@ -36,10 +36,10 @@ def demo(
     with_sgp = is_installed("torch")
     trained = "the ranker and SGP" if with_sgp else "the ranker"
     tell(f"Hiding {NEWCOMERS} people, and training {trained} on the rest, which takes about a minute...")
-    models = {"ranker": api.fit(holdout.train, "ranker", seed=seed, quality="fast").set_privacy(name_friends=True)}
+    models = {"ranker": factory.fit(holdout.train, "ranker", seed=seed, quality="fast").set_privacy(name_friends=True)}
     if with_sgp:
-        models["sgp"] = api.fit(holdout.train, "sgp", seed=seed, epochs=SGP_EPOCHS).set_privacy(name_friends=True)
-    models["popularity"] = api.fit(holdout.train, "popularity")
+        models["sgp"] = factory.fit(holdout.train, "sgp", seed=seed, epochs=SGP_EPOCHS).set_privacy(name_friends=True)
+    models["popularity"] = factory.fit(holdout.train, "popularity")
     _show_newcomer(models, holdout.queries["all friends"], data)
 
     print("\nHeld-out accuracy (NDCG@10 over all items; higher is better):\n")

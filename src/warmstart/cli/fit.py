@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from warmstart import api
+from warmstart import factory
 from warmstart.cli.describe import held_out_lines, stage_lines
 from warmstart.cli.opening import NewStore
 from warmstart.cli.privacy import MinFriends, NameFriends, Private
@@ -53,11 +53,11 @@ def fit(
     started = time.perf_counter()
     options = parse_assignments(settings or [], "--set")
     if config is None:
-        choice = choose_model(api.default_model(pretrained) if model is None else model, options)
+        choice = choose_model(factory.default_model(pretrained) if model is None else model, options)
     else:
         choice = _tuned_choice(config, model, options)
     check_writable(out, modelfile.MODEL)
-    start = None if pretrained is None else api.load_alone(pretrained).fitted.model
+    start = None if pretrained is None else factory.load_alone(pretrained).fitted.model
     manifest, events = _replaced(out)
     links = StoreLinks(out, manifest)
     store = links.open(source.store, new=new_store, create=False)
@@ -69,7 +69,7 @@ def fit(
         data = source.load_with(store)
         tell(f"Fitting {choice.name}{' (a reconstruction)' * choice.model_type.reconstruction} on {data}.")
         recommender = Recommender(fit_model(data, choice, seed, device, None, start, workers, checkpoint))
-    api.follow_store_of_data(recommender)
+    factory.follow_store_of_data(recommender)
     recommender.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
     recommender.fitted.clear_checkpoints()
     report(recommender, out, started)

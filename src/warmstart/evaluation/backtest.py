@@ -8,7 +8,7 @@ import numpy as np
 from warmstart import metrics
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
-from warmstart.evaluation.significance import margins, paired_p_values
+from warmstart.evaluation.significance import MetricSample
 from warmstart.events import ADDED_VALUE, INTERACTION, ITEM, Event, EventIndex
 from warmstart.models.fitting import FittedModel
 from warmstart.online.state import OnlineState
@@ -58,9 +58,9 @@ def backtest(models: Sequence[FittedModel], events: Sequence[Event]) -> Backtest
             fell_back += answer.basis == [FALLBACK]
         values.append(metrics.accuracy(hits, np.array([*map(len, hidden.values())]), CUTOFF)["ndcg"])
         fallback.append(fell_back / len(hidden))
-    gains = (values[1] - values[0])[:, None]
+    gains = MetricSample("ndcg", np.arange(len(hidden)), (values[1] - values[0])[None])
     means = [float(each.mean()) for each in values]
-    return Backtest(len(hidden), means, fallback, float(margins(gains)[0]), float(paired_p_values(gains)[0]))
+    return Backtest(len(hidden), means, fallback, gains.estimate().margin, gains.p_value())
 
 
 def _is_fair(event: Event, fitted: Sequence[Dataset], index: EventIndex) -> bool:

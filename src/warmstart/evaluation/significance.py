@@ -131,13 +131,3 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order, adjusted = np.argsort(p_values), np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(p_values), 0, -1))
     return [min(float(each), 1.0) for each in adjusted]
-
-
-def margins(values: Array) -> Array:
-    """Return half the width of each column's interval. The rows are users under one seed."""
-    return np.array([MetricSample("", np.arange(len(values)), each[None]).estimate().margin for each in values.T])
-
-
-def paired_p_values(differences: Array) -> Array:
-    """Return each column's p-value. The rows are users under one seed."""
-    return np.array([MetricSample("", np.arange(len(each)), each[None]).p_value() for each in differences.T])

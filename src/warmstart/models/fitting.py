@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from warmstart.arrays import matrix_to_arrays, nest
+from warmstart.arrays import Array, matrix_to_arrays, nest
 from warmstart.compute.workers import HERE, Workers
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import SampledNegatives
@@ -78,9 +78,10 @@ def cluster_for(choice: ModelChoice, cluster: Any) -> Any:
     return None
 
 
-def digest_of(data: Dataset) -> str:
+def digest_of(data: Dataset, times: Array | None = None) -> str:
     """It identifies all that a model can learn from. Studies' folders store it, so it must not change."""
     values = {name: each.values for name, each in (("times", data.times), ("weights", data.weights)) if each}
+    values |= {} if times is None else {"times": times}
     tables = {name: array for name, array in data.to_arrays().items() if not name.startswith("log.")}
     for name, matrix in (("interactions", data.interactions), ("low_rated", data.low_rated)):
         tables |= nest(name, matrix_to_arrays(matrix))

@@ -4,12 +4,18 @@
 """
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from warmstart.arrays import Array
+from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.cache import RunCache
+from warmstart.models.fitting import digest_of
 from warmstart.persistence.files import FileKind, check_writable, make_folder, starts_like, write_atomically
 
 FORMAT_VERSION = 1
@@ -18,8 +24,9 @@ _VERSION_KEY = "warmstart_study"
 _TEXT = FileKind("the study", starts_like(rb"[^\0]*\Z"))
 
 
-def open_folder(path: Path, settings: Mapping[str, Any]) -> RunCache:
-    """All the studies in one folder must have the same `settings`, since they share their tuning and their runs."""
+def open_folder(path: Path, data: Dataset, settings: Mapping[str, Any]) -> RunCache:
+    """All the studies in one folder must have the same data and `settings`, since they share tuning and runs."""
+    settings = {"data": digest_of(data), **settings}
     try:
         make_folder(path / RUNS)
     except OSError as error:
@@ -34,12 +41,25 @@ def open_folder(path: Path, settings: Mapping[str, Any]) -> RunCache:
         raise WarmstartError(f"{path / MANIFEST} is not a study's. Choose another folder.") from None
     if is_newer:
         raise WarmstartError(f"{path} holds a study from a newer warmstart. Upgrade warmstart.")
-    if differing := [name for name, value in settings.items() if stored.get(name) != value]:
+    differing = [name for name, value in settings.items() if stored.get(name) != value]
+    if "data" in differing and stored.get("data") in (digest_of(data, times) for times in _times_as_written(data)):
+        differing.remove("data")
+    if differing:
         raise WarmstartError(
             f"{path} holds a study that differs in its {differing[0]}: see {MANIFEST} there. "
             "Repeat its settings to resume it, or choose another folder."
         )
     return RunCache(path / RUNS)
+
+
+def _times_as_written(data: Dataset) -> Iterator[Array]:
+    """A folder's digest may be of the numbers in the file: finer units than seconds, or digits that spell dates."""
+    if data.times is not None:
+        seconds = data.times.values
+        yield from (np.round(seconds * per_second) for per_second in (1e3, 1e6, 1e9))
+        spelt = np.datetime_as_string(np.nan_to_num(seconds).astype(np.int64).astype("datetime64[s]"))
+        digits = np.array([re.sub(r"\D", "", text) for text in spelt.tolist()], np.float64)
+        yield from (np.where(np.isnan(seconds), np.nan, digits // cut) for cut in (1e6, 1e2, 1))
 
 
 def write_text(path: Path, text: str) -> None:

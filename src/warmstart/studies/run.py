@@ -14,7 +14,7 @@ from warmstart.evaluation.checks import check_device, distinct
 from warmstart.evaluation.configfile import ConfigFile
 from warmstart.evaluation.runner import ExperimentRunner
 from warmstart.evaluation.specs import parse_models
-from warmstart.models.fitting import checked_seed, digest_of
+from warmstart.models.fitting import checked_seed
 from warmstart.models.registry import MODELS
 from warmstart.studies.budgets import BUDGETS
 from warmstart.studies.context import StudyContext
@@ -69,7 +69,7 @@ class StudyRequest:
         if not (self.out / MANIFEST).exists() and (taken := [path for path in self.files if path.exists()]):
             raise WarmstartError(f"{taken[0]} is no study's, and would be lost. Choose another folder.")
         options = {name: str(value) for name, value in self.budget.options.items()}
-        cache = open_folder(self.out, {"data": digest_of(data), "options": options, "grid": self.budget.grid})
+        cache = open_folder(self.out, data, {"options": options, "grid": self.budget.grid})
         runner = ExperimentRunner(workers, True, cache)
         study = StudyContext(data, self.out, self.budget, self.config, self.more_models, self.device, runner)
         findings = pkgutil.resolve_name(f"warmstart.studies.{find_study(self.name).function}")(study)

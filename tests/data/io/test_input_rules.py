@@ -89,7 +89,7 @@ def test_a_column_that_describes_an_item_is_not_taken_for_its_key(write, interac
         ('user,item\na,x\nb,"y\nc,z\n', "line 3: a quoted value does not end"),
         ('user,item\n\na,"x\nb,y"\n', "line 3: .*spans lines"),
         ('"user"\t"item"\n"a"\t"x"\n"b"\t"y"\n"c"\t"z\n', "line 4: a quoted value does not end"),
-        (gzip.compress(b"user,item\na,x\n"), r"not utf-8 text.*\.gz"),
+        (gzip.compress(b"user,item\na,x\n", mtime=0), r"not utf-8 text.*\.gz"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*look like rows")
@@ -101,7 +101,7 @@ def test_a_broken_or_unclear_file_is_refused_with_its_cause(write, content, mess
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv.gz", gzip.compress(b"user,item\n" + b"a,x\n" * 99)[:-9], "truncated or damaged gzip"),
+        ("a.csv.gz", gzip.compress(b"user,item\n" + b"a,x\n" * 99, mtime=0)[:-9], "truncated or damaged gzip"),
         ("a.csv.gz", b"user,item\n", "Not a gzipped file"),
         ("a.parquet", b"PAR1 and then nothing", "Check that it is whole"),
         ("a.parquet", b"", "is empty"),

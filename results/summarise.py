@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from warmstart.evaluation.formats.wording import ARROWS
-from warmstart.studies.wording import claim_row, marked
+from warmstart.evaluation.report.document import ARROWS, flagged
+from warmstart.studies.report import claim_row
 
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "results.md"
@@ -70,7 +70,7 @@ def table(study: str, number: str) -> Rows:
 
 
 def figure(cell: dict, digits: int) -> str:
-    return marked(f"{cell['mean']:.{digits}f}{ARROWS[cell['sign']]}", cell["marks"])
+    return flagged(f"{cell['mean']:.{digits}f}{ARROWS[cell['sign']]}", cell["marks"])
 
 
 KINDS = {kind.__name__: kind for kind in (claims, verdicts, column, table)}

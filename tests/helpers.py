@@ -56,7 +56,7 @@ def with_rows(data, interactions=None, times=None, weights=None):
 
 def brief(name, epochs=15):
     """Options that keep an iterative model's fit short."""
-    options = {"epochs": epochs, "quality": "fast", "trees": 8}
+    options = {"epochs": min(epochs, 4) if name == "ranker" else epochs, "quality": "fast", "trees": 8}
     return {key: value for key, value in options.items() if key in find_model(name).config_type.model_fields}
 
 

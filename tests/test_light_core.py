@@ -114,7 +114,7 @@ def test_the_demo_shows_the_ranker_and_says_how_to_add_sgp(printed):
 
 
 def test_the_default_comparison_and_tuning_run(printed):
-    assert re.search(r"(?m)^ranker .*0\.\d+", printed["evaluate"])
+    assert re.search(r"(?m)^ +ranker .*0\.\d+", printed["evaluate"])
     assert re.search(r"(?m)^itemknn .*0\.\d+", printed["tune"])
 
 

@@ -57,7 +57,9 @@ def test_a_random_ranking_scores_what_chance_gives_under_the_papers_protocol(com
 
 @pytest.mark.parametrize("protocol", ["holdout", "paper"])
 def test_a_model_that_ties_everything_scores_nothing(community, protocol):
-    (result,) = results_of(ws.evaluate(community, Indifferent, protocol=protocol, cutoffs=[100])).values()
+    (result,) = results_of(
+        ws.evaluate(community, Indifferent, protocol=protocol, cutoffs=[100], privacy_limits=False)
+    ).values()
     assert result["metrics"]["hit@100"] == 0
 
 

@@ -161,10 +161,10 @@ def test_newcomers_are_absent_from_training_and_name_what_their_scenario_says(ti
         assert (row_sizes(queries.friends) == (row_sizes(usable)[users] if friends == "all" else int(friends))).all()
         assert pairs_of(users, queries.friends) <= stored(usable)
         named, rest = (
-            timed.times.of(from_users(users, queries.history)),
-            timed.times.of(from_users(users, queries.relevant)),
+            timed.restricted_to(from_users(users, queries.history)).times,
+            timed.restricted_to(from_users(users, queries.relevant)).times,
         )
-        assert all(times_of(named, user).max(initial=0) <= times_of(rest, user).min() for user in users)
+        assert named is None or all(times_of(named, user).max() <= times_of(rest, user).min() for user in users)
 
 
 def from_users(users, matrix):
@@ -177,7 +177,7 @@ def times_of(times, user):
 
 def test_leave_one_out_hides_the_latest_item(timed):
     (scenario,) = split_of(timed, "paper").scenarios.values()
-    hidden = timed.times.of(from_users(scenario.users, scenario.queries.relevant))
+    hidden = timed.restricted_to(from_users(scenario.users, scenario.queries.relevant)).times
     assert hidden.values.tolist() == [times_of(timed.times, user).max() for user in scenario.users]
 
 

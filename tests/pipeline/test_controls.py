@@ -210,6 +210,6 @@ def test_diversity_gives_no_credit_to_an_item_that_nobody_has():
     assert ids(model.recommend(history=["q"], diversity=1))[-1] == "blank"
 
 
-def test_an_item_that_cannot_be_added_for_lack_of_users_is_named(model):
-    with pytest.warns(ws.WarmstartWarning, match=r"left out: 'cold'\."):
-        model.add_items(dataset({"c": "n"}, items=pd.DataFrame({"item": ["n", "cold", "x"], "genre": "folk"})))
+def test_a_new_item_in_the_items_table_is_added_without_users(model):
+    model.add_items(dataset({"c": "n"}, items=pd.DataFrame({"item": ["n", "cold", "x"], "genre": "folk"})))
+    assert set(ids(model.recommend(where={"genre": "folk"}))) == {"n", "cold"}

@@ -329,7 +329,7 @@ def test_a_service_that_cannot_start_says_why(path, command, monkeypatch):
 
 
 def test_the_manuals_recipe_refits_compares_swaps_and_rolls_back(community, tmp_path, command):
-    early = community.restricted_to(keep_entries(community.interactions, row_numbers(community.interactions) % 4 > 0))
+    early = community.restricted_to(keep_entries(community.interactions, row_numbers(community.interactions) % 4 == 0))
     later = sorted(contents(community)[0] - contents(early)[0])
     ws.fit(early, "itemknn").save(path := tmp_path / "music.model")
     ws.fit(early, "random").save(tmp_path / "poor.model")

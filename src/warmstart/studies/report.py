@@ -23,7 +23,7 @@ _POINTS_TITLE = "t-SNE of the users, with three anchors, their friends and their
 
 def build_report(summary: Json, findings: Findings | None = None) -> Report:
     """With the `findings` it is the whole page, which also has the charts and the models' options."""
-    claims = ReportSection(_CLAIM_HEADER, [*map(_claim_row, summary["claims"])], "The paper's claims")
+    claims = ReportSection(_CLAIM_HEADER, [*map(claim_row, summary["claims"])], "The paper's claims")
     tables, lead = [*map(_table, summary["tables"])], [f"{summary['title']}. {summary['data']}."]
     sections, notes = [*tables, claims], [*summary["notes"], *_legend(summary)]
     if findings is not None:
@@ -110,7 +110,7 @@ def _figure(cell: Json) -> str:
     return " ".join(part for part in parts if part)
 
 
-def _claim_row(claim: Json) -> tuple[str, ...]:
+def claim_row(claim: Json) -> tuple[str, ...]:
     ours = "-" if claim["gain"] is None else f"{claim['gain']:+.1%}"
     if claim["gain_low"] is not None:
         ours += f" ({claim['gain_low']:+.1%} to {claim['gain_high']:+.1%})"

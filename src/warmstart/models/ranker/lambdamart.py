@@ -12,9 +12,12 @@ import numpy as np
 
 CANNOT_LOAD = 3
 PATIENCE = 25
+UNNEEDED = "dask", "matplotlib", "pandas", "pyarrow", "sklearn"
 
 
 def main(folder: Path) -> int:
+    # LightGBM imports these wherever they are installed, which takes longer than a small fit does.
+    sys.modules.update(dict.fromkeys(UNNEEDED))  # type: ignore[arg-type]
     try:
         import lightgbm
     except (ImportError, OSError) as error:

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,10 +11,12 @@ import numpy as np
 from warmstart.arrays import Array, Arrays
 
 # These names and numbers are stored, so they must never change.
-KINDS = ERASURE, RETURN, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE, ATTRIBUTE = (
+KINDS = ERASURE, RETURN, MERGE, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE, ATTRIBUTE = (
     "erasure",
     # Only a model holds this kind. It was fitted after the erasure of this time, on what the user has done since.
     "return",
+    # Its subject is a guest, and its object is the account that has taken over the guest's events.
+    "merge",
     "private",
     "setting",
     "interaction",
@@ -24,13 +25,12 @@ KINDS = ERASURE, RETURN, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE,
     "title",
     "attribute",
 )
-PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE
+PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE, MERGE
+BETWEEN_USERS = FRIENDSHIP, MERGE
 PAIRS = INTERACTION, FRIENDSHIP
 """Every event of these kinds is kept. Of the other kinds, only the latest about each thing is."""
-SEEN, PLAIN, REMOVAL = range(3)
-"""These are the types of interaction, in the order in which they win a tie. `SEEN` says that the item was not liked."""
 SEEN_VALUE, ADDED_VALUE = '"seen"', '"added"'
-"""An added interaction gives a new item a user, and is not part of that user's history."""
+"""A seen item is neither liked nor disliked. An added one has the user, but is not part of their history."""
 UNTIMED = -(2**63)
 EARLIEST = UNTIMED + 1
 """An event of this time is later only than a row without a time."""
@@ -52,16 +52,6 @@ def digest(user: str) -> str:
     return hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-def interaction_rank(moment: int, type_: int, value: float) -> tuple[int, int, float]:
-    """Of a pair's interactions the latest holds. At one time a removal does, or else the highest value."""
-    return moment, type_, -math.inf if math.isnan(value) else value
-
-
-def is_liked(type_: Any, value: Any, min_rating: float | None) -> Any:
-    """A plain interaction is a like unless its value is under the threshold. It takes numbers or arrays."""
-    return (type_ == PLAIN) & (min_rating is None or (value >= min_rating) | (value != value))
-
-
 class Event(NamedTuple):
     """Of two events with the same `key`, that of the higher `rank` holds."""
 
@@ -74,7 +64,7 @@ class Event(NamedTuple):
     """It counts microseconds since 1970, and is `UNTIMED` until an undated event is recorded."""
     removed: bool
     value: str = ""
-    """It is JSON: the weight, the title, the attribute's labels or the setting."""
+    """It is JSON: a weight, or an object with `type`, `weight` and `rating`; a title, labels or a setting."""
 
     @property
     def key(self) -> Key:
@@ -83,27 +73,37 @@ class Event(NamedTuple):
     @property
     def rank(self) -> tuple[Any, ...]:
         """The later event holds. At one time the removal does, or of two privacy marks, the private one."""
-        if self.kind == INTERACTION:
-            return *interaction_rank(self.time, self.type, self.weight), self.value
         return self.time, self.removed != (self.kind == PRIVATE), self.value
 
     @property
-    def type(self) -> int:
-        return REMOVAL if self.removed else SEEN if self.value == SEEN_VALUE else PLAIN
-
-    @property
-    def weight(self) -> float:
-        return math.nan if self.value in ("", SEEN_VALUE, ADDED_VALUE) else float(self.value)
-
-    @property
     def users(self) -> tuple[str, ...]:
-        return (self.subject, self.object) if self.kind == FRIENDSHIP else (self.subject,) * (self.kind in PERSONAL)
+        return (self.subject, self.object) if self.kind in BETWEEN_USERS else (self.subject,) * (self.kind in PERSONAL)
 
     def parsed(self) -> Any:
         return json.loads(self.value) if self.value else None
 
-    def is_like(self, min_rating: float | None) -> bool:
-        return bool(is_liked(self.type, self.weight, min_rating))
+    def interaction(self) -> tuple[str | None, float | None, float | None]:
+        """Its type, weight and rating, as they were sent."""
+        if isinstance(value := self.parsed(), dict):
+            return value.get("type"), value.get("weight"), value.get("rating")
+        return None, None if isinstance(value, str) else value, None
+
+    @property
+    def is_standing_tie(self) -> bool:
+        return not self.removed and (not self.value or float(self.value) > 0)
+
+
+class IndexChanges(NamedTuple):
+    added: Sequence[Event] = ()
+    dropped: Sequence[Event] = ()
+    """These were erased, replaced, or moved to another user."""
+
+
+def interaction_value(type_: str | None, weight: float | None, rating: float | None) -> str:
+    if type_ is None and rating is None:
+        return "" if weight is None else json.dumps(weight)
+    parts = {"type": type_, "weight": weight, "rating": rating}
+    return json.dumps({key: value for key, value in parts.items() if value is not None})
 
 
 class EventIndex:
@@ -112,13 +112,13 @@ class EventIndex:
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self._latest: dict[str, dict[str, dict[str, Event]]] = {kind: {} for kind in KINDS}
         self._earlier: dict[Key, set[Event]] = {}
-        self._by_friend: dict[str, dict[str, Event]] = {}
+        self._by_object: dict[str, dict[str, dict[str, Event]]] = {kind: {} for kind in BETWEEN_USERS}
         self._user_by_digest: dict[str, str] = {}
         for event in events:
             self.apply(event)
 
     def __iter__(self) -> Iterator[Event]:
-        return (each for kind in KINDS for event in self.of_kind(kind) for each in self._history(event))
+        return (each for kind in KINDS for event in self.of_kind(kind) for each in self.history(event))
 
     def __contains__(self, event: Event) -> bool:
         return event == self.find(*event.key) or event in self._earlier.get(event.key, ())
@@ -130,7 +130,7 @@ class EventIndex:
         return self._latest[kind].keys()
 
     def users_with_friendships(self) -> set[str]:
-        return {*self._latest[FRIENDSHIP], *self._by_friend}
+        return {*self._latest[FRIENDSHIP], *self._by_object[FRIENDSHIP]}
 
     def of_subject(self, kind: str, subject: str) -> Mapping[str, Event]:
         """The events are keyed by their object."""
@@ -139,7 +139,23 @@ class EventIndex:
     def of_user(self, user: str) -> Iterator[Event]:
         for kind in PERSONAL:
             yield from self.of_subject(kind, user).values()
-        yield from self._by_friend.get(user, _NOTHING).values()
+        for by_object in self._by_object.values():
+            yield from by_object.get(user, _NOTHING).values()
+
+    def account_of(self, user: str) -> str:
+        """It is the ID itself, unless that has been merged into another."""
+        return next(iter(self._latest[MERGE].get(user, ())), user)
+
+    def guests_of(self, user: str) -> Iterable[str]:
+        return self._by_object[MERGE].get(user, _NOTHING).keys()
+
+    def redirected(self, event: Event) -> Event:
+        """A guest's event is their account's."""
+        if not self._latest[MERGE] or event.kind not in PERSONAL:
+            return event
+        subject = event.subject if event.kind == MERGE else self.account_of(event.subject)
+        object_ = self.account_of(event.object) if event.kind in BETWEEN_USERS else event.object
+        return event._replace(subject=subject, object=object_)
 
     def find(self, kind: str, subject: str, object_: str = "") -> Event | None:
         return self.of_subject(kind, subject).get(object_)
@@ -162,30 +178,49 @@ class EventIndex:
     def friendships_of(self, user: str, directed: bool) -> dict[str, bool]:
         """Whether each person whom an event ties to this user is now their friend."""
         latest = dict(self.of_subject(FRIENDSHIP, user))
-        for other, event in (_NOTHING if directed else self._by_friend.get(user, _NOTHING)).items():
-            latest[other] = max(event, latest.get(other, event), key=lambda each: (each.time, each.removed))
-        return {other: not event.removed for other, event in latest.items()}
+        for other, event in (_NOTHING if directed else self._by_object[FRIENDSHIP].get(user, _NOTHING)).items():
+            latest[other] = max(event, latest.get(other, event), key=lambda each: (each.time, not each.is_standing_tie))
+        return {other: event.is_standing_tie for other, event in latest.items()}
 
     def accepts(self, event: Event) -> bool:
-        """An event is refused if it is here already, if it is erased, or if it is outdated and need not be kept."""
+        """An event is refused if it is here already, if it is erased, or if it is outdated and need not be kept.
+
+        So is a second merge of one guest, and what would tie a user to themselves.
+        """
+        event = self.redirected(event)
+        if event.kind in BETWEEN_USERS and event.subject == event.object:
+            return False
+        if event.kind == MERGE and event.subject in self._latest[MERGE]:
+            return False
         known = self.find(*event.key)
         is_new = known is None or (event not in self if event.kind in PAIRS else known.rank < event.rank)
         return is_new and all(each.time < event.time for each in self._erasures(event))
 
-    def apply(self, event: Event) -> list[Event]:
-        """Return the event, then those that it has erased or replaced; or nothing, if it is refused."""
-        if not self.accepts(event):
-            return []
+    def apply(self, event: Event) -> IndexChanges:
+        if not self.accepts(event := self.redirected(event)):
+            return IndexChanges()
+        if event.kind == MERGE:
+            return self._merge(event)
         dropped = [old for latest in list(self._erased_by(event)) for old in self._erase(latest, event.time)]
         if (known := self.find(*event.key)) is not None and event.kind in PAIRS:
             earlier, known = sorted((known, event), key=lambda each: each.rank)
             self._earlier.setdefault(event.key, set()).add(earlier)
             self._set_latest(known)
-            return [event]
+            return IndexChanges([event])
         self._set_latest(event)
-        for user in event.users:
-            self._user_by_digest[digest(user)] = user
-        return [event, *dropped, *([known] if known else [])]
+        return IndexChanges([event], dropped + ([known] if known else []))
+
+    def _merge(self, merge: Event) -> IndexChanges:
+        """The guest's events move to the account. A private guest makes it private, and a public one does nothing."""
+        guest, account = merge.users
+        marks = [Event(PRIVATE, account, "", merge.time, False)] * self.is_private(guest)
+        added, dropped = [merge], [old for each in list(self.of_user(guest)) for old in self._erase(each, each.time)]
+        self._set_latest(merge)
+        for event in [*(each for each in dropped if each.kind != PRIVATE), *marks]:
+            changes = self.apply(event)
+            added += changes.added
+            dropped += changes.dropped
+        return IndexChanges(added, dropped)
 
     def dated(self, events: Iterable[Event]) -> Iterator[Event]:
         """Give a time to those without, and leave out what would bring an erased user back by mistake.
@@ -193,7 +228,7 @@ class EventIndex:
         Each must be applied before the next is drawn.
         """
         moment = now()
-        for event in events:
+        for event in (each for given in events for each in self._with_same_person(self.redirected(given))):
             erasures = [each for user in event.users if (each := self._fresh_erasure(user, moment))]
             if not erasures:
                 yield self._stamped(event, moment) if event.time == UNTIMED else event
@@ -201,6 +236,15 @@ class EventIndex:
                 yield from [] if event.removed else [erasures[0]._replace(value=_RETURNS_PRIVATE)]
             elif event.time != UNTIMED and not event.removed:
                 yield event
+
+    def _with_same_person(self, event: Event) -> list[Event]:
+        """An erasure of one of a person's IDs is an erasure of them all."""
+        if event.kind != ERASURE or (user := self._user_by_digest.get(event.subject)) is None:
+            return [event]
+        account = self.account_of(user)
+        merges = self._by_object[MERGE].get(account, _NOTHING).values()
+        ids = {each for merge in merges if event.time == UNTIMED or merge.time <= event.time for each in merge.users}
+        return [event._replace(subject=digest(each)) for each in sorted(ids)] if user in ids else [event]
 
     def _fresh_erasure(self, user: str, moment: int) -> Event | None:
         """An erasure is fresh while it is recent, and no interaction or friendship has shown that the user is back."""
@@ -213,17 +257,17 @@ class EventIndex:
         known = self.find(*event.key)
         rivals = [*self._erasures(event), *self._erased_by(event)]
         reverse = self.find(FRIENDSHIP, event.object, event.subject) if event.kind == FRIENDSHIP else None
-        if reverse is not None and reverse.removed != event.removed:
+        if reverse is not None and reverse.is_standing_tie != event.is_standing_tie:
             rivals.append(reverse)
         if known is not None:
             is_addition = event.kind not in (PRIVATE, SETTING, ITEM) and not (known.removed or event.removed)
-            says_less = not event.value and known.value not in (SEEN_VALUE, ADDED_VALUE)
+            says_less = not event.value and known.value[:1].isdigit() and float(known.value) > 0
             if is_addition and (event.value == known.value or says_less) and all(r.time < known.time for r in rivals):
                 return known
             rivals.append(known)
         return event._replace(time=max([moment, *(rival.time + 1 for rival in rivals)]))
 
-    def _history(self, latest: Event) -> list[Event]:
+    def history(self, latest: Event) -> list[Event]:
         return [*self._earlier.get(latest.key, ()), latest]
 
     def _erasures(self, event: Event) -> Iterator[Event]:
@@ -234,23 +278,25 @@ class EventIndex:
         return () if user is None else self.of_user(user)
 
     def _erase(self, latest: Event, until: int) -> list[Event]:
-        erased = [event for event in self._history(latest) if event.time <= until]
+        erased = [event for event in self.history(latest) if event.time <= until]
         if latest.time > until:
             self._earlier.get(latest.key, set()).difference_update(erased)
             return erased
         self._earlier.pop(latest.key, None)
         discard_nested(self._latest[latest.kind], latest.subject, latest.object)
-        if latest.kind == FRIENDSHIP:
-            discard_nested(self._by_friend, latest.object, latest.subject)
+        if latest.kind in BETWEEN_USERS:
+            discard_nested(self._by_object[latest.kind], latest.object, latest.subject)
         return erased
 
     def _set_latest(self, event: Event) -> None:
-        self._latest[event.kind].setdefault(event.subject, {})[event.object] = event
-        if event.kind == FRIENDSHIP:
-            self._by_friend.setdefault(event.object, {})[event.subject] = event
+        if event.object not in (of_subject := self._latest[event.kind].setdefault(event.subject, {})):
+            self._user_by_digest.update((digest(user), user) for user in event.users)
+        of_subject[event.object] = event
+        if event.kind in BETWEEN_USERS:
+            self._by_object[event.kind].setdefault(event.object, {})[event.subject] = event
 
 
-def discard_nested(table: dict[str, dict[str, Event]], outer: str, inner: str) -> None:
+def discard_nested(table: dict[str, dict[str, Any]], outer: str, inner: str) -> None:
     if table.get(outer, {}).pop(inner, None) is not None and not table[outer]:
         del table[outer]
 

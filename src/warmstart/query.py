@@ -57,7 +57,7 @@ def filters(assignments: Iterable[str] | None, flag: str = "--where") -> dict[st
 
 
 _Id = Annotated[str, BeforeValidator(id_text)]
-_ID_KEYS = ("user", "friends", "history", "exclude", "candidates")
+_ID_KEYS = ("user", "friends", "history", "dislikes", "exclude", "candidates")
 
 
 class Query(BaseModel):
@@ -68,6 +68,7 @@ class Query(BaseModel):
     user: _Id | None = None
     friends: tuple[_Id, ...] = ()
     history: tuple[_Id, ...] = ()
+    dislikes: tuple[_Id, ...] = ()
     exclude: tuple[_Id, ...] = ()
     candidates: tuple[_Id, ...] | None = None
     where: Annotated[dict[str, tuple[str, ...]], BeforeValidator(attribute_filters)] | None = None

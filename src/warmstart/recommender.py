@@ -47,6 +47,7 @@ class Recommender:
         user: str | int | None = None,
         friends: Iterable[str | int] | None = None,
         history: Iterable[str | int] | None = None,
+        dislikes: Iterable[str | int] | None = None,
         exclude: Iterable[str | int] | None = None,
         candidates: Iterable[str | int] | None = None,
         where: Mapping[str, Any] | None = None,
@@ -60,6 +61,7 @@ class Recommender:
             user: Someone from the data or from events. Friends and history given as well add to what is stored.
             friends: Users whom this person knows.
             history: Items that this person has. They never come back.
+            dislikes: Items that this person dislikes. They are never listed, and `ranker` lowers those like them.
             exclude: Other items to leave out. They say nothing about taste.
             candidates: Rank only these items.
             where: Rank only the items with these attributes, such as `{"genre": ["jazz", "soul"], "year": 1959}`.
@@ -67,8 +69,8 @@ class Recommender:
             explain: Give each item its `reason`.
             n: The length of the list.
         """
-        query = {"user": user, "friends": friends, "history": history, "exclude": exclude, "candidates": candidates}
-        controls = {"where": where, "diversity": diversity, "explain": explain}
+        query = {"user": user, "friends": friends, "history": history, "dislikes": dislikes, "exclude": exclude}
+        controls = {"candidates": candidates, "where": where, "diversity": diversity, "explain": explain}
         return next(self.recommend_many([query | controls], n=n))
 
     def recommend_many(
@@ -134,6 +136,7 @@ class Recommender:
         friendships: Iterable[Mapping[str, Any]] | None = None,
         items: Iterable[Mapping[str, Any]] | None = None,
         users: Iterable[Mapping[str, Any]] | None = None,
+        merge: Iterable[Mapping[str, Any]] | None = None,
         erase: Iterable[str | int] | None = None,
     ) -> Self:
         """Take in what has happened since the fit. The very next answer reflects it. Returns this model.
@@ -142,15 +145,16 @@ class Recommender:
         otherwise `save` keeps them. Any event may have a `time`, and the latest word on each thing holds.
 
         Args:
-            interactions: Each has `user` and `item`, and perhaps `weight` or `removed`.
-            friendships: Each has `user` and `friend`, and perhaps `removed`.
+            interactions: Each has `user` and `item`, and perhaps `type`, `rating`, `weight` or `removed`.
+            friendships: Each has `user` and `friend`, and perhaps `status` or `removed`.
             items: Each has `item`, and perhaps `title`, `attributes` or `retired`.
             users: Each has `user` and `private`.
+            merge: Each has `user`, a guest who has logged in, and `into`, the account that takes over from them.
             erase: Users to forget.
         """
         events = {"interactions": interactions, "friendships": friendships, "items": items, "users": users}
         with self._writing() as state:
-            receipt = record_batch(state, EventBatch.parse(events | {"erase": erase}))
+            receipt = record_batch(state, EventBatch.parse(events | {"merge": merge, "erase": erase}))
         if receipt.ignored:
             warn(
                 f"events about erased users were ignored: {receipt.ignored:,}. For {RETRY_DAYS} days after an erasure, "
@@ -164,6 +168,7 @@ class Recommender:
         self,
         *,
         until: datetime | str | float | None = None,
+        event_weights: Mapping[str, float | str] | None = None,
         device: str = "cpu",
         progress: bool | None = None,
         threads: int | None = None,
@@ -173,7 +178,8 @@ class Recommender:
         """Fit again on the model's log and its events, with the same options, seed and settings. Returns this model.
 
         It needs none of the original files, and leaves out erased users. The model answers as before until the fit
-        has ended, and stays so if the fit fails. `until` is as in `Dataset.with_events`, and the rest as in `fit`.
+        has ended, and stays so if the fit fails. `until` is as in `Dataset.with_events`, `event_weights` adds to
+        those of `Dataset.load`, and the rest are as in `fit`.
         """
         fitted, state = self.fitted, self.state
         fitted.choice.check_dependencies()
@@ -185,7 +191,8 @@ class Recommender:
                 "first interactions stay unknown. To use them, fit on your files once more."
             )
         source = "the model's events" if state.store is None else state.store.name
-        data = merged(replace(fitted.data, events=(), notes=()), state.all_events(), source, until)
+        feedback = fitted.data.feedback.with_weights(event_weights)
+        data = merged(replace(fitted.data, feedback=feedback, events=(), notes=()), state.all_events(), source, until)
         start = fitted.model if fitted.model.is_fine_tuned else None
         with workers_at(cluster_for(fitted.choice, cluster), threads) as workers:
             pipeline = Pipeline(

@@ -34,7 +34,8 @@ def describe(pipeline: Pipeline, data: Dataset) -> dict[str, Any]:
         "options": fitted.choice.config.model_dump(mode="json"),
         "seed": fitted.run.seed,
         "uses": list(fitted.model.uses),
-        "data": sizes | {"friendships": data.friendships, "directed": data.directed},
+        "data": sizes
+        | {"dislikes": int(data.dislikes.nnz), "friendships": data.friendships, "directed": data.directed},
         "added_items": int(now.catalogue.untrained.sum()),
         "attributes": sorted(now.catalogue.attribute_names),
         "privacy": settings | {"private_users": private},

@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import warmstart as ws
+from warmstart.data.feedback import PLAIN, REMOVAL, FeedbackRules
 from warmstart.data.log import InteractionLog
-from warmstart.events import PLAIN, REMOVAL, UNTIMED
+from warmstart.data.views import LogViews
+from warmstart.events import UNTIMED
 from warmstart.persistence import modelfile
 
 USERS, ITEMS, DAY = "abc", "xyz", 1714521600
@@ -32,16 +34,21 @@ ROWS = st.lists(
 
 
 def frame(rows):
-    return pd.DataFrame(rows, columns=["user", "item", "time", "weight"])
+    return pd.DataFrame(rows, columns=["user", "item", "time", "weight", "removed"])
 
 
 def standing(rows, min_rating):
     """The pairs that are liked and those that are only seen, worked out row by row."""
     ordered = sorted(rows, key=lambda row: (row["time"], row["removed"], row["weight"] or 0))
-    last = {(row["user"], row["item"]): row for row in ordered}
-    seen = {pair for pair, row in last.items() if not row["removed"]}
-    liked = {pair for pair in seen if min_rating is None or (last[pair]["weight"] or min_rating) >= min_rating}
-    return liked, seen - liked
+    ratings = {}
+    for row in ordered:
+        pair = row["user"], row["item"]
+        if row["removed"]:
+            ratings.pop(pair, None)
+        else:
+            ratings[pair] = row["weight"] or ratings.get(pair)
+    liked = {pair for pair, rating in ratings.items() if min_rating is None or (rating or min_rating) >= min_rating}
+    return liked, ratings.keys() - liked
 
 
 def state_of(model):
@@ -60,8 +67,7 @@ def test_files_events_and_any_mix_of_them_give_the_same_state_and_refit(tmp_path
     support = {item: len([*group]) for item, group in itertools.groupby(sorted(item for _, item in liked))}
     digests, folder = set(), tmp_path_factory.mktemp("routes")
     for share_in_file in (1, 0.5, 0):
-        # A file has no way to say that a row is a removal.
-        in_file = [row for row in rows if not row["removed"] and random.random() < share_in_file]
+        in_file = [row for row in rows if random.random() < share_in_file]
         sent = [row for row in rows if row not in in_file] + random.sample(rows, 3)
         random.shuffle(sent)
         frame([FIRST, *in_file]).to_csv(folder / "rows.csv", index=False)
@@ -87,7 +93,8 @@ def test_repeats_stay_and_a_dated_row_counts_once():
 def test_a_pair_has_the_first_time_and_the_last_value_since_its_removal():
     types = [PLAIN, REMOVAL, PLAIN, PLAIN, PLAIN]
     log = InteractionLog.of([0] * 5, [0] * 5, np.arange(5) * 10**6, types, [9, np.nan, 5, 4, np.nan])
-    assert (log.first_times(None).tolist(), log.last_values(None).tolist()) == ([2], [4])
+    views = LogViews(log, FeedbackRules(), (1, 1))
+    assert (views.first_times().tolist(), views.last_values().tolist()) == ([2], [4])
 
 
 @pytest.mark.parametrize(("time", "holds"), [(DAY - 1, False), (DAY, True), (DAY + 1, True), (None, True)])
@@ -97,7 +104,7 @@ def test_time_alone_decides_between_a_row_of_a_file_and_a_removal(time, holds):
     assert ids(model.recommend(user="a")) == ids(model.refit().recommend(user="a")) == ["one"] * holds
 
 
-@pytest.mark.parametrize(("times", "is_liked"), [((1, 2), False), ((2, 1), True), ((None, None), True)])
+@pytest.mark.parametrize(("times", "is_liked"), [((DAY, DAY + 1), False), ((DAY + 1, DAY), True), ((None, None), True)])
 def test_the_latest_rating_holds_and_without_times_the_highest(times, is_liked):
     rows = [
         {"user": "a", "item": "x", "time": time, "weight": rating} for time, rating in zip(times, (5, 1), strict=True)

@@ -2,14 +2,12 @@ from helpers import dataset
 
 import warmstart as ws
 from warmstart.evaluation.backtest import FEWEST_USERS, backtest
-from warmstart.events import INTERACTION, Event
+from warmstart.events import ADDED_VALUE, INTERACTION, Event
 
 
-def test_an_added_item_is_no_answer_for_the_users_that_it_was_added_with():
+def test_only_a_like_that_stands_is_an_answer():
     users = [f"user {number}" for number in range(FEWEST_USERS + 5)]
-    data = dataset(dict.fromkeys(users, "x"))
-    models = [ws.fit(data, "popularity").add_items({"P": users[:3]}), ws.fit(data, "popularity")]
-    assert (
-        backtest([each.fitted for each in models], [Event(INTERACTION, user, "P", 1, False) for user in users]).users
-        == len(users) - 3
-    )
+    models = [ws.fit(dataset(dict.fromkeys(users, "x")), "popularity").fitted] * 2
+    values = [ADDED_VALUE, "-1", '{"type": "impression"}', '{"type": "view"}', *[""] * (len(users) - 4)]
+    events = [Event(INTERACTION, user, "P", 1, False, value) for user, value in zip(users, values, strict=True)]
+    assert backtest(models, events).users == len(users) - 3

@@ -211,5 +211,5 @@ def test_diversity_gives_no_credit_to_an_item_that_nobody_has():
 
 
 def test_a_new_item_in_the_items_table_is_added_without_users(model):
-    model.add_items(dataset({"c": "n"}, items=pd.DataFrame({"item": ["n", "cold", "x"], "genre": "folk"})))
-    assert set(ids(model.recommend(where={"genre": "folk"}))) == {"n", "cold"}
+    model.add_items(dataset({"c": "n"}, items=pd.DataFrame({"item": ["n", "cold", "x"], "genre": "ska"})))
+    assert set(ids(model.recommend(where={"genre": "ska"}))) == {"n", "cold"}

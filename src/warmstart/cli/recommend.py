@@ -31,6 +31,7 @@ def recommend(
     user: Annotated[str | None, Option(metavar="ID", help="Someone from the training data or the store.")] = None,
     friends: Annotated[list[str] | None, _ids("--friend", "A user whom this person knows")] = None,
     history: Annotated[list[str] | None, _ids("--history", "An item that this person has")] = None,
+    dislikes: Annotated[list[str] | None, _ids("--dislike", "An item that this person dislikes")] = None,
     exclude: Annotated[list[str] | None, _ids("--exclude", "An item to leave out")] = None,
     candidates: Annotated[list[str] | None, _ids("--candidate", "Rank only these items")] = None,
     where: Where = None,
@@ -49,7 +50,8 @@ def recommend(
 ) -> None:
     """Recommend items for one person, for a file of queries, or for all users."""
     list_length(n)
-    single = {"user": user, "friends": friends, "history": history, "exclude": exclude, "candidates": candidates}
+    single: dict[str, Any] = {"user": user, "friends": friends, "history": history, "dislikes": dislikes}
+    single |= {"exclude": exclude, "candidates": candidates}
     if queries is not None and any(single.values()):
         raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
     controls: dict[str, Any] = {"where": filters(where), "diversity": diversity}
@@ -57,8 +59,10 @@ def recommend(
     if all_users != (out is not None):
         raise WarmstartError("--all-users and --out go together. Other lists go to standard output: use > FILE.")
     if out is not None:
-        if user or friends or history or queries or explain or output != ListFormat.table:
-            raise WarmstartError("--all-users takes no --user, --friend, --history, --queries, --explain or --format.")
+        if user or friends or history or dislikes or queries or explain or output != ListFormat.table:
+            raise WarmstartError(
+                "--all-users takes no --user, --friend, --history, --dislike, --queries, --explain or --format."
+            )
         open_model(path, model, store, new_store).recommend_all(
             out, n=n, exclude=exclude, candidates=candidates, threads=threads, cluster=cluster, **controls
         )

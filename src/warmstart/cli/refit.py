@@ -1,13 +1,14 @@
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from warmstart.cli.fit import Checkpoint, report
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, open_model
-from warmstart.cli.shared import Cluster, Device, Threads
+from warmstart.cli.shared import Cluster, Device, EventWeights, Threads
 from warmstart.cli.terminal import tell
+from warmstart.models.registry import parse_assignments
 from warmstart.persistence import modelfile
 from warmstart.persistence.files import check_writable
 from warmstart.persistence.link import StoreLinks
@@ -18,6 +19,7 @@ def refit(
     out: Annotated[Path | None, Option(help="The model file to write. By default, MODEL itself.")] = None,
     store: Store = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Hold back the store's later additions.")] = None,
+    events: EventWeights = None,
     new_store: NewStore = False,
     device: Device = "cpu",
     threads: Threads = None,
@@ -35,7 +37,8 @@ def refit(
     if recommender.state.store is not None:
         StoreLinks(out, {}).check(recommender.state.store)
     tell(f"Refitting {recommender.fitted.choice.name}, which has {recommender.fitted.data}.")
-    recommender.refit(until=until, device=device, threads=threads, cluster=cluster, checkpoint=checkpoint).save(out)
+    work: dict[str, Any] = {"device": device, "threads": threads, "cluster": cluster, "checkpoint": checkpoint}
+    recommender.refit(until=until, event_weights=parse_assignments(events or [], "--event"), **work).save(out)
     for line in (*recommender.fitted.data.notes, f"It now has {recommender.fitted.data}."):
         tell(line)
     report(recommender, out, started)

@@ -31,6 +31,10 @@ Models = Annotated[
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option, for the models that have it; repeatable.")
 ]
+EventWeights = Annotated[
+    list[str] | None,
+    Option("--event", metavar="NAME=WEIGHT", help="A type's weight, or another type to take it for; repeatable."),
+]
 Config = Annotated[Path | None, Option(metavar="FILE", help="The file of tuned options that `warmstart tune` writes.")]
 Device = Annotated[str, Option(help="Where torch trains, such as cuda.")]
 Threads = Annotated[
@@ -47,15 +51,21 @@ PROTOCOL_HELP = (
 )
 
 
-_INTERACTIONS_HELP = "Rows of user and item: delimited text, Parquet or JSON Lines."
+_INTERACTIONS_HELP = "Rows of user and item: a file, a folder or pattern of parts, or DATABASE#TABLE."
 _DATASET_HELP = "INTERACTIONS is the folder of lastfm, librarything, epinions, yelp, movielens or moocs, as published."
 
 
 @dataclass(frozen=True)
 class FileOptions:
-    interactions: Annotated[Path, Argument(help=_INTERACTIONS_HELP)]
-    items: Annotated[Path | None, Option(help="Rows of item, title and attributes, such as a category.")] = None
-    min_rating: Annotated[float | None, Option(help="Learn only from rows rated at least this.")] = None
+    interactions: Annotated[str, Argument(help=_INTERACTIONS_HELP)]
+    items: Annotated[
+        str | None, Option(metavar="PATH", help="Rows of item, title and attributes, such as a category.")
+    ] = None
+    min_rating: Annotated[float | None, Option(help="A lower rating is a dislike. By default the scale decides.")] = (
+        None
+    )
+    events: EventWeights = None
+    all_likes: Annotated[bool, Option("--all-likes", help="Count every row as a like, whatever it says.")] = False
     columns: Annotated[list[str] | None, Option("--column", metavar="ROLE=NAME", help=_COLUMN_HELP)] = None
     no_header: Annotated[bool, Option("--no-header", help="Read text files without a header by position.")] = False
     separator: Annotated[str | None, Option(help="The field separator, if it is missed; \\t is a tab.")] = None
@@ -69,18 +79,24 @@ class FileOptions:
     def given_besides(self, *names: str) -> list[str]:
         """The flags that were given, of the options without these names."""
         given = (each.name for each in fields(self) if getattr(self, each.name) != each.default)
-        return [f"--{name.replace('columns', 'column').replace('_', '-')}" for name in given if name not in names]
+        return [
+            f"--{name.replace('columns', 'column').replace('events', 'event').replace('_', '-')}"
+            for name in given
+            if name not in names
+        ]
 
     def _read(self) -> Dataset:
         return self._read_files(None, False)
 
-    def _read_files(self, friends: Path | None, directed: bool) -> Dataset:
+    def _read_files(self, friends: str | None, directed: bool) -> Dataset:
         return Dataset.load(
             self.interactions,
             friends,
             self.items,
             directed=directed,
             min_rating=self.min_rating,
+            event_weights=parse_assignments(self.events or [], "--event"),
+            all_likes=self.all_likes,
             columns=parse_assignments(self.columns or [], "--column"),
             header=not self.no_header,
             separator="\t" if self.separator == "\\t" else self.separator,
@@ -92,7 +108,7 @@ class FileOptions:
 
 @dataclass(frozen=True)
 class DataOptions(FileOptions):
-    friends: Annotated[Path | None, Option(help="Rows of user and friend.")] = None
+    friends: Annotated[str | None, Option(metavar="PATH", help="Rows of user and friend.")] = None
     directed: Annotated[bool, Option("--directed", help="A user names a friend, and not the reverse.")] = False
     dataset: Annotated[str | None, Option(metavar="NAME", help=_DATASET_HELP)] = None
     store: Annotated[
@@ -119,7 +135,7 @@ class DataOptions(FileOptions):
     def _published(self, name: str) -> Dataset:
         from warmstart import datasets
 
-        if flags := self.given_besides("interactions", "dataset", "min_rating", "store", "until"):
+        if flags := self.given_besides("interactions", "dataset", "min_rating", "all_likes", "store", "until"):
             raise WarmstartError(f"--dataset settles how its files are read. Leave {flags[0]} out.")
         return datasets.load(name, self.interactions, min_rating=self.min_rating)
 

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +21,7 @@ class BudgetName(StrEnum):
 @dataclass(frozen=True)
 class OptionalData(DataOptions):
     interactions: Annotated[
-        Path | None, Argument(help="Rows of user and item. Under --quick, synthetic data by default.")
+        str | None, Argument(help="Rows of user and item. Under --quick, synthetic data by default.")
     ] = None  # type: ignore[assignment]
 
 
@@ -66,7 +66,9 @@ def study(
     if (synthetic := source.interactions is None) and (not quick or source.given_besides("store")):
         raise WarmstartError("give the file of interactions, or --quick without data options, for synthetic data.")
     with workers_at(cluster, threads) as workers:
-        summary = request.run(small_community() if synthetic else source.load(), synthetic, workers)
+        summary = request.run(
+            small_community() if synthetic else replace(source, all_likes=True).load(), synthetic, workers
+        )
     print(build_report(summary).to_text(), flush=True)
     tell(f"Wrote {request.files[0]}, with its numbers beside it as CSV and JSON.")
     raise_failures(summary["failures"])

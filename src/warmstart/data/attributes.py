@@ -1,6 +1,7 @@
 """What the items table says about each item besides its title: a category, say, or tags."""
 
 import ast
+import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,11 +18,13 @@ from warmstart.text import normalised
 # Between a label's name and its value. No name holds it.
 _JOIN = "\x1f"
 # Elsewhere a comma is part of a value, as in "Home, garden and tools".
-_COMMA_LISTS = ("tags", "genres", "categories", "keywords", "labels")
+_COMMA_LISTS = re.compile(r"(.*[ _-])?(tag|genre|keyword|topic|categories|labels)s?")
+# A database writes an array between braces, and DuckDB a list between brackets, with quotes only where needed.
+_ARRAY = re.compile(r'\{(?!\s*["\'][^"\']*["\']\s*:)([^{}]*)\}|\[([^][]*)\]')
 # A whole number that was stored as a float, or a date that was stored as its midnight.
 _PADDED = re.compile(r"(-?\d+)\.0+|(\d{4}-\d\d-\d\d)[t ]00:00:00(\.0+)?")
 # Not NA, which is also a region.
-_MISSING = re.compile(r"|nan|null|#?n/a|#name\?|#(div/0|value|ref|num|null|spill|calc)!", re.IGNORECASE)
+_MISSING = re.compile(r"|nan|null|\\n|#?n/a|#name\?|#(div/0|value|ref|num|null|spill|calc)!", re.IGNORECASE)
 
 
 def label(name: str, value: object) -> str:
@@ -36,10 +39,13 @@ def labels_in(name: str, cell: object) -> list[str]:
     if isinstance(cell, str) and cell.lstrip().startswith("["):
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             cell = [None if value is None else str(value) for value in ast.literal_eval(cell.strip())]
+    if isinstance(cell, str) and (array := _ARRAY.fullmatch(cell.strip())):
+        with suppress(csv.Error):
+            cell = next(csv.reader([array[1] or array[2] or ""], escapechar="\\", skipinitialspace=True))
     if isinstance(cell, list | tuple):
         values = list(cell)
     elif isinstance(cell, str):
-        values = re.split("[|;,]" if _folded(name) in _COMMA_LISTS else "[|;]", cell)
+        values = re.split("[|;,]" if _COMMA_LISTS.fullmatch(_folded(name)) else "[|;]", cell)
     else:
         values = [cell]
     return [label(name, value) for value in values if value is not None and not _MISSING.fullmatch(str(value).strip())]

@@ -26,6 +26,15 @@ class Request:
     """Items that must each get a score of their own."""
 
 
+class Feedback(NamedTuple):
+    """It is what a query's person has said beyond which items they have."""
+
+    dislikes: Array = NO_INDICES
+    dislike_weights: Array = NO_INDICES
+    types_of: Callable[[Array], Array] | None = None
+    """It gives the type by which they have each of some sorted items, or -1 for one that the query only names."""
+
+
 class UpdatedFriend(NamedTuple):
     """A friend whose items are not those that the model was fitted on."""
 
@@ -76,6 +85,8 @@ class QueryBatch:
     """Internal. Those of them who have asked to be forgotten."""
     requests: Sequence[Request]
     """One per query, with its `n` and a mask of the `eligible` items; or none, where every score is wanted."""
+    feedback: Sequence[Feedback]
+    """Internal. There is one for each query."""
     _interactions: Sparse
     _updated: Sequence[UpdatedFriend]
     """They are the last of the batch's friends, and each belongs to one query."""
@@ -96,6 +107,7 @@ class QueryBatch:
         privacy: Privacy = DEFAULT_PRIVACY,
         requests: Sequence[Request] = (),
         changes: Sequence[Changes] | None = None,
+        feedback: Sequence[Feedback] | None = None,
     ) -> Self:
         """Internal. As `resolve`, from a row for each query."""
         all_items, new_items, all_friends, new_friends, updated, proxy_users = [], [], [], [], [], []
@@ -133,6 +145,7 @@ class QueryBatch:
             private=privacy.private,
             erased=privacy.erased,
             requests=requests,
+            feedback=feedback or [Feedback()] * len(users),
             _interactions=data.interactions,
             _updated=[
                 friend for each, used in zip(changes, updated, strict=True) if used for friend in each.updated_friends

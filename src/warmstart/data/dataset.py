@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from warmstart.data.feedback import FeedbackRules
 from warmstart.data.merging import merged
 from warmstart.data.tables import Tables
 from warmstart.persistence.location import Location, StoreHandle
@@ -28,6 +29,8 @@ class Dataset(Tables):
         *,
         directed: bool = False,
         min_rating: float | None = None,
+        event_weights: Mapping[str, float | str] | None = None,
+        all_likes: bool = False,
         columns: Mapping[str, str] | None = None,
         header: bool = True,
         separator: str | None = None,
@@ -35,17 +38,21 @@ class Dataset(Tables):
         quoting: bool | None = None,
         time_format: str | None = None,
     ) -> "Dataset":
-        """Read paths, pandas, Polars or Arrow frames, or SciPy matrices.
+        """Read files, folders of parts, tables of a database, pandas, Polars or Arrow frames, or SciPy matrices.
 
         Args:
-            interactions: Rows of user and item, and perhaps a time and a rating or count.
-            friends: Rows of user and friend.
+            interactions: Rows of user and item, and perhaps a type, a time, a rating and a count.
+            friends: Rows of user and friend, and perhaps a status.
             items: Rows of item and title. Other columns are attributes, such as a category or tags.
             directed: A row says that the user trusts or follows the friend, and not the reverse.
-            min_rating: An interaction that is rated under this counts as seen, and not as liked.
-            columns: Column names by role, where they are not found by themselves: `user`, `item`, `rating`,
-                `time`, `friends.user`, `friends.friend`, `items.item`, `items.title`, and `items.attributes` with
-                commas between the names. An empty `rating`, `time` or `items.attributes` takes none.
+            min_rating: An interaction that is rated under this is a dislike. By default the scale decides.
+            event_weights: A weight for each type of event, such as `{"view": 0.2, "dislike": -1}`, or another type
+                whose meaning it takes.
+            all_likes: Count every row as a like, whatever its type or rating, unless it is under `min_rating`.
+            columns: Column names by role, where they are not found by themselves: `user`, `item`, `type`, `rating`,
+                `quantity`, `removed`, `time`, `friends.user`, `friends.friend`, `friends.status`, `friends.weight`,
+                `friends.time`, `items.item`, `items.title`, `items.retired`, and `items.attributes` with commas
+                between the names. An empty name takes no column for a role that needs none.
             header: False reads text files without a header by position.
             separator: The field separator of text files, where it is not found by itself.
             encoding: The encoding of text files.
@@ -58,8 +65,9 @@ class Dataset(Tables):
         from warmstart.data.io.loading import load_tables
 
         text = TextOptions(header, separator, encoding, quoting)
-        tables = load_tables(interactions, friends, items, directed, min_rating, columns or {}, text, time_format)
-        return Dataset(**vars(tables))
+        threshold = None if min_rating is None else float(min_rating)
+        rules = FeedbackRules(min_rating=threshold, all_likes=bool(all_likes)).with_weights(event_weights)
+        return _as_dataset(load_tables(interactions, friends, items, directed, rules, columns or {}, text, time_format))
 
     @staticmethod
     def synthetic(
@@ -83,7 +91,7 @@ class Dataset(Tables):
         """
         from warmstart.data.synthetic import generate
 
-        return Dataset(**vars(generate(users, items, items_per_user, friends_per_user, likeness, seed)))
+        return _as_dataset(generate(users, items, items_per_user, friends_per_user, likeness, seed))
 
     def with_events(self, store: str | os.PathLike[str], *, until: datetime | str | float | None = None) -> "Dataset":
         """This data with a store's events: what they add, less what they remove, and without the erased users.
@@ -100,3 +108,7 @@ class Dataset(Tables):
         """Internal. As `with_events`, for a store that is open."""
         data = merged(self, store.since(0)[1], store.name, until)
         return replace(data, store=StoreHandle(store.location, store.id))
+
+
+def _as_dataset(tables: Tables) -> Dataset:
+    return Dataset(**{field.name: getattr(tables, field.name) for field in fields(tables)})

@@ -15,8 +15,11 @@ _IN_DOUBT = "could have the day or the month first: write it like 2024-01-31"
 # A text is cut into its date, clock, half of the day and zone; a weekday before them says nothing more.
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(.+?)"
-    r"(?:(?:T|,? at |,? )(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(?:Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?)?$"
+    r"(?:(?:T|:|,? at |,? )(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(?:Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?)?$"
 )
+# Go, JavaScript and Java name the zone after its offset, and C writes the year last.
+_ZONE_NAME = r"(\d ?(?:GMT)?[+-]\d\d:?\d\d)(?: [A-Z]+| [+-]\d+| ?[(\[].*)(?: m=.*)?$"
+_YEAR_LAST = r"^(.* \d\d?) (\d\d:\d\d:\d\d.*) (\d{4})$"
 _NAMED_MONTHS = [
     f"{date} {year}" for month, year in product(("%b", "%B"), ("%y", "%Y")) for date in (f"%d {month}", f"{month} %d")
 ]
@@ -56,8 +59,11 @@ def _read_dates(database: duckdb.DuckDBPyConnection) -> dict[str, Array]:
             CASE WHEN cut.half = '' THEN clock WHEN clock < 13 * 3600
                 THEN clock % (12 * 3600) + if(lower(cut.half) = 'pm', 12 * 3600, 0) END
             - if(cut.zone = '', 0, date_part('timezone', try_cast('00:00:00' || cut.zone AS TIMETZ))) AS seconds
-        FROM (SELECT code, regexp_extract(text, $parts, ['date', 'clock', 'half', 'zone']) AS cut FROM cells)""",
-        {"parts": _PARTS},
+        FROM (SELECT code, regexp_extract(
+            text.regexp_replace($zone_name, '\1').regexp_replace($year_last, '\1 \3 \2'),
+            $parts, ['date', 'clock', 'half', 'zone']
+        ) AS cut FROM cells)""",
+        {"parts": _PARTS, "zone_name": _ZONE_NAME, "year_last": _YEAR_LAST},
     )
     query = r"""WITH words AS (
             SELECT date, regexp_replace(regexp_replace(regexp_replace(date, '(\d)(st|nd|rd|th)\b', '\1'),

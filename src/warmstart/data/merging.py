@@ -1,7 +1,7 @@
 """Entering events into a site's log and tables, for the next fit."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
@@ -10,12 +10,26 @@ import numpy as np
 
 from warmstart.arrays import Array, Sparse, binary, from_pairs, row_numbers
 from warmstart.data.attributes import Attributes, name_and_value
+from warmstart.data.feedback import RATING, FeedbackRules
 from warmstart.data.ids import IdMap, Strings
 from warmstart.data.log import InteractionLog
+from warmstart.data.ratings import RatingScale
 from warmstart.data.tables import Tables
 from warmstart.data.times import read_times
 from warmstart.errors import WarmstartError
-from warmstart.events import ATTRIBUTE, ERASURE, FRIENDSHIP, INTERACTION, ITEM, PAIRS, RETURN, TITLE, Event, EventIndex
+from warmstart.events import (
+    ATTRIBUTE,
+    ERASURE,
+    FRIENDSHIP,
+    INTERACTION,
+    ITEM,
+    MERGE,
+    PAIRS,
+    RETURN,
+    TITLE,
+    Event,
+    EventIndex,
+)
 
 _Data = TypeVar("_Data", bound=Tables)
 
@@ -29,20 +43,26 @@ def merged(data: _Data, events: Sequence[Event], source: str, until: datetime | 
         earlier = [event for event in events if event.time <= last or event.removed or event.kind not in PAIRS]
         events, source = earlier, f"{source}, less {len(events) - len(earlier):,} later events"
     index = EventIndex((*data.events, *events))
-    added = [event for event in index if event.kind in PAIRS and not event.removed]
+    added = [event for event in index if event.kind == INTERACTION or (event.kind == FRIENDSHIP and not event.removed)]
     erased = {user for user in data.users if not user or index.is_erased(user)}
-    users = _Renumbering(data.users, (user for event in added for user in event.users), erased)
+    accounts = {merge.subject: merge.object for merge in index.of_kind(MERGE) if merge.subject not in erased}
+    users = _Renumbering(data.users, (user for event in added for user in event.users), erased, accounts)
     named = (event.object for event in added if event.kind == INTERACTION)
-    items = _Renumbering(data.items, (*named, *index.subjects(ITEM)), set())
+    items = _Renumbering(data.items, (*named, *index.subjects(ITEM)), set(), {})
     listed = zip(items.ids, items.ids.positions_in(data.items).tolist(), strict=True)
     titles, labels = zip(*(description(item, place, data, index) for item, place in listed), strict=True)
+    interactions = [event for event in index if event.kind == INTERACTION]
+    data.feedback.check_known(Counter(filter(None, (event.interaction()[0] for event in interactions))), source)
+    log = _log(data.log, interactions, data.feedback, users, items)
     for erasure in filter(None, map(index.erasure, users.ids)):
         index.apply(erasure._replace(kind=RETURN, value=""))
     result = replace(
         data,
         users=users.ids,
         items=items.ids,
-        log=_log(data.log, [event for event in index if event.kind == INTERACTION], users, items),
+        log=log,
+        feedback=replace(data.feedback, scale=RatingScale.of(log.values[log.types == RATING])),
+        retired=items.moves[data.retired],
         friends=_friends(data, index, users),
         titles=Strings.of(titles),
         notes=(*data.notes, _note(events, source)),
@@ -69,24 +89,28 @@ def description(item: str, place: int, data: Tables, events: EventIndex) -> tupl
 
 
 class _Renumbering:
-    def __init__(self, old: IdMap, joining: Iterable[str], leaving: set[str]) -> None:
-        self._index = {id_: index for index, id_ in enumerate(sorted((set(old) - leaving).union(joining)))}
+    def __init__(self, old: IdMap, joining: Iterable[str], leaving: set[str], accounts: Mapping[str, str]) -> None:
+        staying = {accounts.get(id_, id_) for id_ in old if id_ not in leaving}
+        self._index = {id_: index for index, id_ in enumerate(sorted(staying.union(joining)))}
         self.ids = IdMap.of(self._index)
-        self.moves = np.array([-1 if id_ in leaving else self._index[id_] for id_ in old], np.int32)
+        self.moves = np.array([-1 if id_ in leaving else self._index[accounts.get(id_, id_)] for id_ in old], np.int32)
         """It holds the new index, or -1, for each old one."""
 
     def find(self, ids: Iterable[str]) -> Array:
         return np.array([self._index.get(id_, -1) for id_ in ids], np.int32)
 
 
-def _log(log: InteractionLog, events: Sequence[Event], users: _Renumbering, items: _Renumbering) -> InteractionLog:
+def _log(
+    log: InteractionLog, events: Sequence[Event], rules: FeedbackRules, users: _Renumbering, items: _Renumbering
+) -> InteractionLog:
     old = users.moves[log.users], items.moves[log.items], log.times, log.types, log.values
+    rows = [(event, row) for event in events for row in rules.rows_of(event)]
     new = (
-        users.find(event.subject for event in events),
-        items.find(event.object for event in events),
-        np.array([event.time for event in events], np.int64),
-        np.array([event.type for event in events], np.int8),
-        np.array([event.weight for event in events], np.float64),
+        users.find(event.subject for event, _ in rows),
+        items.find(event.object for event, _ in rows),
+        np.array([row.time for _, row in rows], np.int64),
+        np.array([-row.type if row.is_undoing else row.type for _, row in rows], np.int8),
+        np.array([row.value if row.value > -np.inf else np.nan for _, row in rows], np.float64),
     )
     columns = [np.concatenate(parts) for parts in zip(old, new, strict=True)]
     is_known = (columns[0] >= 0) & (columns[1] >= 0)
@@ -97,7 +121,7 @@ def _friends(data: Tables, events: EventIndex, users: _Renumbering) -> Sparse:
     """The table of friendships has no times, so any event overrules it."""
 
     def matrix(rows: Array, columns: Array) -> Sparse:
-        is_known = (rows >= 0) & (columns >= 0)
+        is_known = (rows >= 0) & (columns >= 0) & (rows != columns)
         return from_pairs(rows[is_known], columns[is_known], (len(users.ids), len(users.ids)))
 
     ties = [
@@ -120,6 +144,7 @@ def _note(events: Iterable[Event], source: str) -> str:
         "friendships removed": (FRIENDSHIP, True),
         "items": (ITEM, False),
         "items retired": (ITEM, True),
+        "users merged": (MERGE, False),
         "users erased": (ERASURE, True),
     }
     found = [f"{what}: {counts[key]:,}" for what, key in parts.items() if counts[key]]

@@ -1,13 +1,14 @@
 """A site's data: the log of interactions, beside the tables of users, items and friendships."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from warmstart.arrays import (
+    NO_INDICES,
     Array,
     Arrays,
     Sparse,
@@ -20,8 +21,10 @@ from warmstart.arrays import (
     without_rows,
 )
 from warmstart.data.attributes import Attributes
+from warmstart.data.feedback import FeedbackRules
 from warmstart.data.ids import IdMap, Strings
-from warmstart.data.log import InteractionLog, PairValues
+from warmstart.data.log import InteractionLog
+from warmstart.data.views import LogViews, PairValues
 from warmstart.events import Event
 from warmstart.persistence.location import StoreHandle
 
@@ -44,8 +47,10 @@ class Tables:
     """Which columns were read, and what was merged or skipped."""
     attributes: Attributes | None = None
     """From the other columns of the items table. Its form may change."""
-    min_rating: float | None = None
-    """The threshold, which applies to the weights of later events too."""
+    feedback: FeedbackRules = field(default_factory=FeedbackRules)
+    """Internal. It says what the rows of the log mean, and later events too."""
+    retired: Array = field(default_factory=NO_INDICES.copy)
+    """Internal. The items table says that these items are not to be listed."""
     time_fault: str | None = None
     """Internal. It says why a time column could not be read. Only what needs times raises it."""
     predates_log: bool = False
@@ -55,29 +60,47 @@ class Tables:
     store: StoreHandle | None = None
     """Internal. The events came from this store, to which such a model belongs."""
 
+    @property
+    def min_rating(self) -> float | None:
+        """The threshold that was given, which applies to the ratings of later events too."""
+        return self.feedback.min_rating
+
+    @cached_property
+    def _views(self) -> LogViews:
+        return LogViews(self.log, self.feedback, (len(self.users), len(self.items)))
+
     @cached_property
     def interactions(self) -> Sparse:
-        """Users by items."""
-        return self.log.liked((len(self.users), len(self.items)), self.min_rating)
+        """Users by the items that they like."""
+        return self._views.matrix(self._views.weights > 0)
 
     @cached_property
     def low_rated(self) -> Sparse:
-        """Pairs under the rating threshold: never learned from, and never recommended to that user."""
-        return self.log.not_liked((len(self.users), len(self.items)), self.min_rating)
+        """Pairs that are disliked, or seen and not liked. They are never recommended to that user."""
+        return self._views.matrix(self._views.weights <= 0)
+
+    @cached_property
+    def dislikes(self) -> Sparse:
+        """The disliked pairs among those. Unlike the other matrices it holds numbers: the size of each one's weight."""
+        matrix = self._views.matrix(is_disliked := self._views.weights < 0)
+        matrix.data = -self._views.weights[is_disliked]
+        return matrix
+
+    @cached_property
+    def types(self) -> Array | None:
+        """Internal. Each liked pair's strongest type, in the order of `interactions.indices`, unless all are alike."""
+        types: Array = self._views.types[self._views.weights > 0]
+        return types if len(types) and types.min() < types.max() else None
 
     @cached_property
     def times(self) -> PairValues | None:
         """`times.values` follows `interactions.indices`: each pair's first time in seconds, with NaN for unknown."""
-        return (
-            None if (values := self.log.first_times(self.min_rating)) is None else PairValues(self.interactions, values)
-        )
+        return None if (values := self._views.first_times()) is None else PairValues(self.interactions, values)
 
     @cached_property
     def weights(self) -> PairValues | None:
         """Likewise, each pair's latest rating or play count."""
-        return (
-            None if (values := self.log.last_values(self.min_rating)) is None else PairValues(self.interactions, values)
-        )
+        return None if (values := self._views.last_values()) is None else PairValues(self.interactions, values)
 
     @cached_property
     def popularity(self) -> Array:
@@ -116,9 +139,10 @@ class Tables:
 
     def __str__(self) -> str:
         ties = "directed ties" if self.directed else "friendships"
+        dislikes = f"{self.dislikes.nnz:,} dislikes, " if self.dislikes.nnz else ""
         return (
             f"{len(self.users):,} users, {len(self.items):,} items, "
-            f"{self.interactions.nnz:,} interactions, {self.friendships:,} {ties}"
+            f"{self.interactions.nnz:,} interactions, {dislikes}{self.friendships:,} {ties}"
         )
 
     def __repr__(self) -> str:
@@ -127,11 +151,11 @@ class Tables:
     def to_arrays(self) -> Arrays:
         """Internal. A model file holds the data in this form."""
         arrays = {"directed": np.array([self.directed])} | nest("friends", matrix_to_arrays(self.friends))
-        if self.min_rating is not None:
-            arrays["min_rating"] = np.array([self.min_rating], np.float64)
+        if len(self.retired):
+            arrays["retired"] = self.retired
         if self.predates_log:
             arrays["predates_log"] = np.array([True])
-        for name in ("users", "items", "titles", "log", "attributes"):
+        for name in ("users", "items", "titles", "log", "feedback", "attributes"):
             arrays |= {} if (part := getattr(self, name)) is None else nest(name, part.to_arrays())
         return arrays
 
@@ -146,6 +170,7 @@ class Tables:
             Strings.from_arrays(unnest("titles", arrays)),
             directed=bool(arrays["directed"][0]),
             attributes=Attributes.from_arrays(unnest("attributes", arrays)),
-            min_rating=float(arrays["min_rating"][0]) if "min_rating" in arrays else None,
+            feedback=FeedbackRules.from_arrays(unnest("feedback", arrays)),
+            retired=arrays.get("retired", NO_INDICES),
             predates_log="predates_log" in arrays,
         )

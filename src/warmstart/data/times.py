@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from itertools import takewhile
 from numbers import Real
 
 import numpy as np
@@ -18,7 +17,9 @@ _EARLIEST, _LATEST = (
 LARGEST_NUMBER = 1e20
 # Each unit's numbers end in the year 5138, where those of the next are in 1973.
 _UNITS = ((1e11, 1e6), (1e14, 1e3), (1e17, 1), (LARGEST_NUMBER, 1e-3))
-_COMPACT_WIDTHS = 8, 12, 14
+FIRST_MOMENT, _LAST_MOMENT = 10**14, 10**16
+"""These are in 1973 and 2286. A smaller number is a duration, a step or a spreadsheet's serial number."""
+_COMPACT_WIDTHS, _COMPACT_SHARE = (8, 12, 14), 0.6
 _COMPACT = re.compile(r"((?:19|2\d)\d\d)(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)?)?")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d{1,20}(\.\d*)?([eE][+-]?\d{1,2})?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
@@ -36,21 +37,26 @@ def compact_date(number: float) -> datetime | None:
         return None
 
 
-def from_numbers(numbers: Array) -> tuple[Array, Array]:
-    """A column of numbers in microseconds since 1970, and a mask of those that are counts and not compact dates.
+def from_numbers(numbers: Array) -> Array:
+    """A column of numbers in microseconds since 1970.
 
-    Counts may pass through what looks like a date, so the numbers of one width are dates only if all of them are. The
-    largest count gives the unit of them all.
+    Counts may pass through what looks like a date, so the numbers of one width are dates only if most of them are.
+    Each count has its own unit where that puts most of them between 1973 and 2286, and otherwise that of the largest.
     """
     widths = np.floor(np.log10(np.nan_to_num(np.abs(numbers)).clip(1))) + 1
     moments, is_count = np.full(len(numbers), np.nan), ~np.isnan(numbers)
     for width in np.intersect1d(widths, _COMPACT_WIDTHS):
         distinct, codes = np.unique(numbers[is_of_width := widths == width], return_inverse=True)
-        if len(dates := [*takewhile(bool, map(compact_date, distinct))]) == len(distinct):
-            moments[is_of_width] = np.array([_from_datetime(date) for date in dates if date])[codes]
+        sample = distinct[:: len(distinct) // 100 + 1]
+        if sum(compact_date(number) is not None for number in sample) > _COMPACT_SHARE * len(sample):
+            dates = map(compact_date, distinct)
+            moments[is_of_width] = np.array([_from_datetime(date) if date else np.nan for date in dates])[codes]
             is_count[is_of_width] = False
-    moments[is_count] = numbers[is_count] * _microseconds_per_unit(np.abs(numbers[is_count]).max(initial=0))
-    return moments, is_count
+    counts, (ends, factors) = numbers[is_count], np.array(_UNITS).T
+    own = counts * factors[np.searchsorted(ends, np.abs(counts), side="right")]
+    are_moments = (own[own >= FIRST_MOMENT] < _LAST_MOMENT).mean() > 0.5 if (own >= FIRST_MOMENT).any() else False
+    moments[is_count] = own if are_moments else counts * _microseconds_per_unit(np.abs(counts).max(initial=0))
+    return moments
 
 
 def _from_number(number: float) -> int | None:

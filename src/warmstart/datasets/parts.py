@@ -43,7 +43,10 @@ def table_of(records: Sequence[Sequence[Any]], dtypes: Mapping[str, type]) -> Ar
 
 
 def assemble(interactions: Part, friends: Part | None = None, items: Part | None = None, **options: Any) -> Dataset:
-    """`Dataset.load`, with its notes and errors naming the files that the tables were made from."""
+    """`Dataset.load`, with its notes and errors naming the files that the tables were made from.
+
+    Every row is a like, as in the papers.
+    """
     given = {"interactions": interactions, "friends": friends, "items": items}
     parts = {kind: part for kind, part in given.items() if part is not None}
     tables: dict[str, Any] = {kind: part.source if part.rows is None else part.rows for kind, part in parts.items()}
@@ -55,7 +58,7 @@ def assemble(interactions: Part, friends: Part | None = None, items: Part | None
         return _ADVICE_ON_OPTIONS.sub(f" {UNPACK_AGAIN} A changed copy can be read as your own data.", message)
 
     try:
-        data = Dataset.load(**tables, **options)
+        data = Dataset.load(**tables, **options, all_likes=True)
     except WarmstartError as error:
         raise WarmstartError(reworded(str(error))) from None
     notes = []

@@ -70,6 +70,11 @@ def _is_fair(event: Event, fitted: Sequence[Dataset], index: EventIndex) -> bool
     for data in fitted:
         user, place = data.users.find(event.subject), data.items.find(event.object)
         met = min(user, place) >= 0 and (data.interactions[user, place] or data.low_rated[user, place])
-        if met or not event.is_like(data.min_rating):
+        if (
+            met
+            or not data.feedback.preference(
+                sorted(each for one in index.history(event) for each in data.feedback.rows_of(one))
+            ).is_like
+        ):
             return False
     return True

@@ -92,6 +92,10 @@ class Model(ABC):
     def score(self, queries: QueryBatch) -> Array:
         """Finite scores, queries by items, higher for better. A row must not depend on the other queries."""
 
+    def fallback(self, popularity: Array, queries: QueryBatch, query: int) -> Array:
+        """Internal. The catalogue's scores for a query that has nothing else to go by."""
+        return popularity
+
     def user_item_vectors(self) -> tuple[Array, Array] | None:
         """Internal. The user and item vectors, where a known user's scores are just their products."""
         return None

@@ -1,7 +1,7 @@
 """What `Recommender.add_items` is given, checked and stated as the events that `update` would take."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
@@ -10,20 +10,21 @@ import numpy as np
 
 from warmstart.data.attributes import name_and_value
 from warmstart.data.dataset import Dataset
+from warmstart.data.feedback import PLAIN, RATING
 from warmstart.data.ids import id_text
 from warmstart.data.merging import listed_description
+from warmstart.data.vocabulary import DISLIKE
 from warmstart.errors import WarmstartError, some_ids, warn
 from warmstart.events import (
     ATTRIBUTE,
     EARLIEST,
     INTERACTION,
     ITEM,
-    REMOVAL,
     SEEN_VALUE,
     TITLE,
     UNTIMED,
     Event,
-    is_liked,
+    interaction_value,
 )
 from warmstart.online.state import OnlineState
 
@@ -46,6 +47,8 @@ def addition_events(items: object, titles: object, state: OnlineState) -> list[E
         raise WarmstartError(f"nothing was added; {fault}" if trained else f"no items: {_FORM}.")
     described += _titles(titles)
     interactions = [event for item in sorted(new) for event in offered[item]]
+    types = Counter(filter(None, (event.interaction()[0] for event in interactions)))
+    data.feedback.check_known(types, "nothing was added", "warmstart refit MODEL ")
     unknown = {user for user in {event.subject for event in interactions} if not state.knows(state.profile(user))}
     erased = set(filter(state.events.erasure, unknown))
     if trained:
@@ -68,12 +71,18 @@ def _is_added(item: str, state: OnlineState) -> bool:
 
 
 def _interactions(data: Dataset) -> dict[str, list[Event]]:
-    """The rows of a dataset's log, by item. Its own threshold decides which of them were seen and not liked."""
+    """The rows of a dataset's log, by item. Its own scale decides which of its ratings are dislikes."""
     events, users, items = defaultdict[str, list[Event]](list), list(data.users), list(data.items)
-    for user, item, time, type_, value in zip(*(column.tolist() for column in data.log.columns), strict=True):
-        weight = "" if np.isnan(value) else json.dumps(value)
-        text = "" if type_ == REMOVAL else weight if is_liked(type_, value, data.min_rating) else SEEN_VALUE
-        events[items[item]].append(Event(INTERACTION, users[user], items[item], time, type_ == REMOVAL, text))
+    rules = data.feedback
+    for user, item, time, code, value in zip(*(column.tolist() for column in data.log.columns), strict=True):
+        weight, number = rules.weight(code, value), None if np.isnan(value) else value
+        if weight == 0:
+            text = SEEN_VALUE
+        elif code == RATING:
+            text = interaction_value(DISLIKE if weight < 0 else None, None, None)
+        else:
+            text = "" if abs(code) == PLAIN else interaction_value(rules.names[abs(code)], number, None)
+        events[items[item]].append(Event(INTERACTION, users[user], items[item], time, code < 0, text))
     return dict(events)
 
 

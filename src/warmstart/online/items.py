@@ -6,7 +6,7 @@ from warmstart.arrays import NO_INDICES, Array, marked
 from warmstart.data.catalogue import AddedItem, Catalogue
 from warmstart.data.dataset import Dataset
 from warmstart.data.merging import description, listed_description
-from warmstart.events import ITEM, EventIndex
+from warmstart.events import EARLIEST, ITEM, EventIndex
 from warmstart.online.interactions import RecentInteractions
 from warmstart.online.profiles import UserProfile
 from warmstart.online.support import Support, SupportCounter
@@ -21,7 +21,10 @@ class ItemState:
         self, data: Dataset, events: EventIndex, recent: RecentInteractions, profile: Callable[[str], UserProfile]
     ) -> None:
         self._data, self._events, self._recent, self._profile = data, events, recent, profile
-        self._counter, self._retired_ids = SupportCounter(data, events, recent), set[str]()
+        self._counter, self._retired_ids = (
+            SupportCounter(data, events, recent),
+            {data.items[item] for item in data.retired},
+        )
         self.install(Catalogue(data, {}))
 
     def update(self, items: Iterable[str], erased: Array) -> None:
@@ -36,7 +39,8 @@ class ItemState:
         found = {}
         for item in items:
             self._is_support_stale |= self._counter.recount(item)
-            if (event := self._events.find(ITEM, item)) is not None and event.removed != (item in self._retired_ids):
+            event = self._events.find(ITEM, item)
+            if event is not None and event.time > EARLIEST and event.removed != (item in self._retired_ids):
                 (self._retired_ids.add if event.removed else self._retired_ids.discard)(item)
                 self._retirements[item] = event.removed
             found[item] = self._added(item, erased)
@@ -68,10 +72,10 @@ class ItemState:
             return None if is_as_listed else AddedItem(*described, [], [])
         recent = self._recent.of_item(item)
         is_named = not is_as_listed if place >= 0 else self._events.find(ITEM, item) is not None
-        if not is_named and all(event.removed for event in recent.values()):
+        if not is_named and not any(each.is_met for each in recent.values()):
             return None
         users, proxies = set[int](), set[int]()
-        for user in (self._profile(id_) for id_, event in sorted(recent.items()) if event.is_like(data.min_rating)):
+        for user in (self._profile(id_) for id_ in sorted(recent) if recent[id_].is_like):
             if user.index >= 0:
                 users.add(user.index)
             if not user.is_trained and (options := [each for each in user.proxy_users if each not in erased]):

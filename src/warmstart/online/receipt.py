@@ -1,7 +1,10 @@
 """Taking a caller's events, and telling which of them did less than the caller may believe."""
 
+from collections import Counter
 from typing import NamedTuple
 
+from warmstart.errors import WarmstartError
+from warmstart.events import BETWEEN_USERS, MERGE, Event, EventIndex
 from warmstart.online.schema import EventBatch
 from warmstart.online.state import OnlineState
 
@@ -15,20 +18,45 @@ class Receipt(NamedTuple):
 
 def record_batch(state: OnlineState, batch: EventBatch) -> Receipt:
     events, erased = batch.events(), set(batch.erase)
-    if erased:
+    types = Counter(each.type for each in batch.interactions if each.type is not None)
+    state.data.feedback.check_known(types, "no event was taken", "warmstart refit MODEL ")
+    if erased or batch.merge:
         state.catch_up()
+        _check_merges(state, [event for event in events if event.kind == MERGE])
+        with state.lock:
+            accounts = {
+                *map(state.events.account_of, erased),
+                *(each.into for each in batch.merge if each.user in erased),
+            }
+            erased |= accounts.union(*map(state.events.guests_of, accounts))
+        erased |= {each.user for each in batch.merge if each.into in erased}
     named = {user for event in events for user in event.users}
     unknown = [user for user in dict.fromkeys(batch.erase) if user not in named and not has_met(state, user)]
     state.record(events, batch.erase)
 
     def count_missing() -> int:
-        return sum(bool(e.users) and erased.isdisjoint(e.users) and not state.events.find(*e.key) for e in events)
+        kept = (each for each in map(state.events.redirected, events) if each.users and erased.isdisjoint(each.users))
+        return sum(not (state.events.find(*e.key) or (e.kind in BETWEEN_USERS and e.subject == e.object)) for e in kept)
 
     # An event that changed nothing in the store may repeat one that this process has yet to read.
     if count_missing():
         state.catch_up()
         return Receipt(count_missing(), unknown)
     return Receipt(0, unknown)
+
+
+def _check_merges(state: OnlineState, merges: list[Event]) -> None:
+    """A guest who joined two accounts would make them one, or show one of them what the other's owner did."""
+    with state.lock:
+        users = {user for merge in merges for user in merge.users}
+        known = EventIndex(each for user in users for each in state.events.of_subject(MERGE, user).values())
+    for merge in merges:
+        known.apply(merge)
+        if known.account_of(merge.subject) != known.account_of(merge.object):
+            raise WarmstartError(
+                f"{merge.subject!r} is merged into another user already. Give a guest a new ID after each login. "
+                "No event was taken."
+            )
 
 
 def has_met(state: OnlineState, user: str) -> bool:

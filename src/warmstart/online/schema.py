@@ -19,6 +19,7 @@ from pydantic import (
 from warmstart.data.attributes import label, labels_in, name_and_value
 from warmstart.data.ids import id_text
 from warmstart.data.times import read_times
+from warmstart.data.vocabulary import BLOCKED, STANDING, tie_state
 from warmstart.errors import WarmstartError, first_fault, unknown_name
 from warmstart.events import (
     ATTRIBUTE,
@@ -27,11 +28,13 @@ from warmstart.events import (
     FRIENDSHIP,
     INTERACTION,
     ITEM,
+    MERGE,
     PRIVATE,
     TITLE,
     UNTIMED,
     Event,
     digest,
+    interaction_value,
     now,
 )
 
@@ -92,6 +95,12 @@ def _few(values: object) -> object:
     return values
 
 
+def _tie_state(status: str) -> str:
+    if (state := tie_state(status)) is None:
+        raise ValueError("is not a known status: send accepted, pending, blocked or removed")
+    return state
+
+
 def _attribute_name(name: str) -> str:
     return _id(name_and_value(label(_text(name), ""))[0])
 
@@ -130,23 +139,43 @@ class _Timed(Message):
     """Seconds since 1970, or ISO 8601. Without it, the event comes after all that are known."""
 
 
-class _Pair(_Timed):
+class Interaction(_Timed):
     user: _Id
+    item: _Id
+    type: _Id | None = None
+    """Such as view, purchase, dislike, refund or impression."""
+    rating: _Weight | None = None
     weight: _Weight | None = None
-    """A rating or a count."""
+    """A count or a quantity. Without a type, it is a rating if the model's files had ratings."""
+    removed: StrictBool = False
+    """It undoes the pair's earlier interactions: those of its type, or else all."""
+
+    def event(self) -> Event:
+        numbers = (None, None) if self.removed and self.type is None else (self.weight, self.rating)
+        return Event(INTERACTION, self.user, self.item, self.time, self.removed, interaction_value(self.type, *numbers))
+
+
+class Friendship(_Timed):
+    user: _Id
+    friend: _Id
+    status: Annotated[_Text, AfterValidator(_tie_state)] | None = None
+    """Such as accepted, pending or blocked. Only a standing tie counts."""
+    weight: _Weight | None = None
+    """A tie whose weight is not positive does not count."""
     removed: StrictBool = False
 
-    def stored(self, kind: str, other: str) -> Event:
-        value = "" if self.weight is None or self.removed else json.dumps(self.weight)
-        return Event(kind, self.user, other, self.time, self.removed, value)
+    def events(self) -> Iterator[Event]:
+        removed = self.removed or self.status not in (None, STANDING)
+        value = "" if self.weight is None or removed else json.dumps(self.weight)
+        yield Event(FRIENDSHIP, self.user, self.friend, self.time, removed, value)
+        if self.status == BLOCKED:
+            yield Event(FRIENDSHIP, self.friend, self.user, self.time, True)
 
 
-class Interaction(_Pair):
-    item: _Id
-
-
-class Friendship(_Pair):
-    friend: _Id
+class Merge(_Timed):
+    user: _Id
+    """The guest, whose later events follow them too."""
+    into: _Id
 
 
 class Item(_Timed):
@@ -177,6 +206,8 @@ class EventBatch(Message):
     friendships: Annotated[list[Friendship], Field(fail_fast=True)] = Field([])
     items: Annotated[list[Item], Field(fail_fast=True)] = Field([])
     users: Annotated[list[User], Field(fail_fast=True)] = Field([])
+    merge: Annotated[list[Merge], Field(fail_fast=True)] = Field([])
+    """Guests who have logged in, before the other events."""
     erase: Annotated[list[_ErasedId], Field(fail_fast=True)] = Field([])
     """Users to forget, after the other events."""
 
@@ -209,8 +240,9 @@ class EventBatch(Message):
 
     def events(self) -> list[Event]:
         return [
-            *(event.stored(INTERACTION, event.item) for event in self.interactions),
-            *(event.stored(FRIENDSHIP, event.friend) for event in self.friendships if event.friend != event.user),
+            *(Event(MERGE, each.user, each.into, each.time, False) for each in self.merge if each.into != each.user),
+            *(each.event() for each in self.interactions),
+            *(event for each in self.friendships if each.friend != each.user for event in each.events()),
             *(event for item in self.items for event in item.events()),
             *(Event(PRIVATE, event.user, "", event.time, not event.private) for event in self.users),
             *(Event(ERASURE, digest(user), "", UNTIMED, True) for user in self.erase),

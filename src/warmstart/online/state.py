@@ -22,6 +22,7 @@ from warmstart.events import (
     FRIENDSHIP,
     INTERACTION,
     KINDS,
+    MERGE,
     PRIVATE,
     RETURN,
     SETTING,
@@ -62,6 +63,8 @@ class OnlineState:
         """A long write calls it with the next catalogue, before any query gets that."""
         self.has_recent = np.zeros(len(data.users), bool)
         """It is a mask of the trained users whose interactions events have overruled, and who are not erased."""
+        self.is_merged = np.zeros(len(data.users), bool)
+        """It is a mask of the users who have been merged into another."""
         self._follower: StoreFollower | None = None
         self._recent, self._profiles = RecentInteractions(data, self.events), dict[str, UserProfile]()
         self._items = ItemState(data, self.events, self._recent, self.profile)
@@ -132,24 +135,32 @@ class OnlineState:
     def apply(self, events: Iterable[Event]) -> None:
         """Take in events that have been recorded already, and so have their times."""
         with self.lock:
-            for event in (change for given in events for change in self.events.apply(given)):
+            pairs: dict[tuple[str, str], None] = {}
+            for event in (change for given in events for change in chain(*self.events.apply(given))):
                 if event.kind == INTERACTION:
-                    self._update_pair(event.subject, event.object)
+                    pairs[event.subject, event.object] = None
+                elif event.kind == MERGE:
+                    self._stale_users.update(event.users)
+                    self._stale_items.update(items := self._fitted_items(event.subject))
+                    pairs |= dict.fromkeys((event.object, item) for item in items)
                 elif event.kind in (ERASURE, RETURN):
                     for user in self._users_with(event.subject):
                         self._stale_users.add(user)
-                        for item in self.events.of_subject(INTERACTION, user):
-                            self._update_pair(user, item)
+                        pairs |= dict.fromkeys((user, item) for item in self.events.of_subject(INTERACTION, user))
                 elif event.kind == SETTING:
                     settings = {each.subject: each.parsed() for each in self.events.of_kind(SETTING)}
                     self._privacy = replace(self._privacy, **settings)
                 elif event.kind != FRIENDSHIP:
                     (self._stale_users if event.kind == PRIVATE else self._stale_items).add(event.subject)
+            for user, item in pairs:
+                if self._recent.update(user, item):
+                    self._stale_users.add(user)
+                    self._stale_items.add(item)
 
     def profile(self, user: str) -> UserProfile:
         with self.lock:
             self._refresh_users()
-            if (known := self._profiles.get(user)) is not None:
+            if (known := self._profiles.get(user := self.events.account_of(user))) is not None:
                 return known
             profile = UserProfile.of(user, self.data, self.events, recent := self._recent.of_user(user))
             # Any ID can be asked about, so only those with events are cached.
@@ -160,25 +171,44 @@ class OnlineState:
     def knows(self, user: UserProfile) -> bool:
         with self.lock:
             events = self.events.of_user(user.id)
-            return user.index >= 0 or any(not event.removed and event.kind != PRIVATE for event in events)
+            return (
+                user.index >= 0
+                or bool(len(user.seen) or user.new_items)
+                or any(not event.removed and event.kind != PRIVATE for event in events)
+            )
 
     def friendships_of(self, user: str) -> dict[str, bool]:
+        """Whether each person is now the user's friend, where that may differ from what is stored."""
         with self.lock:
-            return self.events.friendships_of(user, self.data.directed)
+            ties = self.events.friendships_of(user, self.data.directed)
+            return dict.fromkeys(self._friends_by_merge(user), True) | ties if self.events.subjects(MERGE) else ties
+
+    def _friends_by_merge(self, user: str) -> Iterator[str]:
+        """These are the stored friends of the user's guests, and the accounts of the user's stored friends."""
+        data, events = self.data, self.events
+        for id_ in (user, *events.guests_of(user)):
+            if (index := data.users.find(id_)) >= 0 and not events.is_erased(id_):
+                friends = row(data.friends, index)
+                ids = map(data.users.__getitem__, friends[self.is_merged[friends] | (id_ != user)].tolist())
+                yield from (events.account_of(friend) for friend in ids if not events.is_erased(friend))
 
     def users_with_events(self) -> set[str]:
         with self.lock:
-            return self.events.users_with_friendships().union(self.events.subjects(INTERACTION))
+            accounts = (merge.object for merge in self.events.of_kind(MERGE))
+            return self.events.users_with_friendships().union(self.events.subjects(INTERACTION), accounts)
 
     def cooccurrences(self, place: int, snapshot: Snapshot, skipped: str = "") -> Array:
         """For each item, how many of the people who now have the one at `place` have it too, one user aside."""
         data, catalogue = self.data, snapshot.catalogue
         stored = row(data.audiences, place) if place < len(data.items) else NO_INDICES
         stored = stored[~np.isin(stored, snapshot.privacy.erased) & (stored != data.users.find(skipped))]
-        has_recent = self.has_recent[stored]
+        has_recent = self.has_recent[stored] | self.is_merged[stored]
         with self.lock:
             named = chain(map(data.users.__getitem__, stored[has_recent]), self._recent.of_item(catalogue[place]))
-            updated = set(islice(named, MOST_UPDATED_USERS))
+            updated = set(map(self.events.account_of, islice(named, MOST_UPDATED_USERS)))
+        if self.events.subjects(MERGE):
+            # An account's own row must not count beside its guest's.
+            has_recent |= np.isin(stored, [*map(data.users.find, updated)])
         others = (self.profile(user).places_in(catalogue) for user in updated - {skipped})
         held = [data.interactions[stored[~has_recent]].indices, *(places for places in others if place in places)]
         return np.bincount(np.concatenate(held), minlength=len(catalogue))
@@ -205,10 +235,9 @@ class OnlineState:
         start, end = (np.searchsorted(digests, wanted.encode(), side) for side in ("left", "right"))
         return [self.data.users[user] for user in users[start:end].tolist()]
 
-    def _update_pair(self, user: str, item: str) -> None:
-        if self._recent.update(user, item):
-            self._stale_users.add(user)
-            self._stale_items.add(item)
+    def _fitted_items(self, user: str) -> list[str]:
+        rows = self.data.log.of_user(self.data.users.find(user))
+        return [self.data.items[item] for item in np.unique(self.data.log.items[rows]).tolist()]
 
     def _apply_in_steps(self, events: list[Event]) -> None:
         """Queries keep the present catalogue until the next is ready. Erasures and privacy marks come first."""
@@ -267,7 +296,8 @@ class OnlineState:
                 self._stale_items.update(before.new_items)
             if (index := self.data.users.find(user)) >= 0:
                 is_erased = self.events.is_erased(user)
-                private[index] = is_erased or self.events.is_private(user)
+                self.is_merged[index] = self.events.account_of(user) != user
+                private[index] = is_erased or self.events.is_private(user) or bool(self.is_merged[index])
                 self.has_recent[index] = not is_erased and bool(self._recent.of_user(user))
                 if self.events.erasure(user):
                     erased[index] = is_erased

@@ -1,6 +1,6 @@
 """Each item's support, which is the number of people who have it now. The privacy limits rest on it."""
 
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -42,9 +42,13 @@ class SupportCounter:
         data, recent = self._data, self._recent.of_item(item)
         place = data.items.find(item)
         stored = map(data.users.__getitem__, row(data.audiences, place)) if place >= 0 else iter(())
-        kept = (user for user in stored if user not in recent or recent[user].is_like(data.min_rating))
-        fitted = set(islice((user for user in kept if not self._events.is_erased(user)), SUPPORT_CAP))
-        others = (user for user, event in recent.items() if event.is_like(data.min_rating) and user not in fitted)
+        fitted = set[str]()
+        for user in map(self._events.account_of, filterfalse(self._events.is_erased, stored)):
+            if user not in recent or recent[user].is_like:
+                fitted.add(user)
+            if len(fitted) == SUPPORT_CAP:
+                break
+        others = (user for user, each in recent.items() if each.is_like and user not in fitted)
         now = len(fitted) + len(list(islice(others, SUPPORT_CAP - len(fitted))))
         if place < 0:
             before, self._unlisted[item] = self._unlisted.get(item, 0), now

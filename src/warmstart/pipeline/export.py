@@ -16,6 +16,7 @@ from warmstart.arrays import Array, binary
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import Workers, prefetched
 from warmstart.errors import WarmstartError, some_ids, warn
+from warmstart.events import MERGE
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_REACH, MIN_SUPPORT_FRIENDS, MIN_SUPPORT_HISTORY
 from warmstart.persistence.files import FileKind, replacing, starts_like
 from warmstart.pipeline.pipeline import Pipeline
@@ -101,6 +102,7 @@ class _Lists:
         if isinstance(block, list):
             return self._asked(block)[0]
         users = np.setdiff1d(np.arange(block.start, block.stop), self._view.now.privacy.erased)
+        users = users[~state.is_merged[users]]
         quick, owners = self._multiplied(users[self._as_fitted[users]])
         slow = np.setdiff1d(users, owners)
         if not len(slow):
@@ -132,8 +134,9 @@ class _Lists:
         state = self.pipeline.state
         others = self._view.now.support.fitted[: len(state.data.items)] - 1
         reached = state.data.interactions @ (others * (others >= MIN_SUPPORT_HISTORY))
-        plain: Array = (reached >= MIN_REACH) & ~state.has_recent
-        changed = (state.data.users.find(user) for user in state.events.users_with_friendships())
+        plain: Array = (reached >= MIN_REACH) & ~state.has_recent & (state.data.friends @ state.is_merged == 0)
+        accounts = (merge.object for merge in state.events.of_kind(MERGE))
+        changed = (state.data.users.find(user) for user in state.events.users_with_friendships().union(accounts))
         plain[[user for user in changed if user >= 0]] = False
         return plain
 

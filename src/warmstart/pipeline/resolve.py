@@ -8,11 +8,11 @@ import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, row
 from warmstart.data.attributes import label, name_and_value
-from warmstart.data.batch import Changes, UpdatedFriend
+from warmstart.data.batch import Changes, Feedback, UpdatedFriend
 from warmstart.data.catalogue import Catalogue
 from warmstart.errors import WarmstartError, unknown_name
 from warmstart.online.profiles import UserProfile
-from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
+from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS, MIN_SUPPORT_HISTORY
 from warmstart.pipeline.ranking import pool_length
 from warmstart.pipeline.view import View
 from warmstart.query import DEFAULT_LENGTH, Query
@@ -28,6 +28,7 @@ class ResolvedQuery:
     """These friends are named, or come from events. The stored ones are joined with them in the batch."""
     history: Array
     """These items are named, or come from events."""
+    feedback: Feedback
     changes: Changes
     eligible: Array
     """It is a mask of the items that may be listed."""
@@ -78,23 +79,44 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
     profile = next(iter(users("user", [query.user] if query.user else [])), None)
     friends, changes = _friends(profile, users("friends", query.friends), view)
     history, exclude = items("history", query.history), items("exclude", query.exclude)
-    candidates = items("candidates", query.candidates or ())
+    dislikes, candidates = items("dislikes", query.dislikes), items("candidates", query.candidates or ())
 
     eligible = np.full(len(catalogue), query.candidates is None)
     eligible[candidates] = True
     _filter(eligible, query.where or {}, catalogue, unknown)
-    eligible[exclude] = eligible[history] = eligible[view.now.retired] = False
+    eligible[exclude] = eligible[dislikes] = eligible[history] = eligible[view.now.retired] = False
     if profile is not None:
         eligible[profile.seen] = eligible[profile.new_places(catalogue, profile.new_items)] = False
+    feedback = _feedback(profile, history, dislikes, view)
     if profile is not None and (profile.changed or profile.new_items):
         lost = np.setdiff1d(profile.lost, history)
         changes = changes._replace(lost_items=lost, is_outdated=changes.is_outdated or len(lost) > 0)
         stored = row(catalogue.data.interactions, profile.index) if profile.index >= 0 else NO_INDICES
         gained = np.append(np.setdiff1d(profile.items, stored), profile.new_places(catalogue, profile.new_history))
         history = np.union1d(history, gained)
+    if len(dislikes):
+        # An item that the query dislikes is no like, whatever else is known of it.
+        lost = np.intersect1d(dislikes, NO_INDICES if profile is None else profile.items)
+        changes = changes._replace(
+            lost_items=np.union1d(changes.lost_items, lost), is_outdated=changes.is_outdated or len(lost) > 0
+        )
+        history = history[~np.isin(history, dislikes)]
     if changes.is_outdated and "user" not in view.model.uses:
         changes = changes._replace(is_outdated=False)
-    return ResolvedQuery(query, profile, friends, history, changes, eligible, candidates, unknown)
+    return ResolvedQuery(query, profile, friends, history, feedback, changes, eligible, candidates, unknown)
+
+
+def _feedback(profile: UserProfile | None, named: Array, dislikes: Array, view: View) -> Feedback:
+    """A stored dislike gives way to a history that names the item. A new item's proxies take its place."""
+    weights = {} if profile is None else profile.dislikes
+    if weights and len(named):
+        weights = {item: weights[item] for item in np.setdiff1d(list(weights), named).tolist()}
+    if len(dislikes):
+        trained = view.scorer.as_trained(dislikes, view.now.support.fitted, MIN_SUPPORT_HISTORY * view.limits)
+        weights = weights | dict.fromkeys(trained.tolist(), 1.0)
+    items = sorted(weights)
+    sizes = np.array([weights[item] for item in items], np.float32)
+    return Feedback(np.array(items, np.int32), sizes, None if profile is None else profile.types_of)
 
 
 def check_attribute(name: str, catalogue: Catalogue) -> None:

@@ -40,11 +40,11 @@ def score(queries: Sequence[ResolvedQuery], view: View, model_name: str) -> Iter
         query, limits, scores, floor = queries[row], all_limits[row], all_scores[row], -np.inf
         # Equal scores for every item, as from a zero vector, rest on nothing either.
         if view.model.falls_back and (not basis or not np.ptp(scores[view.scorer.warm_items])):
-            scores, basis = catalogue.popularity, [FALLBACK]
+            scores, basis = view.model.fallback(catalogue.popularity, batch, row), [FALLBACK]
         precision = np.promote_types(scores.dtype, np.float32)
         if basis != [FALLBACK] and limits.may_gain is not None:
             if limits.is_sparse and not limits.may_gain.any():
-                scores, basis = catalogue.popularity, [FALLBACK]
+                scores, basis = view.model.fallback(catalogue.popularity, batch, row), [FALLBACK]
             else:
                 scores, floor = limits.limited(scores, view, _scores_without_friends(query, limits, view, model_name))
         yield ScoredQuery(query, scores, basis, floor, precision, limits, batch, row)
@@ -70,7 +70,8 @@ def _batch(queries: Sequence[ResolvedQuery], view: View) -> QueryBatch:
         )
     users, friends = np.array([query.user for query in queries]), [query.friends for query in queries]
     histories, changes = [query.history for query in queries], [query.changes for query in queries]
-    return QueryBatch.of_rows(data, users, friends, histories, view.now.privacy, requests, changes)
+    feedback = [query.feedback for query in queries]
+    return QueryBatch.of_rows(data, users, friends, histories, view.now.privacy, requests, changes, feedback)
 
 
 def _bases(batch: QueryBatch, uses: tuple[str, ...]) -> list[list[str]]:

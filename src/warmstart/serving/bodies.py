@@ -49,6 +49,8 @@ class QueryBody(Message):
     friends: _Named = Field([])
     history: _Named = Field([])
     """Items that this person has. They never come back."""
+    dislikes: _Named = Field([])
+    """Items that are never listed, and that count against those like them."""
     exclude: _Named = Field([])
     candidates: Annotated[list[_Id], Field(fail_fast=True, max_length=MOST_CANDIDATES)] | None = None
     """Rank only these."""
@@ -61,7 +63,9 @@ class QueryBody(Message):
     @property
     def work(self) -> float:
         """Roughly how long it takes, as a multiple of the time of the plainest query."""
-        named = len(self.friends) + len(self.history) + len(self.exclude) + len(_values_in(self.where))
+        named = (
+            len(self.friends) + len(self.history) + len(self.dislikes) + len(self.exclude) + len(_values_in(self.where))
+        )
         per_item = 1 + 4 * self.explain + 10 * bool(self.diversity)
         return 1 + (named + len(self.candidates or ()) + self.n * per_item) / 100
 

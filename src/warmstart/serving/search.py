@@ -43,7 +43,7 @@ class NameSearch:
         matches = {user: _rank(wanted, key) for key, user in keys if wanted in key}
         found: list[str] = []
         for user in sorted(matches, key=matches.__getitem__):
-            if state.knows(profile := state.profile(user)) and not profile.private:
+            if state.knows(profile := state.profile(user)) and not profile.private and profile.id == user:
                 found.append(user)
             if len(found) == n:
                 break

@@ -70,9 +70,10 @@ def test_a_repeated_pair_keeps_its_highest_count(tmp_path):
     assert ws.Dataset.load(sp.csr_array([[0, 3], [4, 0]])).weights.values.tolist() == [3, 4]
 
 
-@pytest.mark.parametrize("text", ["user,item,rating\na,x,good\n", "user,item,plays,count\na,x,1,2\n"])
-def test_ratings_that_cannot_be_read_stop_only_a_fit_that_asked_for_them(tmp_path, text):
-    values, note = weights(tmp_path, text)
+@pytest.mark.parametrize("text", ["user,item,plays\na,x,many\n", "user,item,plays,count\na,x,1,2\n"])
+def test_counts_that_cannot_be_read_stop_only_a_fit_that_asked_for_them(tmp_path, text):
+    with pytest.warns(ws.WarmstartWarning, match="counts are not used"):
+        values, note = weights(tmp_path, text)
     assert (values, "ratings are not used" in note) == (None, True)
     with pytest.raises(ws.WarmstartError):
         weights(tmp_path, text, min_rating=1)

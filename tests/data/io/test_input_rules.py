@@ -123,7 +123,6 @@ def test_other_formats_are_refused_with_their_cause(write, name, content, messag
 def test_wrong_arguments_are_explained(write, tmp_path):
     for source, options, message in [
         (tmp_path / "absent.csv", {}, "No such file"),
-        (tmp_path, {}, "is a folder"),
         ([("a", "x")], {}, "is a list. Pass a path"),
         (write("user,item\na,x\n"), {"encoding": "klingon"}, "not a text encoding"),
         (write("user,item\na,x\n"), {"columns": {"usr": "a"}}, "Did you mean 'user'"),
@@ -172,8 +171,8 @@ def test_ties_that_look_directed_are_pointed_out(write, ties, directed, one_way)
 
 
 def test_friends_whose_ids_barely_overlap_raise_a_warning_with_examples(write):
-    with pytest.warns(ws.WarmstartWarning, match=r"barely overlap.*'1\.0'.*'1'"):
-        ws.Dataset.load(write("user,item\n1,x\n2,y\n"), write("user,friend\n1.0,2.0\n", "friends.csv"))
+    with pytest.warns(ws.WarmstartWarning, match=r"barely overlap.*'01'.*'1'"):
+        ws.Dataset.load(write("user,item\n1,x\n2,y\n"), write("user,friend\n01,02\n", "friends.csv"))
 
 
 @pytest.mark.filterwarnings("error")
@@ -212,7 +211,15 @@ def rated(write, *ratings):
 
 
 @pytest.mark.parametrize(
-    "ratings", [("1234.5", "2.125"), ("1,234.5", "2"), ("1.234,5", "2,125"), ("1\u00a0234,5", ""), ("1.3e3", "NaN")]
+    "ratings",
+    [
+        ("1234.5", "2.125"),
+        ("1,234.5", "2"),
+        ("1.234,5", "2,125"),
+        ("1\u00a0234,5", ""),
+        ("1.3e3", "NaN"),
+        ("1234,5", "3.5"),
+    ],
 )
 def test_numbers_are_read_in_the_columns_own_convention(write, ratings):
     data = ws.Dataset.load(rated(write, *ratings), min_rating=1234)
@@ -223,16 +230,15 @@ def test_numbers_are_read_in_the_columns_own_convention(write, ratings):
 @pytest.mark.parametrize(
     ("ratings", "message"),
     [
-        (("4", "good"), "line 3: 'good' in column 'rating' is not a number"),
+        (("4", "good", "bad"), "line 3: 'good' in column 'rating' is not a number"),
         (("4", "1,234"), "line 3: '1,234' .* decimal comma or a thousands comma"),
-        (("4.5", "3,5"), "line 3: '3,5' .* other rows have a decimal point"),
         (("1", "2"), "no rating reaches 3. The highest is 2"),
     ],
 )
-def test_ratings_that_cannot_be_compared_are_refused_only_when_needed(write, ratings, message):
+def test_ratings_that_cannot_be_compared_are_refused_unless_every_row_is_a_like(write, ratings, message):
     with pytest.raises(ws.WarmstartError, match=message):
         ws.Dataset.load(rated(write, *ratings), min_rating=3)
-    assert ws.Dataset.load(rated(write, *ratings)).interactions.nnz == 2
+    assert ws.Dataset.load(rated(write, *ratings), all_likes=True).interactions.nnz == len(ratings)
 
 
 def test_last_fm_as_published_equals_its_cleaned_copy(shared_data):
@@ -274,7 +280,7 @@ def test_a_repeated_header_is_skipped_unless_it_swaps_the_columns(write):
 
 def test_one_wrong_column_of_friends_is_enough_for_the_warning(write):
     with pytest.warns(ws.WarmstartWarning, match="only 0 of the 2 in column 'friend'"):
-        ws.Dataset.load(write("user,item\n1,x\n2,y\n"), write("user,friend\n1,2.0\n2,1.0\n", "friends.csv"))
+        ws.Dataset.load(write("user,item\n1,x\n2,y\n"), write("user,friend\n1,02\n2,01\n", "friends.csv"))
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])

@@ -109,12 +109,8 @@ def test_a_row_under_the_rating_threshold_gives_no_time():
         (["01/01/2024", "01/02/2024", "03/01/2024"], r"line 3: '01/02/2024'.* day first or the month.*--time-format"),
         (["24/01/13", "24/02/01"], "line 2: .* day first or the year first"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], "line 4: .* does not have the day first"),
-        (["2024-01-31", "2024-02-30"], "line 3: .* is not a date"),
-        (["2024-01-31 10:00", "2024-01-31 25:00"], "line 3: .* is not a date"),
-        (["2024-01-31 10:00", "2024-01-31 10:00 CST"], "line 3: .* is not a date"),
-        (["yesterday", "2024-01-31"], "line 2: 'yesterday' .* is not a date"),
-        ([1700000000, "2024-01-31"], "line 3: .* is not a number"),
-        ([1700000000, 1700000001, 1600000000000], "line 4: .* another unit"),
+        (["2024-01-31", "2024-02-30", "2024-01-31 25:00"], "line 3: .* is not a date"),
+        (["2024-01-31 10:00 CST", "2024-01-31 11:00 CST"], "line 2: .* is not a date"),
     ],
 )
 def test_unreadable_times_stop_only_what_needs_them(tmp_path, times, message):
@@ -124,6 +120,10 @@ def test_unreadable_times_stop_only_what_needs_them(tmp_path, times, message):
     for protocol in ("time", "newcomers", "paper"):
         with pytest.raises(ws.WarmstartError, match=message):
             ws.evaluate(data, "popularity", protocol=protocol)
+
+
+def test_each_cell_may_have_its_own_unit_or_form(tmp_path):
+    assert load(tmp_path, [1714521600, 1714521600000, "2024-05-01"]).times.values.tolist() == [1714521600] * 3
 
 
 def test_a_format_settles_an_ambiguous_column(tmp_path):

@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 
 from warmstart.data.io.columns import Layout
-from warmstart.data.io.header import find_header
+from warmstart.data.io.header import Header, find_header
 from warmstart.data.io.table import Table, fetch_column
 from warmstart.errors import WarmstartError, warn
 
@@ -37,38 +37,44 @@ class _Dialect:
     quote: str
 
 
-def transcode(path: Path, target: Path, encoding: str, longest: int) -> None:
+def transcode(path: Path, target: Path, encoding: str, longest: int, is_json: bool) -> bool:
     """Copy text to plain UTF-8 with one kind of line end, emptying the rows that hold only separators.
 
     DuckDB refuses mixed line ends, needs a download for most encodings, and would take the path for a pattern.
+    The result is whether it is a JSON array, which may be one line of any length.
     """
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     remedy = "Name its encoding with --encoding (`encoding=` in Python), such as cp1252 or utf-16"
-    number = 1
+    number, is_array = 1, None if is_json else False
     try:
         with opener(path, "rt", encoding=encoding, errors="surrogateescape") as lines, target.open("wb") as copy:
             for number, line in enumerate(iter(lambda: lines.readline(longest + 2), ""), start=1):
                 line = line.removeprefix("\ufeff")
-                if len(encoded := line.encode()) > longest:
+                if is_array is None and line.strip():
+                    is_array = line.lstrip().startswith("[")
+                if len(encoded := line.encode()) > longest and not is_array:
                     raise WarmstartError(
                         f"{path}, line {number}: this line has over {longest:,} bytes, which is the most for a row. "
                         "Shorten it, or check that the file has line ends."
                     )
-                copy.write(encoded if line.strip(' \t\n,;|"') or line.count('"') % 2 else b"\n")
+                copy.write(encoded if is_json or line.strip(' \t\n,;|"') or line.count('"') % 2 else b"\n")
     except UnicodeError:
         raise WarmstartError(
             f"{path}, line {number}: this is not {encoding} text. {remedy}. "
-            "Other formats are told by their names: .gz, .parquet, .jsonl. Save a spreadsheet as CSV."
+            "Other formats are told by their names: .gz, .parquet, .json, .xlsx, .db. Save any other sheet as .xlsx."
         ) from None
     except LookupError:
         raise WarmstartError(f"{encoding!r} is not a text encoding. Try utf-8, cp1252 or utf-16.") from None
+    return bool(is_array)
 
 
 def read_delimited(
     database: duckdb.DuckDBPyConnection, copy: Path, source: str, layout: Layout, options: TextOptions
 ) -> Table:
     """Read the transcoded `copy` of a file."""
-    dialect, taken, notes = _find_columns(database, copy, source, layout, options)
+    if (header := find_header(database, copy, layout, options.separator, titled=options.header)) is None:
+        return Table(source, {})
+    dialect, taken, notes = _find_columns(header, source, layout, options)
     fault = _try_reading(database, copy, dialect)
     # Tab-separated files often use no quoting at all, and then a quote is just a character.
     if dialect.separator == "\t" and options.quoting is None and (fault or _swallowed_rows(database, dialect)):
@@ -90,20 +96,19 @@ def read_delimited(
             "its text. If the quotes are stray, pass --no-quoting; if they are meant, --quoting."
         )
     columns = {role: fetch_column(database, index, dialect.names[index]) for role, index in taken.items()}
-    return Table(source, columns, place, notes)
+    return Table(source, columns, dialect.names, place, notes)
 
 
 def _find_columns(
-    database: duckdb.DuckDBPyConnection, copy: Path, source: str, layout: Layout, options: TextOptions
+    header: Header, source: str, layout: Layout, options: TextOptions
 ) -> tuple[_Dialect, dict[str, int], list[str]]:
-    header = find_header(database, copy, source, layout, options.separator, titled=options.header)
     dialect = _Dialect(header.names, header.separator, header.line, "" if options.quoting is False else '"')
     # One --no-header covers all the files, so a file that plainly has a header keeps it.
     if options.header or layout.is_header(header.names):
         notes = [f"lines above the header, skipped: {header.titles}"] if header.titles else []
         return dialect, layout.match(header.names, source, _NO_HEADER_HINT), notes
     names = [str(place + 1) for place in range(len(header.names))]
-    return replace(dialect, names=names, skip=0), layout.by_position(len(names), source), []
+    return replace(dialect, names=names, skip=header.line - 1), layout.by_position(len(names), source), []
 
 
 def _try_reading(database: duckdb.DuckDBPyConnection, copy: Path, dialect: _Dialect) -> str | None:

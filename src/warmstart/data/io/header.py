@@ -1,16 +1,17 @@
 """Finding the header of a text file: the line that names the most of the wanted columns."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
 
 from warmstart.data.io.columns import Layout
-from warmstart.errors import WarmstartError
 
 HEADER_WITHIN_LINES = 30
+# An ID may start with one of these marks, but not with one and a space.
+_COMMENT = re.compile(r"(#+|%+|//|--)(\s|$)|%%|##")
 _ARGUMENTS = """$path, header = false, all_varchar = true, comment = '', quote = '"', escape = '"', skip = 0"""
 
 
@@ -24,13 +25,38 @@ class Header:
 
 
 def find_header(
-    database: duckdb.DuckDBPyConnection, copy: Path, source: str, layout: Layout, separator: str | None, titled: bool
+    database: duckdb.DuckDBPyConnection, copy: Path, layout: Layout, separator: str | None, titled: bool
+) -> Header | None:
+    """Comments above it are passed over, but for the last, which may be the header. An empty file has none."""
+    comments, head = list[tuple[int, str]](), list[tuple[int, str]]()
+    with copy.open(encoding="utf-8") as lines:
+        for number, line in ((number, line) for number, line in enumerate(lines, start=1) if line != "\n"):
+            if not head and (mark := _COMMENT.match(line)):
+                comments.append((number, line[mark.end() if mark[1] else 0 :].strip("#% \n")))
+            elif len(head) < HEADER_WITHIN_LINES:
+                head.append((number, line))
+            else:
+                break
+    if not head:
+        return None
+    header = _best_line(database, copy, head, layout, separator, titled)
+    if comments and not layout.is_header(header.names):
+        (number, text), first = comments[-1], _best_line(database, copy, head, layout, separator, False)
+        for names in (text.split(first.separator), text.split(), text.split(",")):
+            if len(names) == len(first.names) and layout.is_header(names := [name.strip() for name in names]):
+                return Header(names, first.separator, number, len(comments) - 1)
+    return replace(header, titles=header.titles + len(comments))
+
+
+def _best_line(
+    database: duckdb.DuckDBPyConnection,
+    copy: Path,
+    head: list[tuple[int, str]],
+    layout: Layout,
+    separator: str | None,
+    titled: bool,
 ) -> Header:
     """Unless the file may be `titled`, only its first line is considered."""
-    with copy.open(encoding="utf-8") as lines:
-        head = list(islice(((n, line) for n, line in enumerate(lines, start=1) if line != "\n"), HEADER_WITHIN_LINES))
-    if not head:
-        raise WarmstartError(f"{source} is empty. Check the export that made it.")
     sample = copy.with_name("sample")
     places = range(len(head) if titled else 1)
 

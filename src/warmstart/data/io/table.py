@@ -1,6 +1,6 @@
 """A table once it is read, whatever it was read from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -24,14 +24,28 @@ class Column:
 class Table:
     source: str
     columns: dict[str, Column]
-    """By role."""
+    """By the keys of `Layout.match`."""
+    names: Sequence[str] = ()
+    """These are all the source's columns, whether or not they were fetched."""
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     notes: list[str] = field(default_factory=list)
     lists_every_id: bool = False
     """A matrix's empty rows and columns are users and items too."""
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())).codes)
+        return next((len(column.codes) for column in self.columns.values()), 0)
+
+    def candidates(self, role: str) -> list[tuple[int, Column]]:
+        """The columns that could fill a role, each after its tier, the likeliest first. A named one has tier -1."""
+        if role in self.columns:
+            return [(-1, self.columns[role])]
+        found = ((key.split("#"), column) for key, column in self.columns.items() if not key.endswith(".attribute"))
+        return sorted(((int(key[1]), column) for key, column in found if key[0] == role), key=lambda each: each[0])
+
+    def doubt(self, role: str, columns: Sequence[Column]) -> str:
+        rivals = " or ".join(repr(column.name) for column in columns)
+        remedy = f"Name it with --column {role}=NAME (`columns=` in Python)."
+        return f"{self.source}: the {role} column could be {rivals}. {remedy}"
 
     def refuse(self, column: Column, reasons: dict[int, str]) -> NoReturn:
         """Stop at the first row whose value has a reason against it. `reasons` is keyed by code."""

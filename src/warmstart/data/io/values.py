@@ -1,7 +1,8 @@
-"""Reading a table's cells as IDs and as numbers."""
+"""Reading a table's cells as IDs, as numbers and as flags."""
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,14 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.data.ids import id_text
 from warmstart.data.io.table import Column, Table
+from warmstart.errors import warn
 from warmstart.text import normalised
 
-_BLANKS = {"", "nan", "nat", "na", "n/a", "null", "none", "\\n"}
+_DATABASE_NULL = "\\N"
+_BLANK = re.compile(r"|nan|nat|#?n/?a|<na>|null|none|nil|\\n|[-?.\u2013\u2014]+|#[a-z/0]+[!?]|#+", re.IGNORECASE)
+_MISSING_IDS = {"null", "none", "nan", "undefined", "n/a", "#n/a", "(null)", "<na>"}
+_WHOLE_FLOAT, _ROUNDED = re.compile(r"-?\d+\.0"), re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
+TRUE, FALSE = frozenset({"true", "t", "yes", "y", "1", "1.0"}), frozenset({"false", "f", "no", "n", "0", "0.0"})
 
 
 def id_column(table: Table, role: str) -> Column:
@@ -20,7 +26,7 @@ def id_column(table: Table, role: str) -> Column:
     ids, reasons = [], {}
     for code, value in enumerate(column.values):
         try:
-            ids.append(id_text(value))
+            ids.append("" if (id_ := id_text(value)) == _DATABASE_NULL else id_)
         except ValueError as error:
             reasons[code] = str(error)
             continue
@@ -28,8 +34,28 @@ def id_column(table: Table, role: str) -> Column:
             reasons[code] = "spans lines, which an ID cannot: look for a stray quote"
     if reasons:
         table.refuse(column, reasons)
+    # A frame writes whole numbers so once their column has a blank.
+    if all(_WHOLE_FLOAT.fullmatch(id_) for id_ in ids if id_ and id_ != column.name):
+        ids = [id_.removesuffix(".0") for id_ in ids]
     present = np.array([*map(bool, ids), False])
-    return replace(column, values=ids, codes=np.where(present[column.codes], column.codes, -1))
+    column = replace(column, values=ids, codes=np.where(present[column.codes], column.codes, -1))
+    _warn_of_odd_ids(table, column)
+    return column
+
+
+def _warn_of_odd_ids(table: Table, column: Column) -> None:
+    where = f"in column {column.name!r} of {table.source}"
+    missing = [code for code, id_ in enumerate(column.values) if len(id_) < 10 and id_.lower() in _MISSING_IDS]
+    if missing and (rows := np.count_nonzero(np.isin(column.codes, missing))) > 1:
+        warn(
+            f"{column.values[missing[0]]!r} is taken for one ID, which {rows:,} rows have {where}. If it stands for "
+            "a missing value, export those cells empty."
+        )
+    if rounded := next((id_ for id_ in column.values if "+" in id_ and _ROUNDED.fullmatch(id_)), None):
+        warn(
+            f"a spreadsheet seems to have rounded IDs such as {rounded!r} {where}, so that different ones have "
+            "become one. Export them again from their source, as text."
+        )
 
 
 def kept_texts(column: Column, kept: Array) -> tuple[Column, list[str]]:
@@ -38,32 +64,64 @@ def kept_texts(column: Column, kept: Array) -> tuple[Column, list[str]]:
     texts = [""] * len(column.values)
     for code in np.unique(column.codes[column.codes >= 0]).tolist():
         text = " ".join(normalised("NFKC", str(column.values[code])).split())
-        texts[code] = "" if text.lower() in _BLANKS else text
+        texts[code] = "" if _BLANK.fullmatch(text) else text
     return column, texts
 
 
-def number_column(table: Table, role: str, kept: Array) -> Array:
-    """One number per kept row, NaN where the cell is blank. A whole column uses decimal points or decimal commas."""
-    column, texts = kept_texts(table.columns[role], kept)
-    points, commas = ([_number(text, decimal, group) for text in texts] for decimal, group in (".,", ",."))
+def row_counts(column: Column) -> Array:
+    """How many rows have each value."""
+    return np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:]
 
-    if unreadable := [code for code in range(len(texts)) if points[code] is None and commas[code] is None]:
-        table.refuse(column, dict.fromkeys(unreadable, "is not a number. Mend the cell, or leave it empty"))
-    if None in points and None in commas:
-        reason = "has a decimal comma, while other rows have a decimal point. Use one of them throughout"
-        table.refuse(column, {code: reason for code, number in enumerate(points) if number is None})
-    if None not in points and None not in commas:
+
+def skip_bad_cells(table: Table, column: Column, texts: Sequence[str], bad: Sequence[int], reason: str) -> None:
+    """A bad cell is one unknown value. A column in which most are bad is refused."""
+    counts = row_counts(column)
+    if 2 * (rows := counts[list(bad)].sum()) > counts[np.array([*map(bool, texts)], bool)].sum():
+        table.refuse(column, dict.fromkeys(bad, reason))
+    if rows:
+        first = int(np.isin(column.codes, bad).argmax())
+        example = f"{texts[column.codes[first]]!r:.40} in {table.place(first)}"
+        table.notes.append(f"cells of {column.name!r} taken as unknown, such as {example}: {rows:,}")
+
+
+def flag_column(column: Column, kept: Array) -> Array:
+    """For each kept row, whether the cell says yes. Any time does, as in a column `deleted_at`."""
+    column, texts = kept_texts(column, kept)
+    flags = [bool(text) and text.lower() not in FALSE and not text.startswith("000") for text in texts]
+    found: Array = np.array([*flags, False])[column.codes[kept]]
+    return found
+
+
+def number_column(table: Table, column: Column, kept: Array) -> Array:
+    """One number per kept row, NaN where the cell is blank or bad."""
+    column, texts = kept_texts(column, kept)
+    numbers = numbers_of(table, column, texts)
+    bad = np.flatnonzero(np.isnan(numbers) & np.array([*map(bool, texts)], bool)).tolist()
+    skip_bad_cells(table, column, texts, bad, "is not a number. Mend the cells, or leave them empty")
+    found: Array = np.append(numbers, math.nan)[column.codes[kept]]
+    return found
+
+
+def numbers_of(table: Table, column: Column, texts: Sequence[str]) -> Array:
+    """A text such as 1,234 is read as the column's other numbers are written."""
+    points, commas = (np.array([_number(text, decimal, group) for text in texts]) for decimal, group in (".,", ",."))
+    has_points, has_commas = (
+        np.any(np.isnan(one) & ~np.isnan(other)) for one, other in ((commas, points), (points, commas))
+    )
+    if has_points == has_commas:
         reason = "could hold a decimal comma or a thousands comma. Write the column with a decimal point and no commas"
-        if unclear := {code: reason for code, text in enumerate(texts) if "," in text}:
-            table.refuse(column, unclear)
-    numbers: Array = np.array([*(commas if None in points else points), math.nan], np.float64)[column.codes[kept]]
-    return numbers
+        if unclear := [code for code in np.flatnonzero(np.abs(points - commas) > 0).tolist() if "," in texts[code]]:
+            table.refuse(column, dict.fromkeys(unclear, reason))
+    first, second = (commas, points) if has_commas and not has_points else (points, commas)
+    return np.where(np.isnan(first), second, first)
 
 
-def _number(text: str, decimal: str, group: str) -> float | None:
-    if not text:
-        return math.nan
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)"
+def _number(text: str, decimal: str, group: str) -> float:
+    text = text.replace("\u2212", "-")
+    if text.isalpha() and text.lower() in TRUE | FALSE:
+        return float(text.lower() in TRUE)
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)"
     if not re.fullmatch(rf"[+-]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?", text):
-        return None
-    return float(text.replace(group, "").replace(" ", "").replace(decimal, "."))
+        return math.nan
+    number = float(re.sub(f"[{group} ']", "", text).replace(decimal, "."))
+    return number if math.isfinite(number) else math.nan

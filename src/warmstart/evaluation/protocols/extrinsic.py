@@ -6,12 +6,12 @@ import numpy as np
 
 from warmstart.arrays import Array, Sparse, binary, from_pairs, keep_entries, row_numbers
 from warmstart.data.dataset import Dataset
+from warmstart.data.feedback import PLAIN, SEEN
 from warmstart.data.ids import Strings
 from warmstart.data.log import InteractionLog
 from warmstart.data.splits import places_in_rows
 from warmstart.evaluation.protocols.ordering import times_of
 from warmstart.evaluation.split import Scenario, TrainTestSplit, sample_test_users, split_rng
-from warmstart.events import PLAIN, SEEN
 
 USERS_COLD_UNDER, ITEMS_COLD_UNDER = 20, 15
 FEWEST_COLD, MADE_COLD = 200, 0.3

@@ -22,4 +22,4 @@ class Friends(MemoryBasedModel):
         return lambda queries: (self.score(queries), (queries.friends @ new.of_friends(queries)).toarray() + ties)
 
     def _tie_breaks(self, popularity: Array) -> Array:
-        return np.minimum(popularity / (2 * self._data.popularity.max(initial=1)), 0.5)
+        return np.asarray(np.minimum(popularity / (2 * self._data.popularity.max(initial=1)), 0.5))

@@ -5,7 +5,20 @@ from pydantic import Field, field_validator
 from warmstart.errors import unknown_name
 from warmstart.models.base import Config
 
-PARTS = ("likeness", "ties", "latent", "ease", "traits", "weights", "times", "attributes", "network", "trees")
+PARTS = (
+    "likeness",
+    "ties",
+    "latent",
+    "ease",
+    "traits",
+    "weights",
+    "times",
+    "attributes",
+    "types",
+    "dislikes",
+    "network",
+    "trees",
+)
 
 
 class QualityPreset(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array, Arrays, row, row_sizes
+from warmstart.arrays import NO_INDICES, Array, Arrays, nest, row, row_sizes, unnest
 from warmstart.data.batch import QueryBatch, Request
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap
@@ -17,14 +17,16 @@ from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityMod
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.features import compute_features, content_log_lift
+from warmstart.models.ranker.feedback import DislikePenalty, FeedbackScores
 from warmstart.models.ranker.index.added import AddedItemIndex
 from warmstart.models.ranker.index.erasure import erase
 from warmstart.models.ranker.index.feature_index import FeatureIndex
+from warmstart.models.ranker.index.feedback import FeedbackIndex, TypeChannels
 from warmstart.models.ranker.index.words import bag_of_words, word_columns, word_matrix, words_of
 from warmstart.models.ranker.scorer import CandidateScorer
 from warmstart.models.ranker.sparse import OrderedCSR, union
 from warmstart.models.ranker.stored import Stored
-from warmstart.models.ranker.training.episodes import EpisodeSource
+from warmstart.models.ranker.training.episodes import MIN_USERS, EpisodeSource
 from warmstart.models.ranker.training.fit import train
 from warmstart.training.run import Run
 
@@ -54,18 +56,20 @@ class Ranker(Model):
     social = True
     fits_on_cluster = True
 
-    def __init__(self, state: RankerState, config: RankerConfig) -> None:
-        self.state, self._config = state, config
+    def __init__(self, state: RankerState, config: RankerConfig, feedback: FeedbackIndex) -> None:
+        self.state, self._config, self._feedback = state, config, feedback
 
     @classmethod
     def fit(cls, data: Dataset, config: RankerConfig, run: Run) -> Self:
         vocabulary, words = bag_of_words(data)
-        similarity, scorer = train(EpisodeSource(data, words, config.preset.dim), config, run)
+        learns_dislikes = config.has("dislikes") and np.count_nonzero(row_sizes(data.dislikes)) >= MIN_USERS
+        feedback = FeedbackIndex(data, TypeChannels.of(data) if config.has("types") else None, bool(learns_dislikes))
+        similarity, scorer = train(EpisodeSource(data, words, config.preset.dim, feedback), config, run)
         index = FeatureIndex.of(data, words, config.preset.dim, run.rng("signals"))
         has_words = (row_sizes(words) > 0) & config.has("attributes")
         cold_items = np.flatnonzero(has_words & (data.popularity == 0)).astype(np.int32)
         jitter = JITTER * run.rng("jitter").random(len(cold_items), np.float32)
-        return cls(RankerState(index, similarity, scorer, vocabulary, cold_items, jitter), config)
+        return cls(RankerState(index, similarity, scorer, vocabulary, cold_items, jitter), config, feedback)
 
     def score(self, queries: QueryBatch) -> Array:
         return self._score(queries, None, None)[0]
@@ -92,27 +96,52 @@ class Ranker(Model):
             friends, history = union(queries.friends_of(case)), row(queries.history, case)
             if not len(friends) and not len(history):
                 continue
-            user, updated_friends = int(queries.users[case]), queries.updated_friends_of(case)
-            query = RankerQuery(friends, history, user, queries.private, queries.erased, updated_friends)
-            knn = state.similarity.neighbour_scores(state.index, query, config.neighbours)
+            knn = state.similarity.neighbour_scores(
+                state.index, self._query(queries, case, friends, history), config.neighbours
+            )
+            feedback = FeedbackScores(self._feedback, knn)
             candidates = union(generate_candidates(knn, request, config.shortlist), self._calibration_items)
-            trained[case, candidates] = self._score_items(knn, candidates)
+            trained[case, candidates] = self._score_items(knn, feedback, candidates)
             baseline = trained[case, self._calibration_items].mean()
             if len(state.cold_items):
                 lift = content_log_lift(knn, state.index.items.words, state.cold_items)
+                lift -= feedback.penalty.of_words(state.index.items.words, state.cold_items)
                 trained[case, state.cold_items] = baseline + lift + state.jitter
             if added is not None:
                 own = [(int(queries.friend_users[each]), row(of_friends, each)) for each in row(queries.friends, case)]
-                new[case, warm] = self._score_items(knn, warm, added._replace(friend_items=own))
+                new[case, warm] = self._score_items(knn, feedback, warm, added._replace(friend_items=own))
             if cold_words is not None and len(cold):
-                new[case, len(warm) + cold] = baseline + content_log_lift(knn, cold_words, cold)
+                lift = content_log_lift(knn, cold_words, cold) - feedback.penalty.of_words(cold_words, cold)
+                new[case, len(warm) + cold] = baseline + lift
         return trained, new
+
+    def _query(self, queries: QueryBatch, case: int, friends: Array, history: Array) -> RankerQuery:
+        dislikes, weights, types_of = queries.feedback[case]
+        types = NO_INDICES if types_of is None or self._feedback.channels is None else types_of(history)
+        people = int(queries.users[case]), queries.private, queries.erased, queries.updated_friends_of(case)
+        return RankerQuery(friends, history, *people, types, dislikes, weights)
+
+    def fallback(self, popularity: Array, queries: QueryBatch, query: int) -> Array:
+        """A valuable item counts for more, and a disliked one, or one like the query's dislikes, for less."""
+        feedback, index = self._feedback, self.state.index
+        penalty = DislikePenalty(index, self._query(queries, query, NO_INDICES, NO_INDICES))
+        if feedback.data.types is None and not feedback.data.dislikes.nnz and not len(penalty.items):
+            return popularity
+        factors, items = (
+            feedback.mean_weight * (1 - feedback.dislike_rate),
+            np.arange(len(index.items.popularity), dtype=np.int32),
+        )
+        factors[:-1] *= np.exp(-penalty(index.items, items))
+        return np.asarray(popularity * factors[np.minimum(np.arange(len(popularity)), len(items))])
 
     def cold_item_score_cap(self, warm_scores: Array) -> float:
         return UNSCORED
 
-    def _score_items(self, knn: NeighbourScores, items: Array, added: AddedItemIndex | None = None) -> Array:
-        return np.maximum(self.state.scorer(compute_features(knn, items, added), len(items)), UNSCORED / 2)
+    def _score_items(
+        self, knn: NeighbourScores, feedback: FeedbackScores, items: Array, added: AddedItemIndex | None = None
+    ) -> Array:
+        features = compute_features(knn, items, added) | feedback.features(items, added)
+        return np.maximum(self.state.scorer(features, len(items)), UNSCORED / 2)
 
     @cached_property
     def _word_columns(self) -> dict[str, int]:
@@ -125,11 +154,16 @@ class Ranker(Model):
         return popular.take(((np.arange(CALIBRATION_ITEMS) + 0.5) * len(popular) / CALIBRATION_ITEMS).astype(np.int64))
 
     def to_arrays_without(self, users: Array, items: Array) -> Arrays:
-        return replace(self.state, index=erase(self.state.index, users, items)).to_arrays()
+        return self.to_arrays() | replace(self.state, index=erase(self.state.index, users, items)).to_arrays()
 
     def to_arrays(self) -> Arrays:
-        return self.state.to_arrays()
+        channels = self._feedback.channels
+        return self.state.to_arrays() | ({} if channels is None else nest("channels", channels.to_arrays()))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: RankerConfig) -> Self:
-        return cls(RankerState.from_arrays(arrays), config)
+        state, stored = RankerState.from_arrays(arrays), unnest("channels", arrays)
+        learns_dislikes = any(name.startswith("dislikes.") for name in state.scorer.scaler.names)
+        return cls(
+            state, config, FeedbackIndex(data, TypeChannels.from_arrays(stored) if stored else None, learns_dislikes)
+        )

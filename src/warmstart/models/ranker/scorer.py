@@ -34,9 +34,10 @@ class CandidateScorer(Stored):
 
 
 def prior_score(features: Features) -> Array:
-    """Estimate the log of the chance that the user has the item, by a fixed blend of four features."""
+    """Estimate the log of the chance that the user has the item, by a fixed blend, less the penalty."""
     personal = features["base.similarity"] + features["base.friend_item_similarity"] + features["base.walk"]
-    return np.asarray(np.log(personal + PRIOR_POPULARITY_WEIGHT * features["base.popularity"], dtype=np.float32))
+    chance = np.log(personal + PRIOR_POPULARITY_WEIGHT * features["base.popularity"], dtype=np.float32)
+    return np.asarray(chance - features.get("dislikes.penalty", 0.0))
 
 
 def query_type(features: Features) -> int:

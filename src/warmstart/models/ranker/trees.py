@@ -23,6 +23,7 @@ LEAVES = 24
 SETTINGS = {
     "objective": "lambdarank",
     "lambdarank_truncation_level": 20,
+    "label_gain": list(range(32)),
     "eval_at": 10,
     "num_leaves": LEAVES,
     "min_data_in_leaf": 500,

@@ -14,7 +14,7 @@ from warmstart.persistence.migrations import ranker_v1
 
 _EARLIEST, _SKEW = 1 - 2**63, 5 * 60 * 10**6
 _SEEN, _PLAIN = 0, 1
-_REPLACED = "added.", "privacy.", "live.", "data.interactions.", "data.low_rated."
+_REPLACED = "added.", "privacy.", "live.", "data.interactions.", "data.low_rated.", "data.min_rating"
 
 
 def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tuple[dict[str, Any], Arrays]:
@@ -44,6 +44,12 @@ def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tu
             events.setdefault((kind, subject, object_), (_EARLIEST, False, value))
 
     kept = {name: array for name, array in arrays.items() if not name.startswith(_REPLACED)} | _log(arrays)
+    # Version 1 took a number under its threshold for an item that was only seen, and not for a dislike.
+    threshold = (
+        {"min_rating": float(arrays["data.min_rating"][0]), "values": "ratings"} if "data.min_rating" in arrays else {}
+    )
+    feedback = json.dumps(threshold | {"all_likes": bool(threshold)})
+    kept["data.feedback.json"] = np.frombuffer(feedback.encode(), np.uint8)
     if manifest["model"] == "ranker":
         kept = ranker_v1.renamed(kept)
     if events:

@@ -9,9 +9,10 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from warmstart.errors import StoreError, WarmstartError
 from warmstart.events import (
+    BETWEEN_USERS,
     EARLIEST,
     ERASURE,
-    FRIENDSHIP,
+    MERGE,
     PERSONAL,
     PRIVATE,
     RETURN,
@@ -101,7 +102,7 @@ class Store:
         """Those of a model file's events that would change the store."""
         events = [event for event in events if event.kind != RETURN]
         with self.database.connection() as connection:
-            stored = EventIndex(_bearing_on(connection, events))
+            stored = _index_for(connection, events)
         # A version 1 file's mark stood whatever a store of that version said, so it counts from the store's migration.
         dated = (
             event._replace(time=self.opened)
@@ -116,7 +117,7 @@ class Store:
         erased: list[str] = []
         if digests := {event.subject for event in events if event.kind == ERASURE}:
             users = sql.select(EVENTS.c.subject).where(EVENTS.c.kind.in_(PERSONAL))
-            friends = sql.select(EVENTS.c.object).where(EVENTS.c.kind == FRIENDSHIP)
+            friends = sql.select(EVENTS.c.object).where(EVENTS.c.kind.in_(BETWEEN_USERS))
             with self.database.connection() as connection:
                 erased = [user for user in connection.scalars(users.union(friends)) if digest(user) in digests]
         if events:
@@ -137,11 +138,11 @@ class Store:
             if not self.database.is_sqlite:
                 connection.execute(_POSTGRES_WAITS)
             connection.execute(_TICK)
-            index, changes, dropped = EventIndex(_bearing_on(connection, events, erased)), [], []
+            index, changes, dropped = _index_for(connection, events, erased), list[Event](), list[Event]()
             for event in index.dated(events):
                 outcome = index.apply(event)
-                changes += outcome[:1]
-                dropped += outcome[1:]
+                changes += outcome.added
+                dropped += outcome.dropped
             revision = connection.execute(_REVISION).scalar_one()
             if dropped:
                 connection.execute(_DELETE, [event._asdict() for event in dropped])
@@ -174,8 +175,23 @@ class Store:
                     writing.execute(table.insert(), [dict(row) for row in rows])
 
 
-def _bearing_on(connection: sql.Connection, events: Sequence[Event], erased: Sequence[str] = ()) -> Iterator[Event]:
-    """At least all the stored events that could overrule or repeat these, or that these could erase."""
+def _index_for(connection: sql.Connection, events: Sequence[Event], erased: Sequence[str] = ()) -> EventIndex:
+    """An erasure or a merge needs all the events of its users, under each of their IDs."""
+    index, named = EventIndex(), list({*erased, *(user for event in events for user in event.users)})
+    for start in range(0, len(named), _CHUNK):
+        for merge in _events(
+            connection, EVENTS.c.subject.in_(named[start : start + _CHUNK]) & (EVENTS.c.kind == MERGE)
+        ):
+            index.apply(merge)
+    merged = (user for event in events if event.kind == MERGE for user in event.users)
+    whole = list({*map(index.account_of, {*erased, *merged})})
+    for event in _bearing_on(connection, [*map(index.redirected, events)], whole):
+        index.apply(event)
+    return index
+
+
+def _bearing_on(connection: sql.Connection, events: Sequence[Event], whole: Sequence[str]) -> Iterator[Event]:
+    """At least all the stored events that could overrule or repeat these, and all those of the `whole` users."""
     for start in range(0, len(events), _CHUNK):
         chunk = events[start : start + _CHUNK]
         people = {digest(user): user for event in chunk for user in event.users}
@@ -188,13 +204,13 @@ def _bearing_on(connection: sql.Connection, events: Sequence[Event], erased: Seq
         yield from found
         if returning := [people[event.subject] for event in found if event.kind == ERASURE and event.subject in people]:
             yield from _events(connection, _of_users(returning))
-    for start in range(0, len(erased), _CHUNK):
-        yield from _events(connection, _of_users(erased[start : start + _CHUNK]))
+    for start in range(0, len(whole), _CHUNK):
+        yield from _events(connection, _of_users(whole[start : start + _CHUNK]))
 
 
 def _of_users(users: Sequence[str]) -> sql.ColumnElement[bool]:
     own = EVENTS.c.subject.in_(users) & EVENTS.c.kind.in_(PERSONAL)
-    return own | (EVENTS.c.object.in_(users) & (EVENTS.c.kind == FRIENDSHIP))
+    return own | (EVENTS.c.object.in_(users) & EVENTS.c.kind.in_(BETWEEN_USERS))
 
 
 def _events(connection: sql.Connection, condition: sql.ColumnElement[bool]) -> Iterator[Event]:

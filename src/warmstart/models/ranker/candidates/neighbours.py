@@ -24,7 +24,8 @@ class RankerQuery(NamedTuple):
     """As in a `QueryBatch`, every friend has items, and every item has users.
 
     Neither the `user` nor an `erased` user is a neighbour, and a `private` user is not reached through a friendship.
-    Each of the `updated_friends` comes with items that replace their indexed ones.
+    Each of the `updated_friends` comes with items that replace their indexed ones. `types` follows `history`,
+    or is empty.
     """
 
     friends: Array
@@ -33,6 +34,9 @@ class RankerQuery(NamedTuple):
     private: Array = NO_INDICES
     erased: Array = NO_INDICES
     updated_friends: Sequence[tuple[int, Array]] = ()
+    types: Array = NO_INDICES
+    dislikes: Array = NO_INDICES
+    dislike_weights: Array = NO_INDICES
 
 
 class Neighbourhood(NamedTuple):

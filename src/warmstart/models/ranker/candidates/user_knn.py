@@ -55,6 +55,11 @@ class NeighbourScores:
     def scores_of(self, items: ItemFeatures, updated_friends: Sequence[tuple[int, Array]]) -> SparseAccumulator:
         return sum_over_users(items, updated_friends, self.neighbourhood.users, self._weights, RATED_SCHEMES)
 
+    def weights_of(self, *schemes: str) -> Array:
+        """The neighbours' weights, which sum to one under each scheme."""
+        channels = [self.channels[name] for name in schemes]
+        return np.ascontiguousarray(self._weights[:, channels] / self.weight_sums[channels])
+
     @cached_property
     def max_latent_scores(self) -> Array:
         """These are the largest scores that the last two of `joint_vectors` give a popular item."""

@@ -7,7 +7,8 @@ import scipy.linalg
 
 from warmstart.arrays import Array, Sparse, inverse, row_numbers, scale_rows
 from warmstart.data.dataset import Dataset
-from warmstart.data.log import PairValues
+from warmstart.data.views import PairValues
+from warmstart.models.ranker.index.feedback import type_weights
 from warmstart.models.ranker.index.items import MEDIAN, ItemFeatures
 from warmstart.models.ranker.index.users import UserFeatures
 from warmstart.models.ranker.sparse import SparseAccumulator
@@ -39,6 +40,8 @@ class FeatureIndex(Stored):
     def of(cls, data: Dataset, words: Sparse, dim: int, rng: np.random.Generator) -> Self:
         users, warm = UserFeatures.of(data, dim, rng), data.popularity > 0
         ratings = percentiles(data.weights, row_numbers(data.interactions))
+        if (weights := type_weights(data)) is not None:
+            ratings = weights * (MEDIAN if ratings is None else ratings)
         times = percentiles(data.times, np.zeros(data.interactions.nnz, np.int32))
         # Equal counts are ordered at random, since IDs often follow first appearance.
         popular = np.lexsort((rng.random(len(warm)), -data.popularity))[: warm.sum()].astype(np.int32)

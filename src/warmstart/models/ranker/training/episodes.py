@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warmstart.arrays import Array, Sparse, row, row_sizes, without_rows
+from warmstart.arrays import NO_INDICES, Array, Sparse, row, row_sizes, without_rows
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import unfriend
 from warmstart.models.ranker.candidates.neighbours import RankerQuery
 from warmstart.models.ranker.index.feature_index import FeatureIndex
+from warmstart.models.ranker.index.feedback import FeedbackIndex, type_weights
 from warmstart.models.ranker.sparse import union
 
 SCENARIOS = ("one friend", "three friends", "all friends", "friends and items", "a few items", "a long history")
@@ -22,12 +23,17 @@ MAX_VALIDATION_USERS, MAX_SIMILARITY_USERS = 600, 1000
 MIN_USERS = 100
 # Users with fewer items than this give weaker labels, and tend to be sampled last.
 INFORMATIVE_ACTIVITY = 5
+NAMED_DISLIKES = 0, 0, 1, 3, 3, 5
 
 
 class Episode(NamedTuple):
     scenario: int
     query: RankerQuery
     relevant: Array
+    gains: Array
+    """Each relevant item has its type's weight, over the mean of the data's."""
+    avoided: Array
+    """The user dislikes these items too, which the query does not say."""
 
 
 class UserFolds(NamedTuple):
@@ -63,27 +69,52 @@ class EpisodeSource:
     data: Dataset
     words: Sparse
     dim: int
+    feedback: FeedbackIndex
 
-    def index_without(self, users: Array, rng: np.random.Generator) -> FeatureIndex:
-        others = self.data.restricted_to(without_rows(self.data.interactions, users))
-        return FeatureIndex.of(replace(others, friends=unfriend(self.data.friends, users)), self.words, self.dim, rng)
+    def indexes_without(self, users: Array, rng: np.random.Generator) -> tuple[FeatureIndex, FeedbackIndex]:
+        others = self.data.restricted_to(
+            *(without_rows(each, users) for each in (self.data.interactions, self.data.low_rated))
+        )
+        index = FeatureIndex.of(replace(others, friends=unfriend(self.data.friends, users)), self.words, self.dim, rng)
+        return index, replace(self.feedback, data=others)
 
     def episodes(self, users: Array, index: FeatureIndex, rng: np.random.Generator) -> Iterator[Episode]:
+        data, items = self.data, self.data.interactions.indices
+        gains = None if self.feedback.channels is None else type_weights(data)
         for user in users.tolist():
-            friends = row(self.data.friends, user)
-            friends, activity = friends[index.users.activity[friends] > 0], int(self.data.activity[user])
+            friends = row(data.friends, user)
+            friends, activity = friends[index.users.activity[friends] > 0], int(data.activity[user])
             for scenario, friend_count, item_count in _query_sizes(len(friends), activity, rng):
-                history, relevant = np.split(self._chronological_items(user, rng), [min(item_count, activity - 1)])
-                history = union(history[index.items.popularity[history] > 0])
-                yield Episode(scenario, RankerQuery(union(rng.permutation(friends)[:friend_count]), history), relevant)
+                named, hidden = np.split(self._chronological_entries(user, rng), [min(item_count, activity - 1)])
+                named = np.sort(named[index.items.popularity[items[named]] > 0])
+                query = RankerQuery(union(rng.permutation(friends)[:friend_count]), items[named])
+                # Some queries only name their items, as a newcomer's does.
+                if gains is not None and data.types is not None and (scenario == LONG_HISTORY or rng.random() < 0.5):
+                    query = query._replace(types=data.types[named])
+                query, avoided = self._with_dislikes(
+                    query, user, len(named) / activity * (scenario == LONG_HISTORY), rng
+                )
+                own_gains = np.ones(len(hidden), np.float32) if gains is None else gains[hidden]
+                yield Episode(scenario, query, items[hidden], own_gains, avoided)
 
-    def _chronological_items(self, user: int, rng: np.random.Generator) -> Array:
+    def _chronological_entries(self, user: int, rng: np.random.Generator) -> Array:
         """Items with equal times are shuffled, and so are those without a time, which come last."""
         matrix, times = self.data.interactions, self.data.times
         entries = rng.permutation(np.arange(matrix.indptr[user], matrix.indptr[user + 1]))
-        if times is not None:
-            entries = entries[times.values[entries].argsort(kind="stable")]
-        return np.asarray(matrix.indices[entries])
+        return entries if times is None else entries[times.values[entries].argsort(kind="stable")]
+
+    def _with_dislikes(
+        self, query: RankerQuery, user: int, share: float, rng: np.random.Generator
+    ) -> tuple[RankerQuery, Array]:
+        """The query names this share of the user's dislikes, or else a few or none. The others are to be avoided."""
+        dislikes = self.data.dislikes
+        if not self.feedback.learns_dislikes or not len(own := np.arange(*dislikes.indptr[user : user + 2])):
+            return query, NO_INDICES
+        count = rng.binomial(len(own), share) if share else rng.choice(NAMED_DISLIKES)
+        named, hidden = np.split(rng.permutation(own), [count])
+        return query._replace(dislikes=dislikes.indices[named], dislike_weights=dislikes.data[named]), dislikes.indices[
+            hidden
+        ]
 
 
 def _query_sizes(friends: int, items: int, rng: np.random.Generator) -> Iterator[tuple[int, int, int]]:

@@ -10,11 +10,12 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import prefetched
-from warmstart.data.log import PairValues
+from warmstart.data.views import PairValues
 from warmstart.errors import warn
 from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.index.feature_index import FeatureIndex
+from warmstart.models.ranker.index.feedback import FeedbackIndex
 from warmstart.models.ranker.scorer import CandidateScorer
 from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.training.episodes import MIN_USERS, SCENARIOS, Episode, EpisodeSource, split_users
@@ -28,7 +29,7 @@ from warmstart.training.run import HeldOut, Run
 MIN_SAMPLED_USERS, MAX_REPEATS = 500, 3
 
 Result = TypeVar("Result", bound=Stored)
-Simulation: TypeAlias = tuple[FeatureIndex, Iterator[Episode]]
+Simulation: TypeAlias = tuple[FeatureIndex, FeedbackIndex, Iterator[Episode]]
 
 
 class UserGroup(NamedTuple):
@@ -57,12 +58,16 @@ def train(source: EpisodeSource, config: RankerConfig, run: Run) -> tuple[Neighb
     local = (pending(first) if config.has("likeness") else []) + ([] if run.workers.remote else to_build)
     simulations = _simulations(source, run.seed, local, thread_count() > 1)
     constant = {part for part, numbers in (("weights", data.weights), ("times", data.times)) if not _varies(numbers)}
+    constant -= set() if data.types is None else {"weights"}
     with progress_bar("ranker", len(folds) + 2, "step", run.progress) as advance:
         with closing(simulations), limited(_simulation_threads()):
             if config.has("likeness"):
                 rng = run.rng("likeness network")
                 similarity = _checkpointed(
-                    run, first.name, NeighbourSimilarityModel, lambda: train_similarity(*next(simulations), config, rng)
+                    run,
+                    first.name,
+                    NeighbourSimilarityModel,
+                    lambda: train_similarity(*next(simulations)[::2], config, rng),
                 )
             builder = RankingDataBuilder(similarity, config, constant | set(config.without.split("+")))
             built: Iterator[UnscaledRankingData] = (
@@ -111,9 +116,9 @@ def _checkpointed(run: Run, name: str, kind: type[Result], compute: Callable[[],
 
 def _simulate(source: EpisodeSource, seed: int, group: UserGroup) -> Simulation:
     rng = Run(seed).rng(group.name)
-    index = source.index_without(group.users, rng)
+    index, feedback = source.indexes_without(group.users, rng)
     repeats = min(MAX_REPEATS, -(-MIN_SAMPLED_USERS // len(group.users))) if group.fold is None else 1
-    return index, source.episodes(np.tile(group.users, repeats), index, rng)
+    return index, feedback, source.episodes(np.tile(group.users, repeats), index, rng)
 
 
 def _simulations(

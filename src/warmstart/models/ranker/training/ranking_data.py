@@ -16,7 +16,9 @@ from warmstart.models.ranker.candidates.generation import generate_candidates
 from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.features import compute_features
+from warmstart.models.ranker.feedback import FeedbackScores
 from warmstart.models.ranker.index.feature_index import FeatureIndex
+from warmstart.models.ranker.index.feedback import FeedbackIndex
 from warmstart.models.ranker.scaling import FeatureScaler, feature_matrix
 from warmstart.models.ranker.scorer import CandidateScorer, prior_score, query_type
 from warmstart.models.ranker.stored import Stored
@@ -27,19 +29,23 @@ MAX_POSITIVES, MAX_NEGATIVES = 40, 56
 OUTSIDE_POSITIVES, OUTSIDE_NEGATIVES = 1, 6
 SCALER_EPISODES, SCALING_BLOCK, SCORING_BLOCK = 1000, 1024, 20_000
 CUTOFF = 10
+DISLIKE_COST = 30.0
+"""In the loss, a disliked item counts as so many that the user has not met."""
 
 
 @dataclass(frozen=True, eq=False)
 class RankingData(Stored):
-    """The first five fields have a row for each item of each episode, and the last three have one for each episode.
+    """The first six fields have a row for each item of each episode, and the last three have one for each episode.
 
     `inputs` is rows by scaled features, in half precision. `importance_weights` undo the sampling of negatives.
+    `gains` are positive for relevant items, -1 for disliked ones, and otherwise zero.
     `relevant_counts` include the relevant items that have no row.
     """
 
     inputs: Array
     priors: Array
     labels: Array
+    gains: Array
     is_candidate: Array
     importance_weights: Array
     sizes: Array
@@ -72,6 +78,13 @@ class RankingData(Stored):
         ranks, episodes = np.empty(len(scores), np.int64), self.episode_of_row
         ranks[np.lexsort((-scores, episodes))] = np.arange(len(scores)) - self.starts[episodes]
         return ranks
+
+    def discounted_gains(self, scores: Array) -> Array:
+        """It is NDCG where all gains are one. A valuable item counts for more, and a disliked one against."""
+        ranks, discounts = self.ranks(scores), 1 / np.log2(np.arange(CUTOFF) + 2)
+        listed = np.flatnonzero(ranks < CUTOFF)
+        sums = np.bincount(self.episode_of_row[listed], self.gains[listed] * discounts[ranks[listed]], len(self.sizes))
+        return np.asarray(sums / np.cumsum(discounts)[np.minimum(self.relevant_counts, CUTOFF) - 1])
 
     def ndcg(self, scores: Array) -> Array:
         ranks, hits = self.ranks(scores), np.zeros((len(self.sizes), CUTOFF), bool)
@@ -108,29 +121,41 @@ class RankingDataBuilder:
     config: RankerConfig
     unused_parts: set[str]
 
-    def build(self, index: FeatureIndex, episodes: Iterable[Episode], rng: Generator | None) -> UnscaledRankingData:
+    def build(
+        self, index: FeatureIndex, feedback: FeedbackIndex, episodes: Iterable[Episode], rng: Generator | None
+    ) -> UnscaledRankingData:
         """With `rng`, sample rows from each episode that has a relevant candidate. Without it, keep every candidate."""
         proposal = np.sqrt(index.items.popularity, dtype=np.float64)
         cdf, names, matrices, columns, scenarios, popular_hits = np.cumsum(proposal), list[str](), [], [], [], []
-        for scenario, query, relevant in episodes:
+        for scenario, query, relevant, gains, avoided in episodes:
             knn = self.similarity.neighbour_scores(index, query, self.config.neighbours)
             is_relevant, eligible = np.zeros(len(proposal), bool), np.ones(len(proposal), bool)
-            is_relevant[relevant], eligible[query.history] = True, False
+            is_relevant[relevant], eligible[query.history], eligible[query.dislikes] = True, False, False
             items = generate_candidates(knn, Request(eligible, CUTOFF), self.config.shortlist)
             candidate_count, weights = len(items), np.ones(len(items), np.float32)
             if rng is None:
-                listed = index.popular[: CUTOFF + len(query.history)]
+                listed = index.popular[: CUTOFF + len(query.history) + len(query.dislikes)]
                 hits = is_relevant[listed[eligible[listed]][:CUTOFF]]
                 popular_hits.append(np.pad(hits, (0, CUTOFF - len(hits))))
             elif is_relevant[items].any():
                 eligible[items] = False
-                items, candidate_count, weights = _sample(items, relevant, is_relevant, eligible, proposal, cdf, rng)
+                items, candidate_count, weights = _sample(
+                    items, relevant, avoided, is_relevant, eligible, proposal, cdf, rng
+                )
             else:
                 continue
-            features = compute_features(knn, items)
+            features = compute_features(knn, items) | FeedbackScores(feedback, knn).features(items)
             names = names or [name for name in features if name.partition(".")[0] not in self.unused_parts]
             matrices.append(feature_matrix(features, names, len(items)))
-            by_row = prior_score(features), is_relevant[items], np.arange(len(items)) < candidate_count, weights
+            gain_of = np.zeros(len(proposal), np.float32)
+            gain_of[relevant], gain_of[avoided] = gains, -1
+            by_row = (
+                prior_score(features),
+                is_relevant[items],
+                gain_of[items],
+                np.arange(len(items)) < candidate_count,
+                weights,
+            )
             columns.append((*by_row, [len(items)], [len(relevant)], [query_type(features)]))
             scenarios.append(scenario)
         if not matrices:
@@ -143,11 +168,20 @@ class RankingDataBuilder:
 
 
 def _sample(
-    candidates: Array, relevant: Array, is_relevant: Array, outside: Array, proposal: Array, cdf: Array, rng: Generator
+    candidates: Array,
+    relevant: Array,
+    avoided: Array,
+    is_relevant: Array,
+    outside: Array,
+    proposal: Array,
+    cdf: Array,
+    rng: Generator,
 ) -> tuple[Array, int, Array]:
     """Return the items to learn from, how many of them are candidates, and weights that undo the sampling's bias."""
     shuffled = rng.permutation(candidates)
     positives, negatives = shuffled[is_relevant[shuffled]], shuffled[~is_relevant[shuffled]]
+    is_avoided = np.isin(negatives, avoided) if len(avoided) else np.zeros(len(negatives), bool)
+    disliked, negatives = negatives[is_avoided][:MAX_POSITIVES], negatives[~is_avoided]
     far_positives = rng.permutation(relevant[outside[relevant] & (proposal[relevant] > 0)])
     far_negatives = np.searchsorted(cdf, rng.uniform(0, cdf[-1], OUTSIDE_NEGATIVES))
     far_negatives = far_negatives[outside[far_negatives] & ~is_relevant[far_negatives]]
@@ -156,8 +190,9 @@ def _sample(
         return min(1, cap / max(1, len(items)))
 
     scale = rate(negatives, MAX_NEGATIVES) / rate(positives, MAX_POSITIVES) * rate(far_positives, OUTSIDE_POSITIVES)
-    near = np.concatenate([positives[:MAX_POSITIVES], negatives[:MAX_NEGATIVES]])
+    near = np.concatenate([positives[:MAX_POSITIVES], negatives[:MAX_NEGATIVES], disliked])
     items = np.concatenate([near, far_positives[:OUTSIDE_POSITIVES], far_negatives]).astype(np.int32)
     weights = np.ones(len(items), np.float32)
+    weights[len(near) - len(disliked) : len(near)] = DISLIKE_COST * rate(negatives, MAX_NEGATIVES)
     weights[len(items) - len(far_negatives) :] = scale * cdf[-1] / (OUTSIDE_NEGATIVES * proposal[far_negatives])
     return items, len(near), weights

@@ -13,7 +13,7 @@ from warmstart.models.ranker.training.ranking_data import RankingData
 from warmstart.models.ranker.trees import train_lambdamart
 
 WIDTHS, BATCH, LEARNING_RATE = (128, 64, 1), 64, 0.005
-MAX_TREE_ROWS = 500_000
+MAX_TREE_ROWS, GRADES = 500_000, 10
 # Trees that correct a network lift nothing into a top ten from below this rank, so validation stops there.
 RERANK_DEPTH = 60
 # After a network the trees have only details left to learn, so their learning rate is lower.
@@ -40,7 +40,7 @@ def train_scorer(
     del train
     scorer = replace(scorer, trees=train_lambdamart(*datasets, config.trees, rate, int(rng.integers(2**31))))
     # Where a query says nothing, as with a useless graph, trees learn the folds' noise and spoil a popular list.
-    gains = test.ndcg(test.scores(scorer)) - test.ndcg(before)
+    gains = test.discounted_gains(test.scores(scorer)) - test.discounted_gains(before)
     return replace(scorer, use_trees=np.bincount(test.query_types, gains, QUERY_TYPES) > 0)
 
 
@@ -62,7 +62,7 @@ def _train_network(data: RankingData, epochs: int, rng: np.random.Generator) -> 
         episodes = np.repeat(np.arange(BATCH), sizes)
         rows = np.arange(len(episodes)) + (data.starts[drawn] - np.cumsum(sizes) + sizes)[episodes]
         # The square root lies between weighting every positive equally and weighting every user equally.
-        weights = (data.relevant_counts[drawn] ** -0.5)[episodes]
+        weights = (data.relevant_counts[drawn] ** -0.5)[episodes] * data.gains[rows]
         targets = offsets[rows], data.labels[rows], episodes, weights
         return data.inputs[rows].astype(np.float32), lambda outputs: sampled_softmax_gradient(outputs, *targets)
 
@@ -71,5 +71,9 @@ def _train_network(data: RankingData, epochs: int, rng: np.random.Generator) -> 
 
 
 def _for_lightgbm(data: RankingData, rows: Array, scores: Array) -> Arrays:
-    labels, groups = data.labels[rows].astype(np.float32), np.unique(data.episode_of_row[rows], return_counts=True)[1]
+    """LightGBM's labels are whole grades from zero, so with dislikes an item that was not met is above zero."""
+    labels, groups = data.gains[rows], np.unique(data.episode_of_row[rows], return_counts=True)[1]
+    if not np.isin(labels, (0, 1)).all():
+        grades = np.ceil(GRADES * np.where(labels > 0, labels / labels.max(), labels))
+        labels = grades + GRADES * (data.gains < 0).any()
     return {"inputs": data.inputs[rows], "label": labels, "group": groups, "init_score": scores}

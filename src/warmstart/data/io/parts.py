@@ -1,0 +1,67 @@
+"""An export in many files: a folder of them, or a pattern."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from warmstart.data.io.columns import Layout
+from warmstart.data.io.table import Column, Table
+from warmstart.errors import WarmstartError
+
+_NOT_DATA = (".crc", ".md", ".xml", ".yaml", ".yml")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def find_parts(path: Path) -> list[Path]:
+    """Hidden files are left out, as are those like `_SUCCESS` that a job leaves beside its data."""
+    if path.is_dir():
+        found = [each for each in path.rglob("*") if not any(name[0] in "._~" for name in each.relative_to(path).parts)]
+        found = [each for each in found if not each.name.lower().startswith(("readme", "license", "manifest"))]
+    else:
+        found = [Path(each) for each in glob.glob(str(path), recursive=True) if Path(each).name[0] not in "_~"]  # noqa: PTH207
+    return sorted(each for each in found if each.is_file() and each.suffix.lower() not in _NOT_DATA)
+
+
+def with_partitions(table: Table, path: Path, layout: Layout) -> Table:
+    """A folder such as `event=purchase` holds a column that its files lack."""
+    pairs = (folder.partition("=") for folder in path.parent.parts)
+    values = {name: unquote(value) for name, equals, value in pairs if equals and name not in table.names}
+    names = list(values)
+    columns = {
+        key: Column(names[at], [values[names[at]]], np.full(len(table), -(values[names[at]] == _NULL_PARTITION)))
+        for key, at in layout.match_others(names).items()
+    }
+    return Table(table.source, table.columns | columns, [*table.names, *names], table.place, table.notes)
+
+
+def joined(tables: Sequence[Table], label: str) -> Table:
+    """A column that only some parts have is blank in the others."""
+    starts, columns = np.cumsum([0, *map(len, tables)]), {}
+    for key in dict.fromkeys(key for table in tables for key in table.columns):
+        having = [table for table in tables if key in table.columns]
+        if other := next((each for each in having if each.columns[key].name != having[0].columns[key].name), None):
+            raise WarmstartError(
+                f"{having[0].source} has {having[0].columns[key].name!r} where {other.source} has "
+                f"{other.columns[key].name!r}. Name only the parts of one table, by a pattern such as 'events*.csv'."
+            )
+        index, values, codes = dict[tuple[type, object], int](), list[object](), np.full(starts[-1], -1, np.int32)
+        for start, table in zip(starts, tables, strict=False):
+            if (column := table.columns.get(key)) is not None:
+                places = []
+                for value in column.values:
+                    hashable = repr(value) if isinstance(value, list | dict) else value
+                    places.append(index.setdefault((type(value), hashable), len(values)))
+                    values += [value] * (places[-1] == len(values))
+                codes[start : start + len(table)] = np.array([*places, -1])[column.codes]
+        columns[key] = Column(having[0].columns[key].name, values, codes)
+
+    def place(row: int) -> str:
+        part = int(np.searchsorted(starts, row, side="right")) - 1
+        return f"{tables[part].place(row - int(starts[part]))} of {tables[part].source}"
+
+    names = list(dict.fromkeys(name for table in tables for name in table.names))
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+    return Table(label, columns, names, place, [f"files: {len(tables):,}", *notes])

@@ -137,3 +137,16 @@ def nest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
 def unnest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
     start = f"{prefix}."
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
+
+
+def grown(array: Array, rows: int) -> Array:
+    """It has rows of zeros added, up to this many."""
+    if rows <= len(array):
+        return array
+    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
+
+
+def ranges(starts: Array, sizes: Array) -> Array:
+    """The numbers from each start on, as many as its size, one range after another."""
+    numbers: Array = np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
+    return numbers

@@ -177,10 +177,14 @@ class EventIndex:
 
     def friendships_of(self, user: str, directed: bool) -> dict[str, bool]:
         """Whether each person whom an event ties to this user is now their friend."""
-        latest = dict(self.of_subject(FRIENDSHIP, user))
-        for other, event in (_NOTHING if directed else self._by_object[FRIENDSHIP].get(user, _NOTHING)).items():
-            latest[other] = max(event, latest.get(other, event), key=lambda each: (each.time, not each.is_standing_tie))
-        return {other: event.is_standing_tie for other, event in latest.items()}
+        others = (*self.of_subject(FRIENDSHIP, user), *(() if directed else self._by_object[FRIENDSHIP].get(user, ())))
+        return {other: bool(self.tie_between(user, other, directed)) for other in others}
+
+    def tie_between(self, user: str, other: str, directed: bool) -> bool | None:
+        """Whether the other is now the user's friend, or None if no event says."""
+        said = self.find(FRIENDSHIP, user, other), None if directed else self.find(FRIENDSHIP, other, user)
+        latest = max(filter(None, said), key=lambda each: (each.time, not each.is_standing_tie), default=None)
+        return None if latest is None else latest.is_standing_tie
 
     def accepts(self, event: Event) -> bool:
         """An event is refused if it is here already, if it is erased, or if it is outdated and need not be kept.

@@ -72,6 +72,7 @@ class Query(BaseModel):
     exclude: tuple[_Id, ...] = ()
     candidates: tuple[_Id, ...] | None = None
     where: Annotated[dict[str, tuple[str, ...]], BeforeValidator(attribute_filters)] | None = None
+    repeats: Annotated[bool, BeforeValidator(lambda value: flag(value, "repeats"))] = False
     diversity: Annotated[float, BeforeValidator(_share)] = 0.0
     explain: Annotated[bool, BeforeValidator(lambda value: flag(value))] = False
     n: Annotated[int, BeforeValidator(list_length)] | None = None
@@ -146,7 +147,7 @@ class Answer:
     items: list[Recommendation]
     """The best first."""
     basis: list[str]
-    """What the list rests on: `user`, `friends`, `history`, `popularity` as the fallback, or a similar `item`."""
+    """It rests on `user`, `friends`, `history`, `trending` or `popularity` as the fallback, or a similar `item`."""
     unknown: dict[str, list[str]]
     """IDs that the model has never met, by query key. `friends` and `history` are always present."""
     degraded: bool = False

@@ -51,6 +51,7 @@ class Recommender:
         exclude: Iterable[str | int] | None = None,
         candidates: Iterable[str | int] | None = None,
         where: Mapping[str, Any] | None = None,
+        repeats: bool = False,
         diversity: float = 0.0,
         explain: bool = False,
         n: int = DEFAULT_LENGTH,
@@ -60,18 +61,19 @@ class Recommender:
         Args:
             user: Someone from the data or from events. Friends and history given as well add to what is stored.
             friends: Users whom this person knows.
-            history: Items that this person has. They never come back.
+            history: Items that this person has, the oldest first.
             dislikes: Items that this person dislikes. They are never listed, and `ranker` lowers those like them.
             exclude: Other items to leave out. They say nothing about taste.
             candidates: Rank only these items.
             where: Rank only the items with these attributes, such as `{"genre": ["jazz", "soul"], "year": 1959}`.
+            repeats: The person's own items may be listed too.
             diversity: From 0 to 1: how far to prefer items that are unlike those above them in the list.
             explain: Give each item its `reason`.
             n: The length of the list.
         """
         query = {"user": user, "friends": friends, "history": history, "dislikes": dislikes, "exclude": exclude}
-        controls = {"candidates": candidates, "where": where, "diversity": diversity, "explain": explain}
-        return next(self.recommend_many([query | controls], n=n))
+        controls = {"candidates": candidates, "where": where, "repeats": repeats, "diversity": diversity}
+        return next(self.recommend_many([query | controls | {"explain": explain}], n=n))
 
     def recommend_many(
         self, queries: Iterable[Mapping[str, Any]], *, n: int = DEFAULT_LENGTH, cluster: Any = None

@@ -26,21 +26,15 @@ class Request:
     """Items that must each get a score of their own."""
 
 
-class Feedback(NamedTuple):
-    """It is what a query's person has said beyond which items they have."""
-
-    dislikes: Array = NO_INDICES
-    dislike_weights: Array = NO_INDICES
-    types_of: Callable[[Array], Array] | None = None
-    """It gives the type by which they have each of some sorted items, or -1 for one that the query only names."""
-
-
 class UpdatedFriend(NamedTuple):
     """A friend whose items are not those that the model was fitted on."""
 
     id: str
     proxy_users: Sequence[int]
-    """One of these trained users takes their place wherever a model needs a user index. The best is first."""
+    """One of these trained users takes their place wherever a model needs a user index. The best is first.
+
+    A model of the live state needs no proxy, and is given the friend's own number there.
+    """
     items: Array
     added: Array
     """These are the catalogue's places of their items that came after the fit."""
@@ -85,8 +79,6 @@ class QueryBatch:
     """Internal. Those of them who have asked to be forgotten."""
     requests: Sequence[Request]
     """One per query, with its `n` and a mask of the `eligible` items; or none, where every score is wanted."""
-    feedback: Sequence[Feedback]
-    """Internal. There is one for each query."""
     _interactions: Sparse
     _updated: Sequence[UpdatedFriend]
     """They are the last of the batch's friends, and each belongs to one query."""
@@ -107,7 +99,6 @@ class QueryBatch:
         privacy: Privacy = DEFAULT_PRIVACY,
         requests: Sequence[Request] = (),
         changes: Sequence[Changes] | None = None,
-        feedback: Sequence[Feedback] | None = None,
     ) -> Self:
         """Internal. As `resolve`, from a row for each query."""
         all_items, new_items, all_friends, new_friends, updated, proxy_users = [], [], [], [], [], []
@@ -145,7 +136,6 @@ class QueryBatch:
             private=privacy.private,
             erased=privacy.erased,
             requests=requests,
-            feedback=feedback or [Feedback()] * len(users),
             _interactions=data.interactions,
             _updated=[
                 friend for each, used in zip(changes, updated, strict=True) if used for friend in each.updated_friends

@@ -64,6 +64,7 @@ def merged(data: _Data, events: Sequence[Event], source: str, until: datetime | 
         feedback=replace(data.feedback, scale=RatingScale.of(log.values[log.types == RATING])),
         retired=items.moves[data.retired],
         friends=_friends(data, index, users),
+        tie_times=data.tie_times.renumbered(users.moves, *_tie_events(added, users)),
         titles=Strings.of(titles),
         notes=(*data.notes, _note(events, source)),
         attributes=Attributes.of(labels) if any(labels) else None,
@@ -117,8 +118,14 @@ def _log(
     return InteractionLog.of(*(column[is_known] for column in columns))
 
 
+def _tie_events(events: Sequence[Event], users: _Renumbering) -> tuple[Array, Array, Array]:
+    ties = [event for event in events if event.kind == FRIENDSHIP and event.is_standing_tie]
+    ends = users.find(tie.subject for tie in ties), users.find(tie.object for tie in ties)
+    return *ends, np.array([tie.time for tie in ties], np.int64)
+
+
 def _friends(data: Tables, events: EventIndex, users: _Renumbering) -> Sparse:
-    """The table of friendships has no times, so any event overrules it."""
+    """Any event overrules the table of friendships."""
 
     def matrix(rows: Array, columns: Array) -> Sparse:
         is_known = (rows >= 0) & (columns >= 0) & (rows != columns)

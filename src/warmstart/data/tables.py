@@ -24,7 +24,8 @@ from warmstart.data.attributes import Attributes
 from warmstart.data.feedback import FeedbackRules
 from warmstart.data.ids import IdMap, Strings
 from warmstart.data.log import InteractionLog
-from warmstart.data.views import LogViews, PairValues
+from warmstart.data.tie_times import TieTimes
+from warmstart.data.views import LogViews, PairStates, PairValues
 from warmstart.events import Event
 from warmstart.persistence.location import StoreHandle
 
@@ -51,6 +52,10 @@ class Tables:
     """Internal. It says what the rows of the log mean, and later events too."""
     retired: Array = field(default_factory=NO_INDICES.copy)
     """Internal. The items table says that these items are not to be listed."""
+    tie_times: TieTimes = field(default_factory=TieTimes)
+    """Internal. It says when friendships began, where that is known."""
+    has_present: bool = True
+    """Internal. Whether queries come after the log. They do not where test users are drawn from all of its time."""
     time_fault: str | None = None
     """Internal. It says why a time column could not be read. Only what needs times raises it."""
     predates_log: bool = False
@@ -92,6 +97,10 @@ class Tables:
         types: Array = self._views.types[self._views.weights > 0]
         return types if len(types) and types.min() < types.max() else None
 
+    def pair_states(self) -> PairStates:
+        """Internal. It tells what stands of every pair, with its times."""
+        return self._views.pair_states()
+
     @cached_property
     def times(self) -> PairValues | None:
         """`times.values` follows `interactions.indices`: each pair's first time in seconds, with NaN for unknown."""
@@ -130,11 +139,13 @@ class Tables:
     def without_users(self, users: Array) -> Self:
         """Internal. These users keep their indices, which a model's arrays follow, but lose their IDs and rows."""
         gone, friends = set(users.tolist()), without_rows(self.friends, users)
+        numbers = np.arange(len(self.users), dtype=np.int32)
         return replace(
             self,
             users=IdMap.of("" if user in gone else id_ for user, id_ in enumerate(self.users)),
             log=self.log.take(np.flatnonzero(~np.isin(self.log.users, users))),
             friends=keep_entries(friends, ~np.isin(friends.indices, users)),
+            tie_times=self.tie_times.renumbered(np.where(np.isin(numbers, users), -1, numbers)),
         )
 
     def __str__(self) -> str:
@@ -155,7 +166,7 @@ class Tables:
             arrays["retired"] = self.retired
         if self.predates_log:
             arrays["predates_log"] = np.array([True])
-        for name in ("users", "items", "titles", "log", "feedback", "attributes"):
+        for name in ("users", "items", "titles", "log", "feedback", "attributes", "tie_times"):
             arrays |= {} if (part := getattr(self, name)) is None else nest(name, part.to_arrays())
         return arrays
 
@@ -171,6 +182,7 @@ class Tables:
             directed=bool(arrays["directed"][0]),
             attributes=Attributes.from_arrays(unnest("attributes", arrays)),
             feedback=FeedbackRules.from_arrays(unnest("feedback", arrays)),
+            tie_times=TieTimes(**unnest("tie_times", arrays)),
             retired=arrays.get("retired", NO_INDICES),
             predates_log="predates_log" in arrays,
         )

@@ -1,6 +1,7 @@
 """The matrices that are views of the log: who likes what, how much and since when, and who dislikes what."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,7 +9,32 @@ import scipy.sparse as sp
 from warmstart.arrays import Array, Sparse
 from warmstart.data.feedback import RATING, FeedbackRules
 from warmstart.data.log import InteractionLog
-from warmstart.events import EARLIEST
+from warmstart.events import EARLIEST, UNTIMED
+
+SESSION_GAP = 3600 * 10**6
+"""A pause of more microseconds than this ends a visit, or a session."""
+
+
+class PairStates(NamedTuple):
+    """It is what stands of each pair's rows."""
+
+    users: Array
+    items: Array
+    first: Array
+    last: Array
+    """These two are the times of the standing rows."""
+    visits: Array
+    weights: Array
+    """They are positive for likes, negative for dislikes, and otherwise zero."""
+    types: Array
+
+    @classmethod
+    def without_opinion(cls, users: Array, items: Array) -> Self:
+        times, zeros = np.full(len(users), UNTIMED), np.zeros(len(users), np.float32)
+        return cls(np.ascontiguousarray(users), np.ascontiguousarray(items), times, times, zeros, zeros, zeros)
+
+    def take(self, which: Array) -> "PairStates":
+        return PairStates(*(column[which] for column in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +49,7 @@ class LogViews:
 
     def __init__(self, log: InteractionLog, rules: FeedbackRules, shape: tuple[int, int]) -> None:
         self._log, self._shape = log, shape
-        starts, weights = log.pair_starts(), _row_weights(log, rules)
+        starts, weights = log.pair_starts(), row_weights(log, rules)
         # Where each row is a pair, nothing is copied, so the views share the log's memory, which may be mapped.
         self._starts = None if len(starts) == len(log) else starts
         self._stands, self.weights, self.types = ~np.isnan(weights), weights, log.types
@@ -47,6 +73,19 @@ class LogViews:
         indptr = users.searchsorted(np.arange(self._shape[0] + 1, dtype=np.int32)).astype(np.int32)
         return sp.csr_array((np.ones(len(items), np.float32), items, indptr), shape=self._shape)
 
+    def pair_states(self) -> PairStates:
+        log, starts, weights = self._log, self._starts, np.nan_to_num(self.weights)
+        if starts is None:
+            ones = np.broadcast_to(np.float32(1), len(log))
+            return PairStates(log.users, log.items, log.times, log.times, ones, weights, self.types)
+        first = np.minimum.reduceat(np.where(self._stands, log.times, np.iinfo(np.int64).max), starts)
+        last = np.maximum.reduceat(np.where(self._stands, log.times, UNTIMED), starts)
+        rows = np.flatnonzero(self._stands)
+        pairs, times = starts.searchsorted(rows, "right") - 1, log.times[rows]
+        is_return = (np.diff(pairs) == 0) & ((np.diff(times) > SESSION_GAP) | (times[:-1] <= EARLIEST))
+        visits = 1 + np.bincount(pairs[1:][is_return], minlength=len(starts))
+        return PairStates(log.users[starts], log.items[starts], first, last, visits, weights, self.types)
+
     def first_times(self) -> Array | None:
         """For each liked pair, the earliest known time of a standing row, in seconds since 1970."""
         return self._per_liked_pair(self._log.times > EARLIEST, self._log.times, 1e6, np.minimum)
@@ -69,7 +108,8 @@ class LogViews:
         return np.where(picked == none, np.nan, column[picked.clip(0, len(column) - 1)] / unit)
 
 
-def _row_weights(log: InteractionLog, rules: FeedbackRules) -> Array:
+def row_weights(log: InteractionLog, rules: FeedbackRules) -> Array:
+    """Each row's own weight, whether or not it stands."""
     by_code = np.array([rules.weight(code, np.nan) for code in range(len(rules.names))] + [np.nan], np.float32)
     if log.types.strides == (0,) and len(log) and log.types[0] != RATING:
         return np.broadcast_to(by_code[max(log.types[0], -1)], len(log))

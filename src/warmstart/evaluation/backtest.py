@@ -13,7 +13,7 @@ from warmstart.events import ADDED_VALUE, INTERACTION, ITEM, Event, EventIndex
 from warmstart.models.fitting import FittedModel
 from warmstart.online.state import OnlineState
 from warmstart.pipeline.pipeline import Pipeline
-from warmstart.pipeline.scoring import FALLBACK
+from warmstart.pipeline.scoring import is_fallback
 from warmstart.query import Query
 
 CUTOFF, FEWEST_USERS, MOST_USERS = 10, 20, 2000
@@ -55,7 +55,7 @@ def backtest(models: Sequence[FittedModel], events: Sequence[Event]) -> Backtest
         for found, answer, wanted in zip(hits, lists, hidden.values(), strict=True):
             items = {event.object for event in wanted}
             found[: len(answer.items)] = [entry.item in items for entry in answer.items]
-            fell_back += answer.basis == [FALLBACK]
+            fell_back += is_fallback(answer.basis)
         values.append(metrics.accuracy(hits, np.array([*map(len, hidden.values())]), CUTOFF)["ndcg"])
         fallback.append(fell_back / len(hidden))
     gains = MetricSample("ndcg", np.arange(len(hidden)), (values[1] - values[0])[None])

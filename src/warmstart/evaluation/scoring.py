@@ -12,7 +12,7 @@ from warmstart.evaluation.split import Scenario, TrainTestSplit
 from warmstart.events import INTERACTION, UNTIMED, Event
 from warmstart.models.fitting import FittedModel
 from warmstart.pipeline.pipeline import Pipeline
-from warmstart.pipeline.scoring import FALLBACK
+from warmstart.pipeline.scoring import is_fallback
 from warmstart.query import Query
 
 
@@ -47,4 +47,4 @@ def score_queries(
             resolved.append(pipeline.resolve(Query(**query, n=length), view).with_eligible(eligible, required))
             negatives.append(drawn)
         for scored, drawn in zip(pipeline.score(resolved, view), negatives, strict=True):
-            yield ScoredTestQuery(scored.scores, scored.query.eligible, drawn, scored.basis == [FALLBACK])
+            yield ScoredTestQuery(scored.scores, scored.query.eligible, drawn, is_fallback(scored.basis))

@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import index, serial
+from warmstart.kernels.compile import serial
 
 _lowest_bit: Any = trailing_zeros
 ALL_LEAVES = np.uint32(0xFFFFFFFF)
@@ -24,17 +24,6 @@ def project(vectors: Array, rows: Array, directions: Array) -> Array:
                 total += vector[axis] * directions[number, axis]
             products[number, place] = total
     return products
-
-
-@serial
-def weighted_row_sum(matrix: Array, rows: Array, weights: Array, columns: Array) -> Array:
-    """Compute `weights @ matrix[rows][:, columns]`."""
-    sums = np.zeros(len(columns), np.float32)
-    for number in range(len(rows)):
-        values = matrix[rows[number]]
-        for place in range(len(columns)):
-            sums[place] += weights[number] * values[index(columns[place])]
-    return sums
 
 
 @serial

@@ -1,6 +1,7 @@
-"""These sparse products touch only the rows named, and only the first `cap` entries of each.
+"""These sparse products touch only the rows named, and only the latest `cap` entries of each.
 
-The loops avoid branches, since whether a column was reached cannot be predicted.
+A `lists` argument is an `Adjacency.arrays`. A `decay` is a pair of falling `bounds` and a table: an entry whose key is
+under just b of the bounds has the factors of the table's row b, one for each channel.
 """
 
 import numpy as np
@@ -8,69 +9,120 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.kernels.compile import index, serial
 
+Arrays = tuple[Array, ...]
+
 
 @serial
-def scatter_add(
-    indptr: Array, indices: Array, values: Array, width: int, rows: Array, weights: Array, cap: int, valued: int
-) -> tuple[Array, Array, Array]:
-    """Add each row's weights to its columns; the last `valued` weights are multiplied by the entry's value.
+def scatter_add(lists: Arrays, width: int, rows: Array, weights: Array, cap: int, valued: int, decay: Arrays) -> Arrays:
+    """Add each row's weights to its columns; the last `valued` weights are multiplied by the entry's first value.
 
     Return the columns reached, every column's slot, and the sums by slot. Slot 0 is for the columns not reached.
     """
+    (starts, sizes, columns, keys, values), (bounds, table) = lists, decay
     slots = np.zeros(width, np.int32)
     reached = np.empty(min(width, cap * len(rows)) + 1, np.int32)
     count = 0
+    # This loop avoids branches, since whether a column was reached cannot be predicted.
     for row in rows:
-        for entry in range(indptr[row], min(indptr[row + 1], indptr[row] + cap)):
-            column = index(indices[index(entry)])
+        end = starts[row] + sizes[row]
+        for entry in range(end - min(sizes[row], cap), end):
+            column = index(columns[index(entry)])
             is_new = slots[column] == 0
             reached[index(count)] = column
             count += is_new
             slots[column] += is_new * count
     channels = weights.shape[1]
-    sums = np.zeros((count + 1, channels), np.float32)
-    for place in range(len(rows)):
-        start = indptr[rows[place]]
-        for entry in range(start, min(indptr[rows[place] + 1], start + cap)):
-            slot = index(slots[index(indices[index(entry)])])
+    sums, now = np.zeros((count + 1, channels), np.float32), np.empty(channels, np.float32)
+    for place, row in enumerate(rows):
+        last, band, bound = starts[row] + sizes[row] - 1, 0, np.iinfo(np.int64).max
+        for entry in range(last, last - min(sizes[row], cap), -1):
+            if keys[index(entry)] < bound:
+                while band < len(bounds) and keys[entry] < bounds[band]:
+                    band += 1
+                bound = bounds[band] if band < len(bounds) else np.iinfo(np.int64).min
+                for channel in range(channels):
+                    now[channel] = weights[place, channel] * table[band, channel]
+            slot = index(slots[index(columns[index(entry)])])
             for channel in range(channels - valued):
-                sums[slot, index(channel)] += weights[place, index(channel)]
+                sums[slot, index(channel)] += now[index(channel)]
             for channel in range(channels - valued, channels):
-                sums[slot, index(channel)] += weights[place, index(channel)] * values[index(entry)]
+                sums[slot, index(channel)] += now[index(channel)] * values[index(entry), 0]
     return reached[:count], slots, sums
 
 
 @serial
-def gather_means(indptr: Array, indices: Array, rows: Array, slots: Array, sums: Array, cap: int) -> Array:
+def gather_means(lists: Arrays, rows: Array, slots: Array, sums: Array, cap: int) -> Array:
     """Average the sums of `scatter_add` over each row's columns, and return them as channels by rows."""
+    starts, sizes, columns, _, _ = lists
     means, found = np.zeros((sums.shape[1], len(rows)), np.float32), np.empty(cap + 1, np.uint32)
-    for place in range(len(rows)):
-        start, count = indptr[rows[place]], 0
-        end = min(indptr[rows[place] + 1], start + cap)
-        for entry in range(start, end):
-            slot = slots[index(indices[index(entry)])]
+    for place, row in enumerate(rows):
+        end, taken, count = starts[row] + sizes[row], min(sizes[row], cap), 0
+        for entry in range(end - taken, end):
+            slot = slots[index(columns[index(entry)])]
             found[index(count)] = slot
             count += slot != 0
         for channel in range(sums.shape[1]):
             total = np.float32(0)
             for number in range(count):
                 total += sums[found[number], channel]
-            means[channel, place] = total / max(1, end - start)
+            means[channel, place] = total / max(1, taken)
     return means
 
 
 @serial
-def friend_adoption_rates(indptr: Array, users: Array, tie_indptr: Array, ties: Array, cap: int) -> Array:
-    """For each entry of an item-user matrix, return the share of the user's friends who have the item too."""
-    shares = np.zeros(len(users), np.float32)
-    latest = np.full(len(tie_indptr) - 1, -1, np.int32)
-    for item in range(len(indptr) - 1):
-        for user in users[indptr[item] : indptr[item + 1]]:
-            latest[user] = item
-        for entry in range(indptr[item], indptr[item + 1]):
-            friends = ties[tie_indptr[users[entry]] : tie_indptr[users[entry] + 1]][:cap]
-            count = 0
-            for friend in friends:
-                count += latest[friend] == item
-            shares[entry] = count / max(1, len(friends))
-    return shares
+def transitions(
+    by_item: Arrays, by_user: Arrays, width: int, items: Array, weights: Array, limits: Arrays, decay: Arrays
+) -> Arrays:
+    """Add each item's weights to the items that its users took just before and after it, as `scatter_add` does.
+
+    `limits` has the cap, the user to skip and a session's span of keys; the factors by step, from the furthest back to
+    the furthest on; and the factors for a step to another session.
+    """
+    (starts, sizes, users, keys, _), (own_starts, own_sizes, own_items, own_keys, _) = by_item, by_user
+    (numbers, by_step, across), (bounds, table) = limits, decay
+    cap, skipped, span = numbers
+    reach, channels = len(by_step) // 2, weights.shape[1]
+    slots, reached = np.zeros(width, np.int32), np.empty(min(width, len(items) * cap * len(by_step)), np.int32)
+    sums, now, count = np.empty((len(reached) + 1, channels), np.float32), np.empty(channels, np.float32), 0
+    sums[0] = 0
+    for place, item in enumerate(items):
+        last, band = starts[item] + sizes[item] - 1, 0
+        for entry in range(last, last - min(sizes[item], cap), -1):
+            if users[entry] == skipped:
+                continue
+            while band < len(bounds) and keys[entry] < bounds[band]:
+                band += 1
+            for channel in range(channels):
+                now[channel] = weights[place, channel] * table[band, channel]
+            start = own_starts[users[entry]]
+            end = start + own_sizes[users[entry]]
+            middle = start + np.searchsorted(own_keys[start:end], keys[entry])
+            for other in range(max(start, middle - reach), min(end, middle + reach + 1)):
+                column = own_items[other]
+                if slots[column] == 0:
+                    reached[count] = column
+                    count += 1
+                    slots[column] = count
+                    for channel in range(channels):
+                        sums[count, channel] = 0
+                slot, step = index(slots[column]), index(other - middle + reach)
+                apart = index(abs(own_keys[other] - keys[entry]) > span)
+                for channel in range(channels):
+                    sums[slot, channel] += now[channel] * by_step[step, channel] * across[apart, channel]
+    return reached[:count], slots, sums[: count + 1]
+
+
+@serial
+def vector_sums(lists: Arrays, rows: Array, vectors: Array, weights: Array, cap: int) -> Array:
+    """Sum the weighted vectors of each row's columns, scaled up where the cap cuts it. A column without one is zero."""
+    starts, sizes, columns, _, _ = lists
+    sums = np.zeros((len(rows), vectors.shape[1]), np.float32)
+    for place, row in enumerate(rows):
+        end, taken = starts[row] + sizes[row], min(sizes[row], cap)
+        for entry in range(end - taken, end):
+            column = columns[entry]
+            if column < len(vectors):
+                weight = weights[column] * np.float32(sizes[row] / taken)
+                for axis in range(vectors.shape[1]):
+                    sums[place, axis] += weight * vectors[column, axis]
+    return sums

@@ -63,7 +63,9 @@ class Model(ABC):
     uses: ClassVar[tuple[str, ...]] = ("user", "friends", "history")
     """The parts of a query that can shape the scores. `user` means that something is learned per user."""
     falls_back: ClassVar[bool] = True
-    """Whether a query with none of those parts is answered by popularity."""
+    """Whether a query with none of those parts is answered by what is trending."""
+    follows_trends: ClassVar[bool] = True
+    """Internal. Without it, that answer is by all-time popularity."""
     social: ClassVar[bool] = False
     """Whether the method itself rests on friendships. Other models meet friends only in a query."""
     reconstruction: ClassVar[bool] = False
@@ -91,10 +93,6 @@ class Model(ABC):
     @abstractmethod
     def score(self, queries: QueryBatch) -> Array:
         """Finite scores, queries by items, higher for better. A row must not depend on the other queries."""
-
-    def fallback(self, popularity: Array, queries: QueryBatch, query: int) -> Array:
-        """Internal. The catalogue's scores for a query that has nothing else to go by."""
-        return popularity
 
     def user_item_vectors(self) -> tuple[Array, Array] | None:
         """Internal. The user and item vectors, where a known user's scores are just their products."""

@@ -82,7 +82,11 @@ def digest_of(data: Dataset, times: Array | None = None) -> str:
     """It identifies all that a model can learn from. Studies' folders store it, so it must not change."""
     values = {name: each.values for name, each in (("times", data.times), ("weights", data.weights)) if each}
     values |= {} if times is None else {"times": times}
-    tables = {name: array for name, array in data.to_arrays().items() if not name.startswith(("log.", "feedback."))}
+    tables = {
+        name: array
+        for name, array in data.to_arrays().items()
+        if not name.startswith(("log.", "feedback.", "tie_times."))
+    }
     if data.min_rating is not None:
         tables["min_rating"] = np.array([data.min_rating], np.float64)
     if data.types is not None or data.dislikes.nnz:

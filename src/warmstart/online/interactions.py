@@ -21,19 +21,29 @@ class RecentInteractions:
     def of_item(self, item: str) -> Mapping[str, Preference]:
         return self._by_item.get(item, {})
 
+    def rows(self, user: str, item: str) -> list[Row]:
+        """All of a pair's rows, in no order."""
+        return [row for part in self._parts(user, item, self._data.items.find(item)) for row in part]
+
     def update(self, user: str, item: str) -> bool:
         """Look at a pair's rows again, and return whether what stands of them has changed."""
-        data, events, before = self._data, self._events, self.of_user(user).get(item)
-        latest, place = events.find(INTERACTION, user, item), data.items.find(item)
-        rows = {row for event in (events.history(latest) if latest else ()) for row in data.feedback.rows_of(event)}
-        rows.update(row for guest in events.guests_of(user) for row in self._fitted(guest, place))
-        if not (new := rows.difference(fitted := self._fitted(user, place))):
+        data, before, place = self._data, self.of_user(user).get(item), self._data.items.find(item)
+        fitted, new = self._parts(user, item, place)
+        if not new:
             discard_nested(self._by_user, user, item)
             discard_nested(self._by_item, item, user)
             return before is not None
         preference = data.feedback.preference(sorted([*fitted, *new]))
         self._by_user.setdefault(user, {})[item] = self._by_item.setdefault(item, {})[user] = preference
         return preference != before or place < 0 or not data.popularity[place]
+
+    def _parts(self, user: str, item: str, place: int) -> tuple[list[Row], set[Row]]:
+        """Return the rows that the user had in the fit, and the others."""
+        events, rules, fitted = self._events, self._data.feedback, self._fitted(user, place)
+        latest = events.find(INTERACTION, user, item)
+        rows = {row for event in (events.history(latest) if latest else ()) for row in rules.rows_of(event)}
+        rows.update(row for guest in events.guests_of(user) for row in self._fitted(guest, place))
+        return fitted, rows.difference(fitted)
 
     def _fitted(self, user: str, place: int) -> list[Row]:
         index = -1 if place < 0 or self._events.is_erased(user) else self._data.users.find(user)

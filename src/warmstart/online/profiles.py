@@ -35,8 +35,6 @@ class UserProfile:
     """It tells whether they like each item that they have met and that nobody had in the fit."""
     new_history: tuple[str, ...] = ()
     """These new items say something about their taste."""
-    recent: Mapping[int, Preference] = field(default_factory=dict)
-    """It has what now stands for each item of the dataset's that events have touched."""
 
     @classmethod
     def of(cls, id_: str, data: Dataset, events: EventIndex, recent: Mapping[str, Preference]) -> Self:
@@ -46,16 +44,13 @@ class UserProfile:
         if not recent:
             return as_fitted
         items, seen, new_items = set(stored.tolist()), set(as_fitted.seen.tolist()), {}
-        by_place = {}
         for item, preference in recent.items():
             seen.discard(place := data.items.find(item))
-            by_place[place] = preference
             if place >= 0 and data.popularity[place]:
                 (items.add if preference.is_like else items.discard)(place)
                 seen.update([place] * preference.is_met)
             elif preference.is_met:
                 new_items[item] = preference.is_like
-        by_place.pop(-1, None)
         added = {item for item, event in events.of_subject(INTERACTION, id_).items() if event.value == ADDED_VALUE}
         now = np.array(sorted(items), np.int32)
         return replace(
@@ -66,29 +61,7 @@ class UserProfile:
             changed=not np.array_equal(now, stored),
             new_items=new_items,
             new_history=tuple(item for item, liked in new_items.items() if liked and item not in added),
-            recent=by_place,
         )
-
-    @cached_property
-    def dislikes(self) -> dict[int, float]:
-        """The size of the weight of each item of the dataset's that they dislike."""
-        matrix = self.data.dislikes
-        own = slice(*matrix.indptr[self.index : self.index + 2]) if self.index >= 0 else slice(0)
-        weights = dict(zip(matrix.indices[own].tolist(), matrix.data[own].tolist(), strict=True))
-        weights |= {place: -each.weight for place, each in self.recent.items()}
-        return {place: weight for place, weight in weights.items() if weight > 0}
-
-    def types_of(self, items: Array) -> Array:
-        """The type by which they have each of these sorted items, or -1 where they do not."""
-        types = np.full(len(items), -1, np.int8)
-        if self.index >= 0 and self.data.types is not None:
-            own = slice(*self.data.interactions.indptr[self.index : self.index + 2])
-            _, here, there = np.intersect1d(items, self.data.interactions.indices[own], True, return_indices=True)
-            types[here] = self.data.types[own][there]
-        for place, item in enumerate(items.tolist() if self.recent else ()):
-            if item in self.recent:
-                types[place] = self.recent[item].type if self.recent[item].is_like else -1
-        return types
 
     def new_places(self, catalogue: Catalogue, items: Iterable[str] | None = None) -> Array:
         """The places of their new items that this catalogue has: by default, of those that they like."""

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
@@ -36,6 +36,8 @@ from warmstart.online.profiles import UserProfile
 from warmstart.online.support import Support
 
 if TYPE_CHECKING:
+    from warmstart.online.live.feed import LiveFeed
+    from warmstart.online.live.state import LiveState
     from warmstart.persistence.store.follower import StoreFollower
     from warmstart.persistence.store.store import Store
 
@@ -66,6 +68,7 @@ class OnlineState:
         self.is_merged = np.zeros(len(data.users), bool)
         """It is a mask of the users who have been merged into another."""
         self._follower: StoreFollower | None = None
+        self._feed: LiveFeed | None = None
         self._recent, self._profiles = RecentInteractions(data, self.events), dict[str, UserProfile]()
         self._items = ItemState(data, self.events, self._recent, self.profile)
         self._privacy = Privacy(private=data.users.blanks, erased=data.users.blanks)
@@ -107,6 +110,22 @@ class OnlineState:
             self._refresh()
             return Snapshot(self._items.catalogue, self._privacy, self._items.retired, self._items.support, degraded)
 
+    def live(self, build: Callable[[], "LiveState"]) -> "LiveFeed":
+        """The live state is built when it is first asked for, and from then on follows every event."""
+        from warmstart.online.live.feed import LiveFeed
+
+        with self.lock:
+            if self._feed is None:
+                self._feed = LiveFeed(build(), self.events, self._recent)
+                for event in self.events:
+                    self._note(event)
+                self._feed.refresh()
+            return self._feed
+
+    def _note(self, event: Event) -> None:
+        if self._feed is not None:
+            self._feed.note(event, self._users_with(event.subject) if event.kind in (ERASURE, RETURN) else ())
+
     def all_events(self) -> list[Event]:
         with self.lock:
             return list(self.events)
@@ -137,6 +156,7 @@ class OnlineState:
         with self.lock:
             pairs: dict[tuple[str, str], None] = {}
             for event in (change for given in events for change in chain(*self.events.apply(given))):
+                self._note(event)
                 if event.kind == INTERACTION:
                     pairs[event.subject, event.object] = None
                 elif event.kind == MERGE:
@@ -280,6 +300,8 @@ class OnlineState:
 
     def _refresh(self) -> None:
         self._refresh_users()
+        if self._feed is not None:
+            self._feed.refresh()
         if self._stale_items:
             self._items.update(self._stale_items, self._privacy.erased)
             if self._refreshed_meanwhile is not None:
@@ -313,7 +335,7 @@ class OnlineState:
 
     @contextmanager
     def across_fork(self) -> Iterator[None]:
-        with self._long_write, self.lock:
+        with self._long_write, self.lock, nullcontext() if self._feed is None else self._feed.state.lock.exclusive():
             yield
             if self._follower is not None:
                 self._follower.after_fork()

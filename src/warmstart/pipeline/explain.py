@@ -57,7 +57,7 @@ def _used_friends(scored: ScoredQuery, view: View) -> tuple[Array, Sequence[Upda
 def _used_history(scored: ScoredQuery, view: View) -> Array:
     query, history = scored.query, NO_INDICES
     if "history" in scored.basis:
-        history = query.history[view.now.catalogue.popularity[query.history] > 0]
+        history = query.history[view.popularity[query.history] > 0]
     if query.profile and {"user", "history"} & set(scored.basis) and {"user", "history"} & set(view.model.uses):
         history = np.union1d(history, query.profile.items)
     return history[~np.isin(history, scored.limits.withheld)]

@@ -40,15 +40,17 @@ class PrivacyLimits:
             return limits
         friends = _consulted_friends(query, view)
         if "history" in model.uses or ("user" in model.uses and query.user >= 0):
-            items = query.history if query.profile is None else np.union1d(query.history, query.profile.items)
-            if len(items := items[view.now.catalogue.popularity[items] > 0]):
+            items = query.liked(view.now.catalogue)
+            if len(items := items[view.popularity[items] > 0]):
                 limits = cls(*_limit_history(items, friends is not None, query, view))
         if friends is not None and not view.now.privacy.name_friends:
             common = view.now.support.now >= MIN_SUPPORT_FRIENDS
             may_gain = common if limits.may_gain is None else limits.may_gain & common
-            return cls(may_gain, limits.withheld, limits.is_sparse, hides_friends=True)
-        if friends is not None and limits.may_gain is not None:
+            limits = cls(may_gain, limits.withheld, limits.is_sparse, hides_friends=True)
+        elif friends is not None and limits.may_gain is not None:
             limits.may_gain[_items_of(friends, query, view)] = True
+        if query.query.repeats and limits.may_gain is not None:
+            limits.may_gain[query.liked(view.now.catalogue)] = True
         return limits
 
     def shown(self, query: ResolvedQuery, view: View) -> ResolvedQuery:
@@ -57,10 +59,11 @@ class PrivacyLimits:
         if len(self.withheld):
             history = history[~np.isin(history, self.withheld)]
             changes = changes._replace(lost_items=np.append(changes.lost_items, self.withheld))
-        min_support = (MIN_COOCCURRENCE if self.is_sparse else MIN_SUPPORT_HISTORY) * view.limits
-        history = view.scorer.as_trained(history, view.now.support.fitted, min_support)
+        if not view.is_live:
+            min_support = (MIN_COOCCURRENCE if self.is_sparse else MIN_SUPPORT_HISTORY) * view.limits
+            history = view.scorer.as_trained(history, view.support.fitted, min_support)
         eligible = query.eligible if self.may_gain is None else query.eligible & self.may_gain
-        return replace(query, history=history, changes=changes, eligible=eligible)
+        return replace(query, history=history, changes=changes, eligible=eligible, withheld=self.withheld)
 
     def limited(self, scores: Array, view: View, without_friends: Array | None) -> tuple[Array, float]:
         """The scores to rank by, and the floor at or under which they are not the model's own."""
@@ -70,7 +73,7 @@ class PrivacyLimits:
             last = floor if without_friends is None else _under(floor, without_friends)
             return np.where(self.may_gain, values, last), floor
         # An item that nobody has gives nobody away, so it keeps a score that the model has found for it.
-        is_cold = view.now.catalogue.popularity == 0
+        is_cold = view.popularity == 0
         is_described = is_cold & (values > view.model.cold_item_score_cap(scores[view.scorer.warm_items]))
         if self.is_sparse:
             last = np.where(is_described, _under(floor, values), np.where(is_cold, floor - 4, floor))
@@ -104,14 +107,14 @@ def _items_of(friends: Array, query: ResolvedQuery, view: View) -> Array:
 
 def _limit_history(items: Array, has_friends: bool, query: ResolvedQuery, view: View) -> tuple[Array, Array, bool]:
     """The items that may gain, the part of the history that is withheld, and whether it reaches few people."""
-    data, fitted, catalogue = view.state.data, view.now.support.fitted, view.now.catalogue
+    data, fitted, catalogue = view.state.data, view.support.fitted, view.now.catalogue
     stored = row(data.interactions, query.user) if query.user >= 0 else NO_INDICES
     is_own = np.isin(items, NO_INDICES if query.profile is None else query.profile.places_in(catalogue))
-    is_stored = is_own & np.isin(items, stored)
+    is_stored = is_own & (view.is_live or np.isin(items, stored))
     is_added = (items >= len(data.items)) | (data.popularity[np.minimum(items, len(data.items) - 1)] == 0)
     others = fitted[items] - (is_stored | (is_own & is_added))
     # What only this user had in the fit leads to nobody.
-    is_rare = (others < MIN_SUPPORT_HISTORY) & ~(is_stored & (catalogue.popularity[items] == 1))
+    is_rare = (others < MIN_SUPPORT_HISTORY) & ~(is_stored & (view.popularity[items] == 1))
     is_broad = others[~is_rare].sum() >= MIN_REACH
     if has_friends or is_broad or not (is_rare.any() or others.any()):
         return fitted >= MIN_COOCCURRENCE, items[is_rare], False

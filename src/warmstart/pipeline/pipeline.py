@@ -6,8 +6,9 @@ from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from warmstart.arrays import Array
+from warmstart.arrays import Array, Sparse, from_sorted_rows
 from warmstart.data.batch import batch_rows
 from warmstart.errors import WarmstartError
 from warmstart.models.catalogue_scorer import CatalogueScorer
@@ -18,9 +19,12 @@ from warmstart.online.support import MIN_COOCCURRENCE
 from warmstart.pipeline import ranking
 from warmstart.pipeline.explain import reasons
 from warmstart.pipeline.resolve import ResolvedQuery, resolve
-from warmstart.pipeline.scoring import FALLBACK, ScoredQuery, score
+from warmstart.pipeline.scoring import ScoredQuery, fallback_basis, score
 from warmstart.pipeline.view import View
 from warmstart.query import Answer, Query, Reason, Recommendation
+
+STARTER_USERS = 2000
+"""A trending item's audience is so many of its latest users."""
 
 
 class Pipeline:
@@ -84,8 +88,10 @@ class Pipeline:
     def starters(self, query: Query, n: int) -> Answer:
         view = self.view()
         resolved = resolve(query, view)
-        items, reach = ranking.starters(view.similarity.audiences, resolved.eligible, view.now.catalogue.popularity, n)
-        return Answer(_entries(items, reach, view, repeat(None)), [FALLBACK], resolved.unknown, view.now.degraded)
+        pool = ranking.starter_pool(view.trending, resolved.eligible, n)
+        items, reach = ranking.starters(pool, _audiences(pool, view), view.trending[pool], n)
+        entries = _entries(items, reach, view, repeat(None))
+        return Answer(entries, fallback_basis(view), resolved.unknown, view.now.degraded)
 
 
 def blocks(queries: Iterable[Query], size: int) -> Iterator[list[Query]]:
@@ -93,9 +99,21 @@ def blocks(queries: Iterable[Query], size: int) -> Iterator[list[Query]]:
     return iter(lambda: list(islice(rest, size)), [])
 
 
+def _audiences(items: Array, view: View) -> Sparse:
+    if not view.is_trending:
+        return sp.csr_array(view.similarity.audiences[items])
+    numbers = view.numbers[items].tolist()
+    with (state := view.feed.state).lock.shared():
+        return from_sorted_rows(
+            [np.sort(state.likes.by_item.row(each)[-STARTER_USERS:]) for each in numbers], state.shape[0]
+        )
+
+
 def _ranked(scored: ScoredQuery, view: View) -> Array:
     query = scored.query
-    items = ranking.top_n(scored.scores, query.eligible, view.now.catalogue.popularity, query.pool_length)
+    # The items that the privacy limits put last go on as the fallback does.
+    ties = view.trending if view.is_live or scored.limits.is_sparse else view.popularity
+    items = ranking.top_n(scored.scores, query.eligible, ties, query.pool_length)
     if not (diversity := query.query.diversity):
         return items
     is_own = scored.scores[items] > scored.floor

@@ -1,9 +1,8 @@
 """From scores to a list."""
 
 import numpy as np
-import scipy.sparse as sp
 
-from warmstart.arrays import Array, Sparse, row
+from warmstart.arrays import Array, Sparse, row, row_sizes
 from warmstart.models.similarity import ItemSimilarity
 
 # The first places of a list are diversified, from a pool that is so many times as long.
@@ -46,15 +45,18 @@ def diversified(ranked: Array, similarity: ItemSimilarity, n: int, diversity: fl
     return np.concatenate([pool[picks], np.delete(ranked, picks)])[:n]
 
 
-def starters(audiences: Sparse, eligible: Array, popularity: Array, n: int) -> tuple[Array, Array]:
-    """Popular items, each chosen to reach the users whom the earlier ones miss; and how many each reaches."""
-    pool = top_n(popularity, eligible & (popularity > 0), popularity, STARTER_POOL * n)
-    reach = sp.csr_array(audiences[pool])
-    worth, picks, gains = np.ones(reach.shape[1], np.float32), list[int](), []
+def starter_pool(trending: Array, eligible: Array, n: int) -> Array:
+    return top_n(trending, eligible & (trending > 0), trending, STARTER_POOL * n)
+
+
+def starters(pool: Array, audiences: Sparse, trending: Array, n: int) -> tuple[Array, Array]:
+    """Trending items, each chosen to reach the users whom the earlier ones miss; and how many each reaches."""
+    worth, picks, gains = np.ones(audiences.shape[1], np.float32), list[int](), []
+    scales = trending / np.maximum(1, row_sizes(audiences)).astype(np.float32)
     for _ in range(min(n, len(pool))):
-        values = reach @ worth
+        values = audiences @ worth * scales
         values[picks] = -1
         picks.append(int(values.argmax()))
         gains.append(values[picks[-1]])
-        worth[row(reach, picks[-1])] *= COVERED
+        worth[row(audiences, picks[-1])] *= COVERED
     return pool[picks], np.array(gains, np.float32)

@@ -1,18 +1,18 @@
 """From a query's IDs to indices, joined with what events say of its people, and the items that it may be offered."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, row
 from warmstart.data.attributes import label, name_and_value
-from warmstart.data.batch import Changes, Feedback, UpdatedFriend
+from warmstart.data.batch import Changes, UpdatedFriend
 from warmstart.data.catalogue import Catalogue
 from warmstart.errors import WarmstartError, unknown_name
 from warmstart.online.profiles import UserProfile
-from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS, MIN_SUPPORT_HISTORY
+from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
 from warmstart.pipeline.ranking import pool_length
 from warmstart.pipeline.view import View
 from warmstart.query import DEFAULT_LENGTH, Query
@@ -28,17 +28,25 @@ class ResolvedQuery:
     """These friends are named, or come from events. The stored ones are joined with them in the batch."""
     history: Array
     """These items are named, or come from events."""
-    feedback: Feedback
+    named: Array
+    """These are the named ones, in the query's order."""
+    dislikes: Array
     changes: Changes
     eligible: Array
     """It is a mask of the items that may be listed."""
     required: Array
     """Each of these items must get a score of its own, if it is eligible."""
     unknown: dict[str, list[str]]
+    withheld: Array = field(default_factory=NO_INDICES.copy)
+    """The privacy limits keep these of the person's items from the model."""
 
     @property
     def user(self) -> int:
         return -1 if self.profile is None else self.profile.index
+
+    def liked(self, catalogue: Catalogue) -> Array:
+        """All the items that the person has, in no order."""
+        return self.history if self.profile is None else np.union1d(self.history, self.profile.places_in(catalogue))
 
     @property
     def n(self) -> int:
@@ -78,16 +86,21 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
 
     profile = next(iter(users("user", [query.user] if query.user else [])), None)
     friends, changes = _friends(profile, users("friends", query.friends), view)
-    history, exclude = items("history", query.history), items("exclude", query.exclude)
+    # An item that is named twice takes its later place.
+    named = history = items("history", list(dict.fromkeys(query.history[::-1]))[::-1])
+    exclude = items("exclude", query.exclude)
     dislikes, candidates = items("dislikes", query.dislikes), items("candidates", query.candidates or ())
 
     eligible = np.full(len(catalogue), query.candidates is None)
     eligible[candidates] = True
     _filter(eligible, query.where or {}, catalogue, unknown)
-    eligible[exclude] = eligible[dislikes] = eligible[history] = eligible[view.now.retired] = False
+    eligible[exclude] = eligible[dislikes] = eligible[view.now.retired] = False
+    met = history
     if profile is not None:
-        eligible[profile.seen] = eligible[profile.new_places(catalogue, profile.new_items)] = False
-    feedback = _feedback(profile, history, dislikes, view)
+        met = np.concatenate([history, profile.seen, profile.new_places(catalogue, profile.new_items)])
+    if query.repeats:
+        met = np.setdiff1d(met, history if profile is None else np.append(history, profile.places_in(catalogue)))
+    eligible[met] = False
     if profile is not None and (profile.changed or profile.new_items):
         lost = np.setdiff1d(profile.lost, history)
         changes = changes._replace(lost_items=lost, is_outdated=changes.is_outdated or len(lost) > 0)
@@ -100,23 +113,10 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
         changes = changes._replace(
             lost_items=np.union1d(changes.lost_items, lost), is_outdated=changes.is_outdated or len(lost) > 0
         )
-        history = history[~np.isin(history, dislikes)]
+        history, named = (each[~np.isin(each, dislikes)] for each in (history, named))
     if changes.is_outdated and "user" not in view.model.uses:
         changes = changes._replace(is_outdated=False)
-    return ResolvedQuery(query, profile, friends, history, feedback, changes, eligible, candidates, unknown)
-
-
-def _feedback(profile: UserProfile | None, named: Array, dislikes: Array, view: View) -> Feedback:
-    """A stored dislike gives way to a history that names the item. A new item's proxies take its place."""
-    weights = {} if profile is None else profile.dislikes
-    if weights and len(named):
-        weights = {item: weights[item] for item in np.setdiff1d(list(weights), named).tolist()}
-    if len(dislikes):
-        trained = view.scorer.as_trained(dislikes, view.now.support.fitted, MIN_SUPPORT_HISTORY * view.limits)
-        weights = weights | dict.fromkeys(trained.tolist(), 1.0)
-    items = sorted(weights)
-    sizes = np.array([weights[item] for item in items], np.float32)
-    return Feedback(np.array(items, np.int32), sizes, None if profile is None else profile.types_of)
+    return ResolvedQuery(query, profile, friends, history, named, dislikes, changes, eligible, candidates, unknown)
 
 
 def check_attribute(name: str, catalogue: Catalogue) -> None:
@@ -157,17 +157,29 @@ def _friends(user: UserProfile | None, named: list[UserProfile], view: View) -> 
     ended = {id_: ids.find(id_) for id_, holds in ties.items() if not holds}
     # Naming a private user must not undo the end of a friendship with them.
     former = [index for id_, index in ended.items() if id_ not in friends or index in privacy.private]
-    changed = [friend for _, friend in sorted(friends.items()) if friend.changed]
-    private, updated = set(privacy.private.tolist()) if changed else set(), []
-    for friend in (_without_revealing_items(each, view) for each in changed):
-        usable = len(friend.items) and not friend.private and friend.index not in private
-        # A proxy is treated as a friend, so a private or an erased user cannot be one.
-        if usable and (proxies := _public(friend.proxy_users, private) or _public(state.most_active, private)):
-            added = friend.new_places(view.now.catalogue)
-            updated.append(UpdatedFriend(friend.id, proxies, friend.items, added, friend.index not in stored))
+    changed = [each for _, each in sorted(friends.items()) if each.changed or (view.is_live and each.new_items)]
+    private = set(privacy.private.tolist()) if changed else set()
+    updated = [
+        UpdatedFriend(friend.id, *found, friend.index not in stored)
+        for friend in changed
+        if not friend.private and friend.index not in private and (found := _as_updated(friend, private, view))
+    ]
     lost = np.array([*former, *(friend.index for friend in changed)], np.int32)
     changes = Changes(NO_INDICES, lost, updated, view.model.social and any(friend in stored for friend in former))
     return np.array([friend.index for friend in friends.values() if friend.index >= 0], np.int32), changes
+
+
+def _as_updated(friend: UserProfile, private: set[int], view: View) -> tuple[list[int], Array, Array] | None:
+    """Return the users who stand for a friend, and the friend's trained and new items, if they can be used."""
+    added = friend.new_places(view.now.catalogue)
+    if view.is_live:
+        number = view.feed.user_number(friend.id)
+        return ([number], friend.items, added) if number >= 0 and len(friend.items) + len(added) else None
+    if not len((friend := _without_revealing_items(friend, view)).items):
+        return None
+    # A proxy is treated as a friend, so a private or an erased user cannot be one.
+    proxies = _public(friend.proxy_users, private) or _public(view.state.most_active, private)
+    return (proxies, friend.items, added) if proxies else None
 
 
 def _public(users: list[int], private: set[int]) -> list[int]:

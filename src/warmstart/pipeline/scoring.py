@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warmstart.arrays import Array, row_sizes
+from warmstart.arrays import NO_INDICES, Array, row_sizes
 from warmstart.data.batch import QueryBatch, Request
 from warmstart.errors import WarmstartError
 from warmstart.pipeline.limits import PrivacyLimits
+from warmstart.pipeline.live import live_scores
 from warmstart.pipeline.resolve import ResolvedQuery
 from warmstart.pipeline.view import View
 
-FALLBACK = "popularity"
+POPULARITY, TRENDING = "popularity", "trending"
 
 
 class ScoredQuery(NamedTuple):
@@ -30,24 +31,50 @@ class ScoredQuery(NamedTuple):
     """It is the query's row in the batch."""
 
 
+def is_fallback(basis: Sequence[str]) -> bool:
+    return basis in ([POPULARITY], [TRENDING])
+
+
+def fallback_basis(view: View) -> list[str]:
+    return [TRENDING if view.is_trending else POPULARITY]
+
+
 def score(queries: Sequence[ResolvedQuery], view: View, model_name: str) -> Iterator[ScoredQuery]:
-    catalogue, all_limits = view.now.catalogue, [PrivacyLimits.of(query, view) for query in queries]
-    batch = _batch([limits.shown(query, view) for query, limits in zip(queries, all_limits, strict=True)], view)
-    all_scores = view.scorer.score(batch)
-    if all_scores.shape != (len(batch), len(catalogue)) or not np.isfinite(all_scores).all():
-        raise WarmstartError(f"{model_name} must give one finite score per query and item, and did not.")
-    for row, basis in enumerate(_bases(batch, view.model.uses)):
-        query, limits, scores, floor = queries[row], all_limits[row], all_scores[row], -np.inf
-        # Equal scores for every item, as from a zero vector, rest on nothing either.
-        if view.model.falls_back and (not basis or not np.ptp(scores[view.scorer.warm_items])):
-            scores, basis = view.model.fallback(catalogue.popularity, batch, row), [FALLBACK]
+    all_limits = [PrivacyLimits.of(query, view) for query in queries]
+    batch = _batch(
+        shown := [limits.shown(query, view) for query, limits in zip(queries, all_limits, strict=True)], view
+    )
+    scored = _live(shown, batch, view) if view.is_live else _in_one_batch(batch, view, model_name)
+    for row, (scores, basis) in enumerate(scored):
+        query, limits, floor = queries[row], all_limits[row], -np.inf
+        nothing_gains = limits.is_sparse and limits.may_gain is not None and not limits.may_gain.any()
+        if scores is None or nothing_gains:
+            scores = live_scores(query, NO_INDICES, view, evidence=False) if view.is_live else view.trending
+            basis = fallback_basis(view)
         precision = np.promote_types(scores.dtype, np.float32)
-        if basis != [FALLBACK] and limits.may_gain is not None:
-            if limits.is_sparse and not limits.may_gain.any():
-                scores, basis = view.model.fallback(catalogue.popularity, batch, row), [FALLBACK]
-            else:
-                scores, floor = limits.limited(scores, view, _scores_without_friends(query, limits, view, model_name))
+        if not is_fallback(basis) and limits.may_gain is not None:
+            scores, floor = limits.limited(scores, view, _scores_without_friends(query, limits, view, model_name))
         yield ScoredQuery(query, scores, basis, floor, precision, limits, batch, row)
+
+
+def _in_one_batch(batch: QueryBatch, view: View, model_name: str) -> Iterator[tuple[Array | None, list[str]]]:
+    """The scores are None where the query falls back."""
+    all_scores = view.scorer.score(batch)
+    if all_scores.shape != (len(batch), len(view.now.catalogue)) or not np.isfinite(all_scores).all():
+        raise WarmstartError(f"{model_name} must give one finite score per query and item, and did not.")
+    for scores, basis in zip(all_scores, _bases(batch, view.model.uses), strict=True):
+        # Equal scores for every item, as from a zero vector, rest on nothing either.
+        is_empty = view.model.falls_back and (not basis or not np.ptp(scores[view.scorer.warm_items]))
+        yield None if is_empty else scores, basis
+
+
+def _live(queries: Sequence[ResolvedQuery], batch: QueryBatch, view: View) -> Iterator[tuple[Array | None, list[str]]]:
+    uses = view.model.uses
+    for row, (query, basis) in enumerate(zip(queries, _bases(batch, uses), strict=True)):
+        shown = np.setdiff1d(query.liked(view.now.catalogue), np.append(query.withheld, query.dislikes))
+        has_items = "history" in uses and view.popularity[shown.astype(np.int64)].any()
+        basis = [name for name in basis if name != "history"] + ["history"] * bool(has_items)
+        yield live_scores(query, batch.friends_of(row), view) if basis else None, basis
 
 
 def _scores_without_friends(query: ResolvedQuery, limits: PrivacyLimits, view: View, model_name: str) -> Array | None:
@@ -69,9 +96,11 @@ def _batch(queries: Sequence[ResolvedQuery], view: View) -> QueryBatch:
             Request(query.eligible[: len(data.items)], query.pool_length, required[required < len(data.items)])
         )
     users, friends = np.array([query.user for query in queries]), [query.friends for query in queries]
-    histories, changes = [query.history for query in queries], [query.changes for query in queries]
-    feedback = [query.feedback for query in queries]
-    return QueryBatch.of_rows(data, users, friends, histories, view.now.privacy, requests, changes, feedback)
+    histories, changes = (
+        [each.history[each.history < len(data.items)] for each in queries],
+        [each.changes for each in queries],
+    )
+    return QueryBatch.of_rows(data, users, friends, histories, view.now.privacy, requests, changes)
 
 
 def _bases(batch: QueryBatch, uses: tuple[str, ...]) -> list[list[str]]:

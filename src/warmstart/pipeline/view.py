@@ -1,14 +1,24 @@
 """What every step of the pipeline reads while it answers one batch of queries."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
 
+import numpy as np
+
+from warmstart.arrays import Array
+from warmstart.events import INTERACTION
 from warmstart.models.base import Model
 from warmstart.models.catalogue_scorer import CatalogueScorer
+from warmstart.models.live import LiveModel
 from warmstart.models.similarity import ItemSimilarity
+from warmstart.online.live.feed import LiveFeed
+from warmstart.online.live.state import LiveState
 from warmstart.online.state import OnlineState, Snapshot
+from warmstart.online.support import Support
 
 
-class View(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class View:
     model: Model
     state: OnlineState
     """It is asked about people. The items and the settings are those of `now`."""
@@ -17,3 +27,43 @@ class View(NamedTuple):
     similarity: ItemSimilarity
     limits: bool
     """Whether the privacy limits apply."""
+
+    @property
+    def is_live(self) -> bool:
+        return isinstance(self.model, LiveModel)
+
+    @cached_property
+    def feed(self) -> LiveFeed:
+        model = self.model
+        return self.state.live(
+            model.live_state if isinstance(model, LiveModel) else partial(LiveState, self.state.data)
+        )
+
+    @cached_property
+    def numbers(self) -> Array:
+        """The live state's number for each place in the catalogue."""
+        return self.feed.item_numbers(self.now.catalogue)
+
+    @cached_property
+    def support(self) -> Support:
+        """A live model's scores follow from all the people who have an item now."""
+        return self.now.support._replace(fitted=self.now.support.now) if self.is_live else self.now.support
+
+    @cached_property
+    def popularity(self) -> Array:
+        """Each item's number of users, as the model knows them."""
+        return self.feed.state.popularity[self.numbers] if self.is_live else self.now.catalogue.popularity
+
+    @cached_property
+    def is_trending(self) -> bool:
+        """Whether there are recent events for a list without evidence to follow."""
+        may_be = self.state.data.times is not None or bool(self.state.events.subjects(INTERACTION))
+        return self.model.follows_trends and may_be and self.feed.state.trend.size > 0
+
+    @cached_property
+    def trending(self) -> Array:
+        """It is popularity where nothing is recent."""
+        if not self.model.follows_trends or not (self.is_trending or self.state.events.subjects(INTERACTION)):
+            return self.now.catalogue.popularity
+        with (state := self.feed.state).lock.shared():
+            return np.asarray(state.trending[self.numbers])

@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from warmstart.pipeline.scoring import FALLBACK
+from warmstart.pipeline.scoring import is_fallback
 from warmstart.query import Answer
 from warmstart.serving.worker import Worker
 
@@ -23,7 +23,7 @@ EVENTS = Counter("warmstart_events", "Events committed.", registry=None)
 
 def count_answers(model_id: str, answers: list[Answer]) -> None:
     ANSWERS.labels(model_id).inc(len(answers))
-    FALLBACKS.labels(model_id).inc(sum(answer.basis == [FALLBACK] for answer in answers))
+    FALLBACKS.labels(model_id).inc(sum(is_fallback(answer.basis) for answer in answers))
     if degraded := sum(answer.degraded for answer in answers):
         DEGRADED.inc(degraded)
 

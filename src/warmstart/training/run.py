@@ -34,12 +34,14 @@ class StageReport:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """NDCG@10 is measured for one kind of query, on users whom training did not learn from."""
+    """NDCG@10 is measured for one kind of query, on users or a period that training did not learn from."""
 
     kind: str
     queries: int
     ndcg: float
     popularity_ndcg: float
+    trending_ndcg: float | None = None
+    """It is there if the queries come from the log's latest period, and the model learned from the time before."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from helpers import with_rows
+from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
 
 import warmstart as ws
 from warmstart.arrays import from_pairs, row, row_numbers
 from warmstart.models.ranker.candidates.neighbours import RankerQuery
-from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
 from warmstart.models.ranker.features import compute_features
 from warmstart.models.ranker.index.words import bag_of_words
 from warmstart.models.ranker.scaling import feature_matrix

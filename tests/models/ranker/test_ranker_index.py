@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.stats import rankdata
+from warmstart.models.ranker.index.users import adoption_rates
+from warmstart.models.ranker.sparse import OrderedCSR
 
 from warmstart.arrays import binary, row_numbers, row_sizes
 from warmstart.data.log import PairValues
 from warmstart.models.ranker.index.feature_index import percentiles
 from warmstart.models.ranker.index.svd import TruncatedSVD, degree_normalised
-from warmstart.models.ranker.index.users import adoption_rates
-from warmstart.models.ranker.sparse import OrderedCSR
 
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12)))

@@ -3,9 +3,9 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from warmstart.models.ranker.sparse import OrderedCSR
 
 from warmstart.arrays import binary
-from warmstart.models.ranker.sparse import OrderedCSR
 
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12)), st.integers(1, 13))

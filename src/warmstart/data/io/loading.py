@@ -19,6 +19,7 @@ from warmstart.data.io.ties import friend_matrix
 from warmstart.data.io.time_column import read_time
 from warmstart.data.log import InteractionLog
 from warmstart.data.tables import Tables
+from warmstart.data.tie_times import TieTimes
 from warmstart.errors import WarmstartError, warn
 from warmstart.events import UNTIMED
 
@@ -47,12 +48,12 @@ def load_tables(
 
     ties = catalogue = None
     user_index = _number_ids(user_ids)
-    friendships = from_pairs([], [], (len(user_index), len(user_index)))
+    friendships, tie_times = from_pairs([], [], (len(user_index), len(user_index))), TieTimes()
     if friends is not None:
         with open_table(friends, "friends", friends_layout(chosen, pairs.ids[0].name), text) as table:
             ties = KeptRows.of(table, "friends.user", "friends.friend")
             user_index = _number_ids(user_ids | ties.distinct(0) | ties.distinct(1))
-            friendships = friend_matrix(ties, user_index, directed, rules, time_format)
+            friendships, tie_times = friend_matrix(ties, user_index, directed, rules, time_format)
         _check_overlap(ties, user_ids, "user", "Friends will be of almost no use")
     if items is not None:
         with open_table(items, "items", items_layout(chosen, pairs.ids[1].name), text) as table:
@@ -75,6 +76,7 @@ def load_tables(
         attributes=None if catalogue is None else read_attributes(catalogue, item_index),
         notes=tuple(part.note() for part in (pairs, ties, catalogue) if part is not None),
         feedback=rules,
+        tie_times=tie_times,
         time_fault=time_fault,
     )
     if not tables.interactions.nnz:

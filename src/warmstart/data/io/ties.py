@@ -12,6 +12,7 @@ from warmstart.data.io.rows import KeptRows
 from warmstart.data.io.table import Column
 from warmstart.data.io.time_column import read_time
 from warmstart.data.io.values import flag_column, kept_texts, number_column, row_counts
+from warmstart.data.tie_times import TieTimes
 from warmstart.data.vocabulary import BLOCKED, ENDED, PENDING, STANDING, spelling, tie_state
 from warmstart.errors import WarmstartError, warn
 
@@ -23,12 +24,12 @@ _UNKNOWN_SHOWN = 8
 
 def friend_matrix(
     ties: KeptRows, user_index: Mapping[str, int], directed: bool, rules: FeedbackRules, time_format: str | None
-) -> Sparse:
+) -> tuple[Sparse, TieTimes]:
     users, friends, states = ties.indices(0, user_index), ties.indices(1, user_index), _states(ties, rules)
     stands, shape = (users != friends) & (states == _STANDING), (len(user_index), len(user_index))
     ties.counts["self-friendships dropped"] = int((users == friends).sum())
+    times, fault = read_time(ties, "friends.time", time_format)
     if (states != _STANDING).any():
-        times, fault = read_time(ties, "friends.time", time_format)
         if fault is not None:
             warn(f"a tie that has ever ended does not count, since the times of ties are not used: {fault}")
         stands &= _is_last_standing(users, friends, states, np.zeros(len(users)) if times is None else times, directed)
@@ -37,13 +38,14 @@ def friend_matrix(
         )
     matrix = from_pairs(users[stands], friends[stands], shape)
     ties.counts["repeated pairs merged"] = int(stands.sum()) - matrix.nnz
+    began = TieTimes() if times is None else TieTimes.of(users[stands], friends[stands], times[stands])
     if directed:
-        return matrix
+        return matrix, began
     mutual = binary(matrix + matrix.T)
     # A table of friendships lists each of them once, or each twice. A mixture suggests follows or trust.
     if (one_way := mutual.nnz - matrix.nnz) < matrix.nnz:
         ties.counts["ties without a reverse made mutual (--directed keeps them one-way)"] = one_way
-    return mutual
+    return mutual, began
 
 
 def _is_last_standing(users: Array, friends: Array, states: Array, times: Array, directed: bool) -> Array:

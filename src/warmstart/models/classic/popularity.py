@@ -10,6 +10,7 @@ class Popularity(MemoryBasedModel):
     """The items that the most users have; the same list for everyone."""
 
     uses = ()
+    follows_trends = False
 
     def score(self, queries: QueryBatch) -> Array:
         return np.tile(self._data.popularity, (len(queries), 1))

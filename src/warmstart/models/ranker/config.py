@@ -6,18 +6,8 @@ from warmstart.errors import unknown_name
 from warmstart.models.base import Config
 
 PARTS = (
-    "likeness",
-    "ties",
-    "latent",
-    "ease",
-    "traits",
-    "weights",
-    "times",
-    "attributes",
-    "types",
-    "dislikes",
-    "network",
-    "trees",
+    *("latent", "weights", "attributes", "types", "dislikes"),
+    *("times", "trends", "sequence", "repeats", "network", "trees"),
 )
 
 

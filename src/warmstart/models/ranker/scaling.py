@@ -9,8 +9,8 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.data.ids import Strings
-from warmstart.models.ranker.sparse import column_stack
 from warmstart.models.ranker.stored import Stored
+from warmstart.models.ranker.vectors import column_stack
 
 Features: TypeAlias = dict[str, Array | float]
 """A key is `part.name`, where the option `without` can name the part. A scalar describes the query."""

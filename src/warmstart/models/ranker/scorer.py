@@ -10,6 +10,10 @@ from warmstart.models.ranker.scaling import Features, FeatureScaler
 from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.trees import TreeEnsemble
 
+PRIOR_FEATURES = (
+    *("base.similarity", "base.friend_item_similarity", "base.walk"),
+    *("sequence.recent_cosine", "sequence.after", "repeats.visit_share"),
+)
 PRIOR_POPULARITY_WEIGHT = 0.15
 QUERY_TYPES = 4
 
@@ -34,10 +38,10 @@ class CandidateScorer(Stored):
 
 
 def prior_score(features: Features) -> Array:
-    """Estimate the log of the chance that the user has the item, by a fixed blend, less the penalty."""
-    personal = features["base.similarity"] + features["base.friend_item_similarity"] + features["base.walk"]
+    """Estimate the log of the chance that the user has the item, by a fixed blend, its trend and the penalty."""
+    personal = sum(features.get(name, 0.0) for name in PRIOR_FEATURES)
     chance = np.log(personal + PRIOR_POPULARITY_WEIGHT * features["base.popularity"], dtype=np.float32)
-    return np.asarray(chance - features.get("dislikes.penalty", 0.0))
+    return np.asarray(chance + features["prior.trend"] - features["prior.penalty"], np.float32)
 
 
 def query_type(features: Features) -> int:

@@ -4,26 +4,58 @@ from warmstart.arrays import Array
 from warmstart.data.batch import Request
 from warmstart.kernels.scoring import project
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
-from warmstart.models.ranker.sparse import top_k, union
+from warmstart.models.ranker.index.feature_index import POOL, FeatureIndex
+from warmstart.models.ranker.vectors import EPSILON, top_k, union
+from warmstart.online.live.adjacency import SparseAccumulator
 
-BLEND = {"similarity": 1, "similarity_sq": 1, "similarity_pow4": 0.5, "friends_similarity": 0.3, "item_cosine": 0.2}
-LATENT_POOL = 2500
+BLEND = {
+    "base.similarity": 1,
+    "base.similarity_sq": 1,
+    "base.similarity_pow4": 0.5,
+    "base.friends_similarity": 0.3,
+    "base.item_cosine": 0.2,
+    "sequence.recent_cosine": 0.7,
+    "trends.similarity_2": 1,
+    "trends.similarity_16": 0.7,
+    "trends.friends_normalised_2": 0.5,
+    "trends.recent_cosine_2": 0.7,
+}
+RISING = 200
+"""So many items are kept of the hottest, and of newcomers' first picks."""
 
 
 def generate_candidates(knn: NeighbourScores, request: Request, size: int) -> Array:
-    """Join the best items by user-kNN, by latent score and by popularity. Each source proposes only eligible items."""
-    eligible, popular, items = request.eligible, knn.index.popular, knn.index.items
+    """Join the best items of each source. Each proposes only eligible items that somebody has."""
+    eligible, index = request.eligible, knn.index
     size += 2 * max(0, request.n - 10)
-    pool = popular[:LATENT_POOL][eligible[popular[:LATENT_POOL]]]
-    if len(pool) < 2 * size:
-        pool = popular[eligible[popular]][: LATENT_POOL + 2 * size]
-    required = request.required[items.popularity[request.required] > 0]
-    if len(pool) < 2 * size:
-        return union(pool, required)
-    blend = np.zeros(len(knn.channels), np.float32)
-    blend[[knn.channels[name] for name in BLEND]] = list(BLEND.values())
-    allowed = eligible[knn.scores.columns]
-    by_knn = knn.scores.columns[allowed][top_k((knn.scores.sums[1:] @ (blend / knn.max_scores))[allowed], size)]
-    direction = knn.joint_vectors[-1:] + knn.joint_vectors[-2] / 2
-    latent = project(items.joint_factors.vectors, pool, direction)[0] / items.inv_sqrt_popularity[pool]
-    return union(by_knn, pool[top_k(latent, size // 2)], pool[: size // 6 + size - len(by_knn)], required)
+    own = knn.query.own.items[-2 * size :]
+    required = np.append(request.required, own[eligible[own]])
+    required = required[index.popularity[required] > 0]
+    rows = np.flatnonzero(eligible[(pool := index.pool).items]).astype(np.int32)
+    if len(rows) < 2 * size and len(pool.items) == POOL:
+        pool = index.pool_among(eligible, POOL + 2 * size)
+        rows = np.arange(len(pool.items), dtype=np.int32)
+    if len(leading := pool.items[rows]) < 2 * size:
+        return union(leading, required)
+    blend = np.array([BLEND.get(name, 0) for name in knn.channels], np.float32)
+    found = [_best(knn.scores, blend / knn.max_scores, eligible, size)]
+    if len(knn.neighbourhood.users):
+        direction = knn.joint_vectors[-1:] + knn.joint_vectors[-2] / 2
+        found.append(leading[top_k(project(pool.vectors, rows, direction)[0], size // 2)])
+    if "sequence" in index.parts:
+        found.append(_best(knn.transitions, 1 / (knn.transitions.sums.max(axis=0) + EPSILON), eligible, size // 2))
+    if "trends" in index.parts:
+        found += [items[eligible[items]][: size // 6] for items in index.memo("rising", lambda: _rising(index))]
+    return union(*found, leading[: size // 6 + size - len(found[0])], required)
+
+
+def _best(scores: SparseAccumulator, blend: Array, eligible: Array, count: int) -> Array:
+    allowed = eligible[scores.columns]
+    return np.asarray(scores.columns[allowed][top_k((scores.sums[1:] @ blend)[allowed], count)])
+
+
+def _rising(index: FeatureIndex) -> list[Array]:
+    items = np.flatnonzero(index.popularity).astype(np.int32)
+    values = np.zeros((3, index.shape[1]), np.float32)
+    values[:, items] = np.vstack([index.trend.decayed(items, (1 / 8, 1.0)), index.first_picks.decayed(items, (1.0,))])
+    return [index.leading(each, RISING) for each in values]

@@ -1,59 +1,74 @@
 """User-kNN scores an item by the summed weights of the neighbours who have it, under several weighting schemes."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels.scoring import project
-from warmstart.models.ranker import sparse
-from warmstart.models.ranker.candidates.neighbours import Neighbourhood, sum_over_users
+from warmstart.models.ranker.candidates.neighbours import MAX_USER_ITEMS, SLOW, find_neighbours
 from warmstart.models.ranker.index.feature_index import FeatureIndex
-from warmstart.models.ranker.index.items import ItemFeatures
-from warmstart.models.ranker.sparse import EPSILON, SparseAccumulator, top_k
+from warmstart.models.ranker.index.words import MAX_WORDS
+from warmstart.models.ranker.vectors import EPSILON, column_stack, inverse_roots, max_normalised, unit_rows
+from warmstart.online.live.adjacency import SparseAccumulator
+from warmstart.online.live.query import LiveQuery
+from warmstart.online.live.transitions import transitions
 
-# This many schemes, the last ones, are multiplied by the percentile of the neighbour's rating of the item.
-RATED_SCHEMES = 2
-MAX_SCORE_POOL, MAX_EASE_INPUTS, MAX_WORDS = 600, 50, 50
+MAX_SCORE_POOL = 600
 # A word that the query has at its usual rate scores log(1 + 1 / WORD_SMOOTHING).
 WORD_SMOOTHING = 0.3
+# These schemes are also summed with each neighbour's item decayed by its age, over so many half-lives.
+DECAYED = {
+    "friends_normalised": (0.25, 2, SLOW),
+    "similarity": (0.25, 2, SLOW),
+    "common_friends_cosine": (2,),
+    "recent_cosine": (2,),
+}
 
 
 class NeighbourScores:
     """This holds all that is computed once for a query. Any item's features follow from it."""
 
-    def __init__(self, index: FeatureIndex, found: Neighbourhood, similarities: Array) -> None:
-        """`similarities` has two rows over the neighbours. In the second, rare items count for more (IDF)."""
-        self.index, self.neighbourhood, self.max_similarity = index, found, float(similarities[0].max(initial=0))
-        similarity, idf_similarity = map(sparse.max_normalised, similarities)
-        scale, is_friend = index.users.inv_sqrt_activity[found.users], found.features["base.is_friend"]
+    def __init__(self, index: FeatureIndex, query: LiveQuery, neighbours: int) -> None:
+        self.index, self.query, found = index, query, find_neighbours(index, query, neighbours)
+        self.neighbourhood, similarity = found, found.similarity
+        scale, is_friend = inverse_roots(index.activity[found.users]), found.is_friend
         schemes = {
-            "friends": is_friend,
-            "friends_normalised": is_friend * scale * np.sqrt(index.users.inv_sqrt_degree[found.users]),
-            "friends_similarity": is_friend * similarity,
-            "item_cosine": found.features["base.item_cosine"] * scale,
-            "common_friends_cosine": found.features["ties.cosine"] * scale,
-            "friend_item_similarity": found.features["base.friend_item_similarity_relative"] ** 2 * scale,
-            "similarity": similarity * scale,
-            "similarity_sq": similarity**2,
-            "similarity_pow4": (similarity**2) ** 2,
-            "idf_similarity": idf_similarity * scale,
-            "idf_similarity_sq": idf_similarity**2 * scale,
-            "uniform": 1.0,
-            "rated_friends": is_friend * scale,
-            "rated_similarity": similarity**2,
+            "base.friends": is_friend,
+            "base.friends_normalised": is_friend * scale * np.sqrt(inverse_roots(index.ties.sizes[found.users])),
+            "base.friends_similarity": is_friend * similarity,
+            "base.item_cosine": found.item_cosine * scale,
+            "base.common_friends_cosine": found.tie_cosine * scale,
+            "base.friend_item_similarity": found.friend_item_similarity**2 * scale,
+            "base.similarity": similarity * scale,
+            "base.similarity_sq": similarity**2,
+            "base.similarity_pow4": (similarity**2) ** 2,
+            "base.similarity_sq_normalised": similarity**2 * scale,
+            "base.uniform": np.ones(len(scale), np.float32),
         }
-        self.channels = {name: number for number, name in enumerate(schemes)}
-        self._weights = sparse.column_stack(len(found.users), schemes.values())
+        if "sequence" in index.parts:
+            schemes["sequence.recent_cosine"] = max_normalised(found.recent_cosine) ** 2 * scale
+        lives = [np.inf] * len(schemes)
+        for key, weights in list(schemes.items()) * ("trends" in index.parts):
+            for life in DECAYED.get(name := key.partition(".")[2], ()):
+                schemes[f"trends.{name}_{life:g}"] = weights
+                lives.append(life)
+        # The last schemes are multiplied by the strength of the neighbour's like.
+        rated = (
+            {"weights.friends": is_friend * scale, "weights.similarity": similarity**2}
+            if "weights" in index.parts
+            else {}
+        )
+        self.channels = {name: number for number, name in enumerate(schemes | rated)}
+        self._weights = column_stack(len(found.users), (schemes | rated).values())
         self.weight_sums = self._weights.sum(axis=0) + EPSILON
-        self.scores = self.scores_of(index.items, found.query.updated_friends)
-        self.scores.clear(found.query.history)
+        decay = index.trend.decay(lives + [np.inf] * len(rated))
+        self.scores = index.likes.by_user.scatter_add(found.users, self._weights, MAX_USER_ITEMS, len(rated), decay)
+        if not len(query.own.items):
+            self.scores.clear(query.history.items)
         self.max_scores = np.ascontiguousarray(self.scores.sums.T).max(axis=1) + EPSILON
-        self.joint_vectors = np.vstack([found.joint_vectors, sparse.l2_normalised(similarity**2 @ found.user_vectors)])
-
-    def scores_of(self, items: ItemFeatures, updated_friends: Sequence[tuple[int, Array]]) -> SparseAccumulator:
-        return sum_over_users(items, updated_friends, self.neighbourhood.users, self._weights, RATED_SCHEMES)
+        centroid = similarity**2 @ unit_rows(index.joint.users[found.users])
+        self.joint_vectors = np.vstack([found.joint_vectors, unit_rows(centroid[None])])
 
     def weights_of(self, *schemes: str) -> Array:
         """The neighbours' weights, which sum to one under each scheme."""
@@ -61,34 +76,27 @@ class NeighbourScores:
         return np.ascontiguousarray(self._weights[:, channels] / self.weight_sums[channels])
 
     @cached_property
-    def max_latent_scores(self) -> Array:
-        """These are the largest scores that the last two of `joint_vectors` give a popular item."""
-        items, pool = self.index.items, self.index.popular[:MAX_SCORE_POOL]
-        scores = project(items.joint_factors.vectors, pool, self.joint_vectors[-2:]) / items.inv_sqrt_popularity[pool]
-        return np.asarray(np.abs(scores).max(axis=1) / self.index.users.active_count**0.5 + EPSILON)
+    def transitions(self) -> SparseAccumulator:
+        return transitions(self.index, self.query)
 
     @cached_property
-    def ease_inputs(self) -> dict[str, tuple[Array, Array]]:
-        """EASE is given the history, and the best items of two schemes. Each input is EASE's rows and their weights."""
-        index, history = self.index, self.neighbourhood.history
-        weights = np.full(len(history), (len(history) + 1) ** -0.5, np.float32)
-        inputs = {"history": (index.ease_rows[history], weights)}
-        slots = self.scores.slots[index.popular[: len(index.ease) - 1]]
-        for name in ("friends_normalised", "similarity_pow4"):
-            shares = self.scores.sums[slots, self.channels[name]] / self.weight_sums[self.channels[name]]
-            best = top_k(shares, MAX_EASE_INPUTS).astype(np.int32)
-            inputs[name] = best, shares[best]
-        return inputs
+    def max_latent_scores(self) -> Array:
+        """These are the largest scores that the last two of `joint_vectors` give a popular item."""
+        vectors = self.index.pool.vectors
+        scores = project(vectors, np.arange(min(len(vectors), MAX_SCORE_POOL), dtype=np.int32), self.joint_vectors[-2:])
+        return np.asarray(np.abs(scores).max(axis=1, initial=0) / max(1, self.index.active_count) ** 0.5 + EPSILON)
 
     @cached_property
     def word_profiles(self) -> SparseAccumulator:
-        """Each word has its smoothed log lift in the history, in the friends' items and in the neighbours' items."""
-        index, history, scores = self.index, self.neighbourhood.history, self.scores
-        weights = np.zeros((len(history) + len(scores.columns), 3), np.float32)
+        """Each word has its smoothed log lift in the history, the friends' items, the neighbours', and the latest."""
+        index, found, scores = self.index, self.neighbourhood, self.scores
+        history = found.history.items
+        weights = np.zeros((len(history) + len(scores.columns), 4), np.float32)
         weights[: len(history), 0] = 1 / (len(history) + 1)
-        for channel, name in enumerate(("friends_normalised", "idf_similarity_sq"), start=1):
+        weights[: len(history), 3] = found.recency / (found.recency.sum() + 1)
+        for channel, name in enumerate(("base.friends_normalised", "base.similarity_sq_normalised"), start=1):
             values = scores.channel(self.channels[name])
             weights[len(history) :, channel] = values / (values.sum() + EPSILON)
-        words = index.items.words.scatter_add(np.concatenate([history, scores.columns]), weights, MAX_WORDS)
-        words.sums[1:] = np.log1p(words.sums[1:] / (WORD_SMOOTHING * index.word_frequency[words.columns, None]))
+        words = index.words.of_item.scatter_add(np.concatenate([history, scores.columns]), weights, MAX_WORDS)
+        words.sums[1:] = np.log1p(words.sums[1:] / (WORD_SMOOTHING * index.words.frequency[words.columns, None]))
         return words

@@ -1,92 +1,153 @@
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Self
+"""The feature index is the live state, with what the ranker keeps beside it. Every feature is computed from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-import scipy.linalg
 
-from warmstart.arrays import Array, Sparse, inverse, row_numbers, scale_rows
+from warmstart.arrays import Array, grown, zeroed
 from warmstart.data.dataset import Dataset
-from warmstart.data.views import PairValues
-from warmstart.models.ranker.index.feedback import type_weights
-from warmstart.models.ranker.index.items import MEDIAN, ItemFeatures
-from warmstart.models.ranker.index.users import UserFeatures
-from warmstart.models.ranker.sparse import SparseAccumulator
-from warmstart.models.ranker.stored import HALF, Stored, round_to_half
+from warmstart.data.ids import Strings
+from warmstart.data.views import PairStates
+from warmstart.models.ranker.index.feedback import MEDIAN, TypeChannels, rating_offsets
+from warmstart.models.ranker.index.fold_in import LatentSpace
+from warmstart.models.ranker.index.svd import TruncatedSVD
+from warmstart.models.ranker.index.words import BagsOfWords, WordIndex
+from warmstart.models.ranker.stored import Stored
+from warmstart.models.ranker.vectors import top_k
+from warmstart.online.live.adjacency import Entries
+from warmstart.online.live.clock import Clock
+from warmstart.online.live.state import STRENGTH, TYPE, VISITS, LiveState
 
-# EASE is dense, so it covers only the most popular items. Its L2 is a constant plus a share of the item's own count.
-EASE_ITEMS, EASE_L2, EASE_OWN_L2 = 1500, 15.0, 0.5
+POOL = 2500
+# An item's means are shrunk towards the site's by so many likes.
+SHRINKAGE = 10
+# Each item has these sums over its likes, followed by the count in each channel of types.
+SUMS = STRENGTHS, RETURNS, GAINS = range(3)
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureIndex(Stored):
-    """Every feature is computed from this. It is built from one dataset, and knows nothing outside it.
+class IndexSettings(Stored):
+    """These are the same for the served index and for every one that training builds."""
 
-    Attributes:
-        popular: The items that have users are listed with the most popular first.
-        ease: EASE's weights between the first of `popular` are followed by a row and a column of zeros for the rest.
-        word_frequency: This is the share of the interactions whose item has the word.
-        word_log_lift: This is the log of the mean popularity of the word's items over that of all items.
-    """
+    parts: Strings
+    """The features of these parts are computed."""
+    half_life: int
+    imports: Array
+    channels: TypeChannels
+    words: BagsOfWords
 
-    users: UserFeatures
-    items: ItemFeatures
-    popular: Array
-    ease: Array = field(metadata=HALF)
-    word_frequency: Array
-    word_log_lift: Array
+
+@dataclass(frozen=True, eq=False)
+class Decompositions(Stored):
+    plain: TruncatedSVD
+    joint: TruncatedSVD
+    """It has the ties too, and is empty if there are none."""
 
     @classmethod
-    def of(cls, data: Dataset, words: Sparse, dim: int, rng: np.random.Generator) -> Self:
-        users, warm = UserFeatures.of(data, dim, rng), data.popularity > 0
-        ratings = percentiles(data.weights, row_numbers(data.interactions))
-        if (weights := type_weights(data)) is not None:
-            ratings = weights * (MEDIAN if ratings is None else ratings)
-        times = percentiles(data.times, np.zeros(data.interactions.nnz, np.int32))
-        # Equal counts are ordered at random, since IDs often follow first appearance.
-        popular = np.lexsort((rng.random(len(warm)), -data.popularity))[: warm.sum()].astype(np.int32)
-        word_counts, mean_popularity = words.T @ data.popularity, data.popularity[warm].mean()
-        return cls(
-            users=users,
-            items=ItemFeatures.of(data.interactions, users, words, ratings, times),
-            popular=popular,
-            ease=_ease(data.interactions[:, popular[:EASE_ITEMS]], users.inv_sqrt_activity),
-            word_frequency=(word_counts + 1) / np.float32(data.interactions.nnz + 1),
-            word_log_lift=np.log((word_counts / mean_popularity + 5) / (words.T @ warm.astype(np.float32) + 5)),
+    def of(cls, data: Dataset, dim: int, rng: np.random.Generator) -> Self:
+        plain, ties = TruncatedSVD.of([data.interactions], dim, rng), LiveState.symmetric_ties(data)
+        return cls(plain, TruncatedSVD.of([data.interactions, ties], dim, rng) if ties.nnz else TruncatedSVD.empty())
+
+    def without(self, users: Array, items: Array) -> Self:
+        def erased(svd: TruncatedSVD) -> TruncatedSVD:
+            friends = zeroed(svd.friends, users) if len(svd.friends) else svd.friends
+            return replace(svd, items=zeroed(svd.items, items) if len(svd.items) else svd.items, friends=friends)
+
+        return replace(self, plain=erased(self.plain), joint=erased(self.joint))
+
+
+class Pool(NamedTuple):
+    """These items are the most popular and trending, the first first."""
+
+    items: Array
+    vectors: Array
+    """They are in the joint space, and are multiplied by the root of the item's popularity."""
+
+
+class FeatureIndex(LiveState):
+    def __init__(self, data: Dataset, settings: IndexSettings, svds: Decompositions) -> None:
+        self.parts, self.channels, self._svds = frozenset(settings.parts), settings.channels, svds
+        self.words = WordIndex(settings.words, data.popularity)
+        self._ratings = rating_offsets(data) if "weights" in self.parts else None
+        super().__init__(data, settings.half_life, Clock(settings.imports.reshape(-1, 2)))
+
+    def on_build(self, likes: Entries) -> None:
+        self.plain = self.joint = LatentSpace(self._svds.plain, self)
+        if len(self._svds.joint.items):
+            self.joint = LatentSpace(self._svds.joint, self)
+        self._sums = np.zeros((self.shape[1], len(SUMS) + len(self.channels)))
+        self._totals = np.zeros(self._sums.shape[1])
+        self._add(likes, 1)
+
+    def on_resize(self) -> None:
+        self._sums = grown(self._sums, self.shape[1])
+        self.words.of_item.resize((self.shape[1], len(self.words)))
+        for space in {self.plain, self.joint}:
+            space.resize(self.shape[0])
+
+    def on_change(self, users: Array, old: Entries | None, new: Entries | None) -> None:
+        for space in {self.plain, self.joint}:
+            space.fold_in(users)
+        if old is not None and new is not None:
+            self._add(old, -1)
+            self._add(new, 1)
+
+    def set_descriptions(self, items: Array, descriptions: Sequence[tuple[str, list[str]]]) -> None:
+        self.words.describe(items, descriptions)
+        super().set_descriptions(items, descriptions)
+
+    def strengths(self, pairs: PairStates) -> Array:
+        """A like has its rating's percentile times its type's gain. One that came after the fit has the median."""
+        percentiles = np.full(len(pairs.users), MEDIAN, np.float32)
+        known = np.flatnonzero((pairs.users < len(self.data.users)) & (pairs.items < len(self.data.items)))
+        if self._ratings is not None and len(known):
+            percentiles[known] += self._ratings[pairs.users[known], pairs.items[known]]
+        return np.where(pairs.weights > 0, percentiles * self.channels.gains(pairs.types), -pairs.weights)
+
+    def item_means(self, items: Array) -> Array:
+        """Return `SUMS` and the channels by items, as means over each item's likes."""
+        site = self._totals * (SHRINKAGE / max(1, self.like_count))
+        return np.asarray((self._sums[items] + site).T / (self.popularity[items] + SHRINKAGE), np.float32)
+
+    def dislike_rates(self, items: Array) -> Array:
+        counts, total = self.dislikes.by_item.sizes[items], self.memo("dislikes", self.dislikes.by_item.sizes.sum)
+        site = total / max(1, total + self.like_count)
+        return np.asarray((counts + SHRINKAGE * site) / (counts + self.popularity[items] + SHRINKAGE), np.float32)
+
+    @property
+    def pool(self) -> Pool:
+        return self.memo("pool", lambda: self.pool_of(self.leading(self._prominence, POOL)))
+
+    def pool_among(self, eligible: Array, count: int) -> Pool:
+        return self.pool_of(self.leading(self._prominence * eligible, count))
+
+    def pool_of(self, items: Array) -> Pool:
+        return Pool(items, self.joint.items(items) * np.sqrt(self.popularity[items] + 1, dtype=np.float32)[:, None])
+
+    def leading(self, values: Array, count: int) -> Array:
+        """The items of the highest positive values, in order. Equal ones are in a fixed random order."""
+        items = np.flatnonzero(values > 0).astype(np.int32)
+        jittered = values[items] * (1 + self.item_hashes[items] / 2**52)
+        best = top_k(jittered, count)
+        return np.asarray(items[best[np.argsort(-jittered[best])]])
+
+    @property
+    def cold_items(self) -> Array:
+        """They have words, but no users."""
+        return self.memo(
+            "cold", lambda: np.flatnonzero((self.popularity == 0) & (self.words.of_item.sizes > 0)).astype(np.int32)
         )
 
-    @cached_property
-    def ease_rows(self) -> Array:
-        covered = len(self.ease) - 1
-        rows = np.full(len(self.items.popularity), covered, np.int32)
-        rows[self.popular[:covered]] = np.arange(covered)
-        return rows
+    @property
+    def _prominence(self) -> Array:
+        return self.memo("prominence", lambda: (self.trending + self.popularity / 4) * (self.popularity > 0))
 
-    @cached_property
-    def sparse_word_log_lift(self) -> SparseAccumulator:
-        words = np.arange(len(self.word_log_lift), dtype=np.int32)
-        return SparseAccumulator.of(words, self.word_log_lift[:, None], len(words))
-
-
-def percentiles(numbers: PairValues | None, groups: Array) -> Array | None:
-    """Rank each value within its group, from 0 to 1, so that no scale matters. An unknown value gets the median."""
-    if numbers is None:
-        return None
-    known = ~np.isnan(numbers.values)
-    levels = np.unique(numbers.values[known], return_inverse=True)[1]
-    owners = groups[known].astype(np.int64)
-    keys = owners * (len(levels) + 1) + levels
-    ordered, sizes = np.sort(keys), np.bincount(owners)
-    midranks = (np.searchsorted(ordered, keys) + np.searchsorted(ordered, keys, side="right")) / 2
-    result = np.full(len(known), MEDIAN, np.float32)
-    result[known] = (midranks - (np.cumsum(sizes) - sizes)[owners]) / sizes[owners]
-    return result
-
-
-def _ease(interactions: Sparse, user_weights: Array) -> Array:
-    gram = (interactions.T @ scale_rows(interactions, user_weights)).toarray()
-    np.fill_diagonal(gram, (1 + EASE_OWN_L2) * gram.diagonal() + EASE_L2)
-    precision = scipy.linalg.inv(gram, overwrite_a=True, check_finite=False)
-    weights = -precision * inverse(precision.diagonal())
-    np.fill_diagonal(weights, 0)
-    return round_to_half(np.pad(weights, (0, 1)))
+    def _add(self, likes: Entries, sign: int) -> None:
+        types = likes.values[:, TYPE].astype(np.int64)
+        columns = [likes.values[:, STRENGTH], likes.values[:, VISITS] > 1, self.channels.gains(types)]
+        columns += [self.channels.of_code[types] == channel for channel in range(len(self.channels))]
+        for number, column in enumerate(columns):
+            np.add.at(self._sums[:, number], likes.columns, values := sign * column.astype(np.float64))
+            self._totals[number] += values.sum()

@@ -13,12 +13,11 @@ from warmstart.arrays import NO_INDICES, Array
 from warmstart.data.batch import Request
 from warmstart.data.ids import Strings
 from warmstart.models.ranker.candidates.generation import generate_candidates
-from warmstart.models.ranker.candidates.similarity import NeighbourSimilarityModel
+from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.config import RankerConfig
-from warmstart.models.ranker.features import compute_features
-from warmstart.models.ranker.feedback import FeedbackScores
-from warmstart.models.ranker.index.feature_index import FeatureIndex
-from warmstart.models.ranker.index.feedback import FeedbackIndex
+from warmstart.models.ranker.features.all_parts import compute_features
+from warmstart.models.ranker.features.feedback import DislikePenalty
+from warmstart.models.ranker.index.feature_index import POOL, FeatureIndex
 from warmstart.models.ranker.scaling import FeatureScaler, feature_matrix
 from warmstart.models.ranker.scorer import CandidateScorer, prior_score, query_type
 from warmstart.models.ranker.stored import Stored
@@ -100,8 +99,8 @@ class UnscaledRankingData(Stored):
     names: Strings
     data: RankingData
     scenarios: Array
-    popularity_ndcg: Array
-    """Only validation data has this baseline for each episode."""
+    baseline_ndcg: Array
+    """Only validation data has it: popularity's and trending's, by episodes."""
 
     def fit_scaler(self) -> FeatureScaler:
         sampled = self.data.episode_of_row % (len(self.scenarios) // SCALER_EPISODES + 1) == 0
@@ -115,56 +114,49 @@ class UnscaledRankingData(Stored):
         return replace(self.data, inputs=inputs)
 
 
-@dataclass(frozen=True, eq=False)
-class RankingDataBuilder:
-    similarity: NeighbourSimilarityModel
-    config: RankerConfig
-    unused_parts: set[str]
-
-    def build(
-        self, index: FeatureIndex, feedback: FeedbackIndex, episodes: Iterable[Episode], rng: Generator | None
-    ) -> UnscaledRankingData:
-        """With `rng`, sample rows from each episode that has a relevant candidate. Without it, keep every candidate."""
-        proposal = np.sqrt(index.items.popularity, dtype=np.float64)
-        cdf, names, matrices, columns, scenarios, popular_hits = np.cumsum(proposal), list[str](), [], [], [], []
-        for scenario, query, relevant, gains, avoided in episodes:
-            knn = self.similarity.neighbour_scores(index, query, self.config.neighbours)
-            is_relevant, eligible = np.zeros(len(proposal), bool), np.ones(len(proposal), bool)
-            is_relevant[relevant], eligible[query.history], eligible[query.dislikes] = True, False, False
-            items = generate_candidates(knn, Request(eligible, CUTOFF), self.config.shortlist)
-            candidate_count, weights = len(items), np.ones(len(items), np.float32)
-            if rng is None:
-                listed = index.popular[: CUTOFF + len(query.history) + len(query.dislikes)]
-                hits = is_relevant[listed[eligible[listed]][:CUTOFF]]
-                popular_hits.append(np.pad(hits, (0, CUTOFF - len(hits))))
-            elif is_relevant[items].any():
-                eligible[items] = False
-                items, candidate_count, weights = _sample(
-                    items, relevant, avoided, is_relevant, eligible, proposal, cdf, rng
-                )
-            else:
-                continue
-            features = compute_features(knn, items) | FeedbackScores(feedback, knn).features(items)
-            names = names or [name for name in features if name.partition(".")[0] not in self.unused_parts]
-            matrices.append(feature_matrix(features, names, len(items)))
-            gain_of = np.zeros(len(proposal), np.float32)
-            gain_of[relevant], gain_of[avoided] = gains, -1
-            by_row = (
-                prior_score(features),
-                is_relevant[items],
-                gain_of[items],
-                np.arange(len(items)) < candidate_count,
-                weights,
+def build_ranking_data(
+    index: FeatureIndex, episodes: Iterable[Episode], config: RankerConfig, rng: Generator | None
+) -> UnscaledRankingData:
+    """With `rng`, sample rows from each episode that has a relevant candidate. Without it, keep every candidate."""
+    names, matrices, columns, scenarios, baseline_hits = list[str](), [], [], [], []
+    for scenario, query, relevant, gains, avoided, excluded in episodes:
+        knn = NeighbourScores(index, query, config.neighbours)
+        is_relevant, eligible = np.zeros(index.shape[1], bool), np.ones(index.shape[1], bool)
+        is_relevant[relevant], eligible[excluded], eligible[query.dislikes] = True, False, False
+        items = generate_candidates(knn, Request(eligible, CUTOFF), config.shortlist)
+        candidate_count, weights = len(items), np.ones(len(items), np.float32)
+        if not len(items) or not (rng is None or is_relevant[items].any()):
+            continue
+        if rng is None:
+            lists = (each[eligible[each]][:CUTOFF] for each in index.memo("baselines", lambda: _baselines(index)))
+            baseline_hits.append([np.pad(is_relevant[each], (0, CUTOFF - len(each))) for each in lists])
+        else:
+            eligible[items] = False
+            proposal = index.memo(
+                "proposal", lambda: (roots := np.sqrt(index.popularity, dtype=np.float64), roots.cumsum())
             )
-            columns.append((*by_row, [len(items)], [len(relevant)], [query_type(features)]))
-            scenarios.append(scenario)
-        if not matrices:
-            empty = RankingData(*[NO_INDICES] * len(fields(RankingData)))
-            return UnscaledRankingData(Strings.of([]), empty, NO_INDICES, NO_INDICES)
-        data, ndcg = RankingData(np.hstack(matrices), *map(np.concatenate, zip(*columns, strict=True))), NO_INDICES
-        if popular_hits:
-            ndcg = metrics.accuracy(np.array(popular_hits), data.relevant_counts, CUTOFF)["ndcg"]
-        return UnscaledRankingData(Strings.of(names), data, np.array(scenarios), ndcg)
+            items, candidate_count, weights = _sample(items, relevant, avoided, is_relevant, eligible, *proposal, rng)
+        features = compute_features(knn, DislikePenalty(index, query), items)
+        names = names or [name for name in features if not name.startswith("prior.")]
+        matrices.append(feature_matrix(features, names, len(items)))
+        gain_of = np.zeros(index.shape[1], np.float32)
+        gain_of[avoided], gain_of[relevant] = -1, gains
+        by_row = prior_score(features), is_relevant[items], gain_of[items], np.arange(len(items)) < candidate_count
+        columns.append((*by_row, weights, [len(items)], [len(relevant)], [query_type(features)]))
+        scenarios.append(scenario)
+    if not matrices:
+        empty = RankingData(*[NO_INDICES] * len(fields(RankingData)))
+        return UnscaledRankingData(Strings.of([]), empty, NO_INDICES, NO_INDICES)
+    data = RankingData(np.hstack(matrices), *map(np.concatenate, zip(*columns, strict=True)))
+    ndcg = [
+        metrics.accuracy(np.array(hits), data.relevant_counts, CUTOFF)["ndcg"]
+        for hits in zip(*baseline_hits, strict=True)
+    ]
+    return UnscaledRankingData(Strings.of(names), data, np.array(scenarios), np.array(ndcg))
+
+
+def _baselines(index: FeatureIndex) -> list[Array]:
+    return [index.leading(values, POOL) for values in (index.popularity, index.trending)]
 
 
 def _sample(

@@ -1,0 +1,46 @@
+"""Models that read the live state, so that every event changes everybody's next answer."""
+
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from warmstart.arrays import Array, row
+from warmstart.data.batch import QueryBatch, Request
+from warmstart.data.dataset import Dataset
+from warmstart.models.base import Model
+from warmstart.online.live.query import LiveQuery
+from warmstart.online.live.state import LiveState
+
+DEFAULT_LIST_LENGTH = 100
+
+
+class LiveModel(Model):
+    """It needs no proxies, since users and items that came after the fit are in the state like any others."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+
+    @abstractmethod
+    def live_state(self) -> LiveState:
+        """Build the state as of the fit."""
+
+    @abstractmethod
+    def score_live(self, state: LiveState, query: LiveQuery, request: Request) -> Array:
+        """Return a score for each of the state's items. The query may have no evidence."""
+
+    def score(self, queries: QueryBatch) -> Array:
+        state, whole = self._as_fitted, Request(np.ones(len(self.data.items), bool), DEFAULT_LIST_LENGTH)
+        scores = np.empty((len(queries), len(self.data.items)), np.float32)
+        for number, request in enumerate(queries.requests or [whole] * len(queries)):
+            named = row(queries.new_history, number)
+            query = LiveQuery.of(state, int(queries.users[number]), queries.friends_of(number), named)
+            scores[number] = self.score_live(state, query, request)
+        return scores
+
+    @cached_property
+    def _as_fitted(self) -> LiveState:
+        return self.live_state()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_as_fitted"}

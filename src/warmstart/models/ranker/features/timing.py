@@ -1,0 +1,79 @@
+"""What is happening now, what follows the person's latest items, and how they come back to their own."""
+
+import numpy as np
+
+from warmstart.arrays import Array
+from warmstart.models.ranker.candidates.user_knn import NeighbourScores
+from warmstart.models.ranker.index.feature_index import RETURNS, FeatureIndex
+from warmstart.models.ranker.scaling import Features
+from warmstart.models.ranker.vectors import EPSILON, mean_or_zero
+from warmstart.online.live.clock import DATED, NOW
+from warmstart.online.live.transitions import CHANNELS
+
+LIVES, PICK_LIVES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0), (1 / 4, 1.0, 8.0)
+# A ratio of two counts is taken as if each had this much more.
+SMOOTHING = 0.3
+LATEST_ITEMS = 10
+
+
+def trend_log_lift(index: FeatureIndex, items: Array) -> Array | float:
+    """Return the log of an item's recent count over what its all-time popularity would give."""
+    if not index.trend.size:
+        return 0.0
+    counts, total = index.expected_counts(items)
+    expected = index.popularity[items] * np.float32(total / max(1, index.like_count))
+    return np.asarray(np.log((counts + SMOOTHING) / (expected + SMOOTHING)), np.float32)
+
+
+def trend_features(knn: NeighbourScores, items: Array) -> Features:
+    index, history, features = knn.index, knn.neighbourhood.history.take(slice(-LATEST_ITEMS, None)), Features()
+    both = np.append(items, history.items)
+    for name, stream, lives in (("share", index.trend, LIVES), ("first_picks", index.first_picks, PICK_LIVES)):
+        counts, totals = stream.decayed(items, lives), stream.totals(lives).astype(np.float32) + 1
+        for number, life in enumerate(lives):
+            features[f"trends.{name}_{life:g}"] = counts[number] / totals[number]
+            if number:
+                expected = counts[number] * (totals[number - 1] / totals[number])
+                features[f"trends.{name}_rise_{life:g}"] = np.log(
+                    (counts[number - 1] + SMOOTHING) / (expected + SMOOTHING)
+                )
+    lists, sizes = index.likes.by_item, index.popularity[both].clip(1)
+    places = lists.starts[both] + np.array([sizes * 0, sizes // 2, sizes - 1])
+    first, median, last = index.trend.ages(lists.keys.take(places, mode="clip")).clip(max=4 * LIVES[-1])
+    lifts, count = trend_log_lift(index, both) + np.zeros(len(both), np.float32), len(items)
+    features |= {"trends.age": first[:count], "trends.median_age": median[:count], "trends.idle": last[:count]}
+    features["trends.count"], features["trends.log_lift"] = sizes[:count], lifts[:count]
+    features["trends.rate"] = sizes[:count] / ((first[:count] + LIVES[0]) * index.trend.half_life)
+    # These say how far the person goes for new and trending items.
+    ages = index.trend.ages(history.keys).clip(max=4 * LIVES[-1])
+    return features | {
+        "trends.history_age": mean_or_zero(np.log1p((first[count:] - ages).clip(0))),
+        "trends.history_log_lift": mean_or_zero(lifts[count:]),
+        "trends.query_idle": float(ages[-1]) if len(ages) else 0.0,
+        "trends.query_span": float(ages[0] - ages[-1]) if len(ages) else 0.0,
+        "trends.query_is_named": float(len(ages) > 0 and history.keys[-1] >= NOW),
+    }
+
+
+def sequence_features(knn: NeighbourScores, items: Array, popularity: Array) -> Features:
+    found, history = knn.transitions, knn.neighbourhood.history
+    values, peaks = found.at(items), found.sums.max(axis=0) + EPSILON
+    features: Features = {f"sequence.{name}": each for name, each in zip(CHANNELS, values, strict=True)}
+    for name in ("after", "same_session", "after_lately"):
+        features[f"sequence.{name}_relative"] = features[f"sequence.{name}"] / peaks[CHANNELS.index(name)]
+    features["sequence.near_lift"] = (features["sequence.after"] + features["sequence.before"]) / popularity
+    return features | {"sequence.query_session": float(history.in_last_session().sum())}
+
+
+def repeat_features(knn: NeighbourScores, items: Array, means: Array) -> Features:
+    """They are zero for an item that is not the person's own."""
+    index, own = knn.index, knn.query.own
+    names = "is_own", "visits", "visit_share", "recency", "freshness", "item_rate", "query_rate"
+    columns = np.zeros((len(names), len(items)), np.float32)
+    if len(own.items):
+        _, here, there = np.intersect1d(items, own.items, assume_unique=True, return_indices=True)
+        visits, ages = own.visits[there], index.trend.ages(own.keys[there])
+        values = 1, visits, visits / own.visits.sum(), own.recency()[there], (own.keys[there] >= DATED) / (1 + ages)
+        for number, each in enumerate((*values, means[RETURNS, here], (own.visits > 1).mean())):
+            columns[number, here] = each
+    return {f"repeats.{name}": column for name, column in zip(names, columns, strict=True)}

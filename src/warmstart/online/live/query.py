@@ -1,0 +1,95 @@
+"""A query in the live state's numbers. Training and serving make it by the same code."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from warmstart.arrays import NO_INDICES, Array
+from warmstart.online.live.clock import DATED, NOW, SECOND, SESSION, TIE_BITS
+from warmstart.online.live.state import SECONDS, STRENGTH, TYPE, VISITS, LiveState
+
+
+class History(NamedTuple):
+    """A person's items are in order of their last visits, the oldest first."""
+
+    items: Array
+    keys: Array
+    """Each is that of the last visit. The items that a query names are from `NOW` on, a second apart."""
+    types: Array
+    """It is -1 for an item that is only named."""
+    visits: Array
+
+    def take(self, which: Array | slice) -> "History":
+        return History(*(column[which] for column in self))
+
+    def recency(self) -> Array:
+        """A weight for each item, by how many came after it. Items of one time have one weight, and the latest 1."""
+        times = self.keys.clip(DATED) >> TIE_BITS
+        later = len(times) - times.searchsorted(times, "right")
+        return np.asarray((1 + later / 2) ** -1.5, np.float32)
+
+    def in_last_session(self) -> Array:
+        """A mask of the items that came after the last long pause."""
+        pauses = np.flatnonzero(np.diff(self.keys.clip(DATED)) > SESSION)
+        return np.asarray(np.arange(len(self.keys)) > (pauses[-1] if len(pauses) else -1))
+
+
+class LiveQuery(NamedTuple):
+    user: int
+    """It is -1 for nobody. This user is not their own neighbour."""
+    friends: Array
+    history: History
+    """The model may go by these items, and somebody has each of them."""
+    own: History
+    """These are all the person's items if they may be listed, and otherwise none."""
+    dislikes: Array
+    dislike_weights: Array
+
+    @classmethod
+    def of(
+        cls,
+        state: LiveState,
+        user: int = -1,
+        friends: Array = NO_INDICES,
+        named: Array = NO_INDICES,
+        dislikes: Array = NO_INDICES,
+        withheld: Array = NO_INDICES,
+        repeats: bool = False,
+    ) -> Self:
+        """What is named is joined to what the state has of the user, and overrules it."""
+        likes, lists = state.likes.by_user, state.dislikes.by_user
+        values, keys = likes.values[span := likes.span(user)], likes.keys[span]
+        lasts = keys + (keys >= DATED) * values[:, SECONDS].astype(np.int64) * SECOND
+        history = History(likes.columns[span], lasts, values[:, TYPE].astype(np.int8), values[:, VISITS])
+        history = history.take(np.argsort(lasts, kind="stable"))
+        disliked, weights = lists.row(user), lists.values[lists.span(user), STRENGTH]
+        if len(named) or len(dislikes):
+            history = _with_named(history, named) if len(named) else history
+            history = history.take(~np.isin(history.items, dislikes)) if len(dislikes) else history
+            stands = ~np.isin(disliked, np.append(named, dislikes)) if len(disliked) else slice(None)
+            disliked = np.append(disliked[stands], dislikes).astype(np.int32)
+            weights = np.append(weights[stands], np.ones(len(dislikes), np.float32))
+        is_shown = state.popularity[history.items] > 0
+        if len(withheld):
+            is_shown &= ~np.isin(history.items, withheld)
+        friends = friends[state.activity[friends] > 0].astype(np.int32)
+        ordered = friends[np.argsort(state.user_hashes[friends])]
+        own = history.take(slice(None if repeats else 0))
+        return cls(user, ordered, history.take(is_shown), own, disliked.copy(), weights.copy())
+
+    def without_evidence(self) -> "LiveQuery":
+        return self._replace(friends=NO_INDICES, history=self.history.take(slice(0)))
+
+
+def _with_named(stored: History, named: Array) -> History:
+    keys, types, visits = (
+        NOW + np.arange(len(named)) * SECOND,
+        np.full(len(named), -1, np.int8),
+        np.ones(len(named), np.float32),
+    )
+    added = History(named.astype(np.int32), keys, types, visits)
+    if not len(stored.items):
+        return added
+    _, here, there = np.intersect1d(named, stored.items, assume_unique=True, return_indices=True)
+    types[here], visits[here] = stored.types[there], stored.visits[there]
+    return History(*(np.append(np.delete(old, there), new) for old, new in zip(stored, added, strict=True)))

@@ -97,6 +97,7 @@ class Recommender:
         exclude: Iterable[str | int] | None = None,
         candidates: Iterable[str | int] | None = None,
         where: Mapping[str, Any] | None = None,
+        repeats: bool = False,
         diversity: float = 0.0,
         threads: int | None = None,
         cluster: Any = None,
@@ -109,9 +110,8 @@ class Recommender:
         require_extra("export", "writing every user's list", "pyarrow")
         from warmstart.pipeline.export import export
 
-        query = Query.parse(
-            {"exclude": exclude, "candidates": candidates, "where": where, "diversity": diversity, "n": n}
-        )
+        controls = {"where": where, "repeats": repeats, "diversity": diversity, "n": n}
+        query = Query.parse({"exclude": exclude, "candidates": candidates} | controls)
         with workers_at(cluster, threads) as workers:
             export(self.pipeline, query, Path(path), workers)
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from warmstart.arrays import Arrays, nest, unnest
 from warmstart.data.dataset import Dataset
-from warmstart.errors import WarmstartError
+from warmstart.errors import WarmstartError, warn
 from warmstart.events import PRIVATE, events_from_arrays, events_to_arrays
 from warmstart.models.base import Model
-from warmstart.models.fitting import FittedModel
+from warmstart.models.fitting import FittedModel, fit_model
 from warmstart.models.registry import MODELS, resolve_model
 from warmstart.persistence import modelfile
 from warmstart.persistence.link import Link, StoreLinks
@@ -79,6 +79,12 @@ def restore(
         raise WarmstartError(f"{path} holds the built-in model {name!r}. Load it without naming a model.")
     choice = resolve_model(model or name, manifest["options"])
     data = replace(Dataset.from_arrays(unnest("data", arrays)), events=events_from_arrays(arrays))
+    if manifest.get("needs_fit"):
+        warn(
+            f"{path} holds a ranker of format 1, so its weights are learned again from its data, which takes as long "
+            "as a fit. Run `warmstart refit` on it once to keep the result."
+        )
+        return fit_model(data, choice, manifest["seed"], "cpu", None)
     reports = [StageReport(**stage) for stage in manifest["training"]]
     run = Run(manifest["seed"], reports=reports, held_out=[HeldOut(**result) for result in manifest["held_out"]])
     return FittedModel(choice, choice.model_type.from_arrays(unnest("model", arrays), data, choice.config), data, run)

@@ -81,12 +81,19 @@ def privacy_line(description: Mapping[str, Any]) -> str:
 
 
 def held_out_lines(description: Mapping[str, Any]) -> list[str]:
+    if not (results := description["held_out"]):
+        return []
+    is_forward = results[0].get("trending_ndcg") is not None
+    columns = (
+        {description["model"]: "ndcg"} | {"trending": "trending_ndcg"} if is_forward else {description["model"]: "ndcg"}
+    )
+    columns["popularity"] = "popularity_ndcg"
     rows = [
-        (result["kind"], f"{result['queries']:,}", f"{result['ndcg']:.4f}", f"{result['popularity_ndcg']:.4f}")
-        for result in description["held_out"]
+        (each["kind"], f"{each['queries']:,}", *(f"{each[key]:.4f}" for key in columns.values())) for each in results
     ]
-    table = format_table(("the query names", "queries", description["model"], "popularity"), rows)
-    return ["NDCG@10 over all items, for held-out users:", *table.splitlines()] if rows else []
+    table = format_table(("the query names", "queries", *columns), rows)
+    whom = "forward in time, in the log's latest period" if is_forward else "for held-out users"
+    return [f"NDCG@10 over all items, {whom}:", *table.splitlines()]
 
 
 def stage_lines(description: Mapping[str, Any]) -> list[str]:

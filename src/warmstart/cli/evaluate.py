@@ -67,7 +67,7 @@ def evaluate(
     threads: Threads = None,
     cluster: Cluster = None,
 ) -> None:
-    """Compare models on your data. By default, on how well they serve newcomers."""
+    """Compare models on your data. By default, by replaying it in order of time, or on hidden newcomers."""
     # These are imported here so that `recommend` does not wait for them.
     from warmstart.evaluation.comparing import EvaluationRequest
     from warmstart.evaluation.results import check_output, format_of, render, write_results

@@ -13,11 +13,12 @@ from warmstart.cli.terminal import tell
 from warmstart.compute.threads import limited
 from warmstart.errors import WarmstartError
 from warmstart.pipeline.resolve import check_attribute
+from warmstart.pipeline.scoring import is_fallback
 from warmstart.query import DEFAULT_LENGTH, Answer, Query, filters, list_length
 
 _EVIDENCE = ("friends", "history")
 _UNUSABLE = (
-    "This is the popular list. A friend counts only with items and within the privacy settings, an item only if "
+    "This is the list for anybody. A friend counts only with items and within the privacy settings, an item only if "
     "enough people have it, and neither if the model does not use them."
 )
 
@@ -30,11 +31,12 @@ def recommend(
     path: ModelPath,
     user: Annotated[str | None, Option(metavar="ID", help="Someone from the training data or the store.")] = None,
     friends: Annotated[list[str] | None, _ids("--friend", "A user whom this person knows")] = None,
-    history: Annotated[list[str] | None, _ids("--history", "An item that this person has")] = None,
+    history: Annotated[list[str] | None, _ids("--history", "An item that this person has, the oldest first")] = None,
     dislikes: Annotated[list[str] | None, _ids("--dislike", "An item that this person dislikes")] = None,
     exclude: Annotated[list[str] | None, _ids("--exclude", "An item to leave out")] = None,
     candidates: Annotated[list[str] | None, _ids("--candidate", "Rank only these items")] = None,
     where: Where = None,
+    repeats: Annotated[bool, Option("--repeats", help="The person's own items may be listed too.")] = False,
     diversity: Annotated[float, Option(help="From 0 to 1: how far to prefer items unlike those above them.")] = 0.0,
     explain: Annotated[bool, Option("--explain", help="Say what links the person to each item.")] = False,
     queries: Annotated[str | None, Option(metavar="FILE", help="One JSON query a line; - is standard input.")] = None,
@@ -54,7 +56,7 @@ def recommend(
     single |= {"exclude": exclude, "candidates": candidates}
     if queries is not None and any(single.values()):
         raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
-    controls: dict[str, Any] = {"where": filters(where), "diversity": diversity}
+    controls: dict[str, Any] = {"where": filters(where), "repeats": repeats, "diversity": diversity}
     Query.parse(controls)
     if all_users != (out is not None):
         raise WarmstartError("--all-users and --out go together. Other lists go to standard output: use > FILE.")
@@ -88,7 +90,7 @@ def recommend(
 def _advise(flags: dict[str, Any], answer: Answer) -> None:
     if any("," in id_ for key, ids in answer.unknown.items() if key not in {"user", "where"} for id_ in ids):
         tell("A flag takes one ID, commas and all. Repeat it for several.", "yellow")
-    elif answer.basis == ["popularity"] and any(flags[key] and not answer.unknown[key] for key in _EVIDENCE):
+    elif is_fallback(answer.basis) and any(flags[key] and not answer.unknown[key] for key in _EVIDENCE):
         tell(_UNUSABLE, "yellow")
 
 

@@ -46,8 +46,8 @@ Cluster = Annotated[
     Option(metavar="ADDRESS", help="Share the work out on this Dask scheduler, or with `local`, among processes here."),
 ]
 PROTOCOL_HELP = (
-    "newcomers (the default), holdout, time, paper, activity, extreme, cold-items, extrinsic, extrinsic-items "
-    "or intrinsic."
+    "replay (the default where there are times), newcomers (the default otherwise), holdout, time, paper, activity, "
+    "extreme, cold-items, extrinsic, extrinsic-items or intrinsic."
 )
 
 

@@ -41,13 +41,12 @@ def tune(
 ) -> None:
     """Search for each model's best options, on validation data. Run it again to resume."""
     # These are imported here so that `recommend` does not wait for them.
-    from warmstart.evaluation.protocols import DEFAULT_PROTOCOL
     from warmstart.evaluation.runner import ExperimentRunner
     from warmstart.evaluation.tuning import TuningRequest
 
     request = TuningRequest(
         models=models or DEFAULT_MODEL,
-        protocol=DEFAULT_PROTOCOL if protocol is None else protocol,
+        protocol=protocol,
         metric=metric,
         trials=trials,
         seconds=seconds,

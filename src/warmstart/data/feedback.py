@@ -18,7 +18,7 @@ from warmstart.data import vocabulary
 from warmstart.data.ratings import RatingScale
 from warmstart.data.vocabulary import DEFAULT_WEIGHTS, Action, spelling, usual_action
 from warmstart.errors import WarmstartError
-from warmstart.events import SEEN_VALUE, Event
+from warmstart.events import SEEN_VALUE, Event, interaction_value
 
 # A type's code is its place among the weights, and a row that undoes it has the negative of that.
 SEEN, PLAIN, RATING = range(3)
@@ -156,6 +156,13 @@ class FeedbackRules:
         if rating is None or code < 0:
             return rows
         return [*rows[: bool(action or count is not None)], Row.of(event.time, RATING, rating)]
+
+    def event_value(self, code: int, value: float) -> str:
+        """The value of an event that `rows_of` reads as this row."""
+        number = None if math.isnan(value) else value
+        if abs(code) == RATING:
+            return interaction_value(vocabulary.RATING, None, number)
+        return SEEN_VALUE if code == SEEN else interaction_value(self.names[abs(code)], number and abs(number), None)
 
     def weight(self, code: int, value: float) -> float:
         """A row's weight is zero if it was only seen, and NaN if it says nothing or undoes others."""

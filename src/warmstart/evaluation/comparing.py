@@ -11,7 +11,7 @@ from warmstart.errors import WarmstartError, unknown_name, warn, whole_number
 from warmstart.evaluation.checks import check_device, distinct
 from warmstart.evaluation.configfile import ConfigFile, fingerprint
 from warmstart.evaluation.intrinsic import options as intrinsic
-from warmstart.evaluation.protocols import DEFAULT_PROTOCOL, find_protocol
+from warmstart.evaluation.protocols import default_protocol, find_protocol
 from warmstart.evaluation.ranking import RankingTask
 from warmstart.evaluation.results import Evaluation
 from warmstart.evaluation.runner import ExperimentRunner
@@ -23,6 +23,7 @@ from warmstart.models.fitting import check_dataset, checked_seed
 from warmstart.models.registry import DEFAULT_MODEL
 from warmstart.version import __version__
 
+REPLAY_BASELINES = "trending", "markov", "recentknn"
 _Outcome = tuple[dict[str, ModelRuns], dict[str, str], list[str]]
 """It holds the results and the failures, by label, and the notes."""
 
@@ -52,9 +53,10 @@ def evaluate(
     Args:
         data: From `Dataset.load` or `Dataset.synthetic`.
         models: Names, perhaps with options (`"sgp:distill=literal"`), or your own classes. By default, those of
-            `config`, or else the default model and popularity.
-        protocol: `newcomers`, `holdout`, `time`, `paper`, `activity`, `extreme`, `cold-items`, `extrinsic`,
-            `extrinsic-items` or `intrinsic`. By default, that of `config`, or else `newcomers`.
+            `config`, or else the default model and popularity, with the time-aware baselines in a replay.
+        protocol: `replay`, `newcomers`, `holdout`, `time`, `paper`, `activity`, `extreme`, `cold-items`, `extrinsic`,
+            `extrinsic-items` or `intrinsic`. By default, that of `config`, or else `replay` where the data has times,
+            and `newcomers` where it has none.
         seeds: Each draws a split and seeds a fit of every model.
         split_seed: Keep to this seed's split, so that `seeds` vary only the training. By default, the seed of a
             `config` that was tuned on this data and protocol.
@@ -101,9 +103,10 @@ class EvaluationRequest:
         device: str,
     ) -> None:
         file = config.file if isinstance(config, Tuning) else None if config is None else ConfigFile.read(Path(config))
-        if protocol is None:
-            protocol = DEFAULT_PROTOCOL if file is None else file.protocol
-        rules = find_protocol(protocol)
+        if protocol is None and file is not None:
+            protocol = file.protocol
+        rules = find_protocol(default_protocol(None) if protocol is None else protocol)
+        self._adds_baselines = models is None and file is None
         if models is None and rules.splitter is None:
             models = intrinsic.DEFAULT_MODELS
         elif models is None:
@@ -121,21 +124,24 @@ class EvaluationRequest:
                 raise WarmstartError(f"{flag} means nothing under protocol {protocol}. Leave it out.")
         self.cutoffs = rules.cutoffs if cutoffs is None else _ascending(cutoffs, "cutoffs", "a cut-off")
         self.groups = rules.groups if groups is None else _ascending(groups, "groups", "a group's bound")
-        if against is not None and against not in labels:
-            raise WarmstartError(
-                f"--against takes one of the models compared: {unknown_name('model', str(against), labels)}"
-            )
+        if not (self._adds_baselines and against in REPLAY_BASELINES):
+            _check_against(against, labels)
         if not isinstance(alpha, float) or not 0 < alpha < 1:
             raise WarmstartError(f"alpha must be between 0 and 1, such as 0.05, not {alpha!r}.")
         check_device(device)
         self.seeds = distinct(seeds, "seeds", checked_seed)
         self.split_seed = None if split_seed is None else checked_seed(split_seed)
-        self.protocol, self.config, self.device = protocol, file, device
+        self.protocol, self.config, self.device = protocol or "", file, device
         self.shuffle_control, self.against, self.alpha = shuffle_control, against, alpha
         self.privacy_limits = rules.applies_limits(privacy_limits)
 
     def run(self, data: Dataset, runner: ExperimentRunner) -> Evaluation:
         check_dataset(data, "evaluate")
+        self.protocol = self.protocol or default_protocol(data)
+        if self._adds_baselines and self.protocol == "replay":
+            self.models += parse_models(REPLAY_BASELINES, {})
+        if self._adds_baselines and self.against in REPLAY_BASELINES:
+            _check_against(self.against, [model.label for model in self.models])
         if self.shuffle_control and not data.friends.nnz:
             raise WarmstartError("there are no friendships to shuffle. Give --friends, or leave the control out.")
         protocol, (split_seed, tuning_notes) = find_protocol(self.protocol), self._relation_to_tuning(data)
@@ -204,6 +210,13 @@ class EvaluationRequest:
         tunable = [model.label for model in self.models if model.choice.config.search_space]
         untuned = [label for label in tunable if tuned_for(label, config.tuned()) is None]
         return split_seed, notes + [f"Not tuned: {', '.join(untuned)}."] * bool(untuned)
+
+
+def _check_against(against: str | None, labels: list[str]) -> None:
+    if against is not None and against not in labels:
+        raise WarmstartError(
+            f"--against takes one of the models compared: {unknown_name('model', str(against), labels)}"
+        )
 
 
 def _ascending(values: Iterable[int], name: str, each: str) -> tuple[int, ...]:

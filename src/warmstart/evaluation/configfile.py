@@ -15,6 +15,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import MODELS, split_options
 from warmstart.persistence.files import FileKind, starts_like, write_atomically
+from warmstart.persistence.migrations.ranker_v1 import without_gone_parts
 
 FORMAT_VERSION = 2
 _VERSION_KEY = "warmstart_config"
@@ -77,7 +78,7 @@ class ConfigFile(_FiniteModel):
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"]))
             raise WarmstartError(f"{path} is damaged at {where}: {fault['msg'].lower()}. {remedy}") from None
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise WarmstartError(f"{path} is not a warmstart config, or is damaged. {remedy}") from None
         raise WarmstartError(
             f"{path} has format version {version}, from a newer warmstart; "
@@ -109,7 +110,10 @@ class ConfigFile(_FiniteModel):
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 scored every trial without the privacy limits."""
+    """Version 1 scored every trial without the privacy limits, and its ranker had more parts."""
+    for label, search in content["models"].items():
+        for key in search.keys() & {"options", "fixed"} if label.partition(":")[0] == "ranker" else ():
+            search[key] = without_gone_parts(search[key])
     return content | {"privacy_limits": False}
 
 

@@ -3,7 +3,7 @@
 import time
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,12 @@ from warmstart.evaluation.runs import FELL_BACK, EvaluationTask, PerUserMetrics,
 from warmstart.evaluation.scoring import score_queries
 from warmstart.evaluation.split import Scenario, TrainTestSplit, split_rng
 from warmstart.models.fitting import FittedModel, fit_model
+
+
+class _RankedLists(NamedTuple):
+    lists: Array
+    fell_back: Array
+    sampled_ranks: list[Array]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -61,8 +67,9 @@ class RankingTask(EvaluationTask):
         groups = {"": np.ones(len(split.train.users), bool)}
         groups |= {f", under {bound} items": activity < bound for bound in self.groups}
         groups |= {f", {bound} items or more": activity >= bound for bound in self.groups[-1:]}
-        for name, scenario in split.scenarios.items():
-            lists, values = self._measure_lists(fitted, split, scenario)
+        for name, ranked in self._rank(fitted, split).items():
+            scenario, lists = split.scenarios[name], ranked.lists
+            values = self._measure_lists(ranked, split, scenario)
             for suffix, group in groups.items():
                 rows = group[scenario.users]
                 measured[name + suffix] = PerUserMetrics(
@@ -75,22 +82,25 @@ class RankingTask(EvaluationTask):
                 )
         return measured
 
-    def _measure_lists(
-        self, fitted: FittedModel, split: TrainTestSplit, scenario: Scenario
-    ) -> tuple[Array, dict[str, Array]]:
-        """Return each query's list, and its value of each metric."""
-        train, relevant = split.train, scenario.queries.relevant
-        length = min(max(self.cutoffs), len(train.items))
-        tie_break_order = split_rng(split.seed, "ties").permutation(len(train.items))
-        lists, sampled_ranks = np.full((len(scenario.users), length), -1, np.int32), []
-        values = {FELL_BACK: np.zeros(len(lists), bool)}
-        for index, scored in enumerate(score_queries(fitted, split, scenario, length, self.privacy_limits)):
-            wanted = row(relevant, index)
+    def _rank(self, fitted: FittedModel, split: TrainTestSplit) -> dict[str, _RankedLists]:
+        length = min(max(self.cutoffs), len(split.train.items))
+        tie_break_order = split_rng(split.seed, "ties").permutation(len(split.train.items))
+        found = {
+            name: _RankedLists(np.full((len(each.users), length), -1, np.int32), np.zeros(len(each.users), bool), [])
+            for name, each in split.scenarios.items()
+        }
+        for name, index, scored in score_queries(fitted, split, length, self.privacy_limits):
+            ranked, wanted = found[name], row(split.scenarios[name].queries.relevant, index)
             best = rank_relevant_last(scored.scores, scored.eligible, wanted, tie_break_order, length)
-            lists[index, : len(best)], values[FELL_BACK][index] = best, scored.fell_back
+            ranked.lists[index, : len(best)], ranked.fell_back[index] = best, scored.fell_back
             if scored.negatives is not None:
-                sampled_ranks.append((scored.scores[scored.negatives] >= scored.scores[wanted[0]]).sum(axis=1))
+                ranked.sampled_ranks.append((scored.scores[scored.negatives] >= scored.scores[wanted[0]]).sum(axis=1))
+        return found
 
+    def _measure_lists(self, ranked: _RankedLists, split: TrainTestSplit, scenario: Scenario) -> dict[str, Array]:
+        """Return each query's value of each metric."""
+        train, relevant, (lists, fell_back, sampled_ranks) = split.train, scenario.queries.relevant, ranked
+        length, values = lists.shape[1], {FELL_BACK: fell_back}
         # Each set of negatives gives the relevant item one rank, and a user's value is the mean over the sets.
         hit_sets = [ranks[:, None] == np.arange(length) for ranks in np.transpose(sampled_ranks)]
         hit_sets = hit_sets or [metrics.find_hits(lists, relevant)]
@@ -100,7 +110,7 @@ class RankingTask(EvaluationTask):
             for metric in metrics.ACCURACY:
                 values[f"{metric}@{cutoff}"] = np.mean([each[metric] for each in by_set], axis=0)
             values[f"novelty@{cutoff}"] = metrics.novelty(lists[:, :cutoff], train.popularity, active_users)
-        return lists, values
+        return values
 
 
 def rank_relevant_last(scores: Array, eligible: Array, relevant: Array, tie_break_order: Array, length: int) -> Array:

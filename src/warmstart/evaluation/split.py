@@ -1,5 +1,6 @@
 """A train-test split: what a model may learn from, the queries that it is asked, and their relevant items."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,6 +11,8 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.shuffle import shuffle_graph, shuffle_rows
 from warmstart.data.splits import HeldOutQueries, SampledNegatives
 from warmstart.evaluation.negatives import NEGATIVES, NegativePool
+from warmstart.events import FRIENDSHIP, Event
+from warmstart.online.live.replay import Replay
 from warmstart.training.run import Run
 
 MOST_TEST_USERS = 5000
@@ -30,6 +33,10 @@ class Scenario:
     """If this mask is given, only its items are ranked."""
     new_items: Sparse | None = None
     """The items that have a row here are added to the fitted model, with the users in that row."""
+    steps: Array | None = None
+    """In a replay, each query is asked at the start of its step."""
+    histories: Sequence[Array] | None = None
+    """These are the named items in order, where they have one."""
 
     @classmethod
     def of(
@@ -58,6 +65,26 @@ class Scenario:
 
 
 @dataclass(frozen=True, eq=False)
+class ReplaySteps:
+    replay: Replay
+    bounds: Array
+    """A step lasts from one of these times until the next."""
+    shuffle_seed: int | None = None
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def events(self, step: int) -> list[Event]:
+        events = self.replay.events(*self.bounds[step : step + 2].tolist())
+        if self.shuffle_seed is None:
+            return events
+        ties = [event for event in events if event.kind == FRIENDSHIP]
+        order = split_rng(self.shuffle_seed, f"shuffle {step}").permutation(len(ties)).tolist()
+        swapped = [tie._replace(object=ties[other].object) for tie, other in zip(ties, order, strict=True)]
+        return [event for event in events if event.kind != FRIENDSHIP] + swapped
+
+
+@dataclass(frozen=True, eq=False)
 class TrainTestSplit:
     seed: int
     train: Dataset
@@ -70,6 +97,8 @@ class TrainTestSplit:
     """It is `item` where users and items have changed places."""
     stopping: SampledNegatives | None = None
     """Training stops on these validation items. Without them, a model sets some of `train` aside."""
+    steps: ReplaySteps | None = None
+    """With them, the fitted model is told what happens between its queries."""
     first_stages: dict[object, object] = field(default_factory=dict, init=False)
     """Fits on `train` can keep their pre-trained stages here, for later fits to reuse."""
 
@@ -81,7 +110,8 @@ class TrainTestSplit:
             name: replace(each, queries=replace(each.queries, friends=shuffle_rows(each.queries.friends, rng)))
             for name, each in self.scenarios.items()
         }
-        return replace(self, train=train, scenarios=scenarios)
+        steps = None if self.steps is None else replace(self.steps, shuffle_seed=self.seed)
+        return replace(self, train=train, scenarios=scenarios, steps=steps)
 
     def caveats(self) -> list[str]:
         """Return notes on relevant items that cannot be learned, and on users who have too few negatives."""
@@ -90,7 +120,7 @@ class TrainTestSplit:
             (self.train.popularity[each.queries.relevant.indices] == 0) & (each.candidates is None)
             for each in scenarios
         ]
-        if (share := np.concatenate(unlearnable).mean()) >= 0.005:
+        if self.steps is None and (share := np.concatenate(unlearnable).mean()) >= 0.005:
             unseen = "items that nobody has" if self.unit == "user" else "users who have nothing"
             notes.append(f"{share:.0%} of the right answers are {unseen} in training. They count.")
         if self.negatives is not None:

@@ -11,6 +11,7 @@ import numpy as np
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, warn
 from warmstart.evaluation.configfile import ConfigFile, ModelSearch, Trial, fingerprint
+from warmstart.evaluation.protocols import default_protocol
 from warmstart.evaluation.report.document import options_text
 from warmstart.evaluation.runner import ExperimentRunner
 from warmstart.evaluation.runs import EvaluationTask, RunFailure, RunResult, RunSpec
@@ -30,10 +31,13 @@ class Tuner:
     grid: bool
     seconds: float = math.inf
 
-    def resume(self, data: Dataset, protocol: str, privacy_limits: bool) -> ConfigFile:
+    def resume(self, data: Dataset, protocol: str | None, privacy_limits: bool) -> ConfigFile:
         """Return the stored search, or a new one. Scores of another task are not comparable, so they are refused."""
-        settings: dict[str, Any] = {"protocol": protocol, "seed": self.seed, "metric": self.metric}
+        settings: dict[str, Any] = {"seed": self.seed, "metric": self.metric} | (
+            {"protocol": protocol} if protocol else {}
+        )
         if self.path is None or not self.path.exists() or not self.path.stat().st_size:
+            settings["protocol"] = protocol or default_protocol(data)
             return ConfigFile(**settings, data=fingerprint(data), privacy_limits=privacy_limits, models={})
         file = ConfigFile.read(self.path, remedy="It would be lost: choose another file.")
         conflicts = ["on other data, or with other data options"] * (file.data != fingerprint(data))

@@ -12,7 +12,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, require_extra, warn, whole_number
 from warmstart.evaluation.checks import check_device
 from warmstart.evaluation.configfile import CONFIG
-from warmstart.evaluation.protocols import DEFAULT_PROTOCOL, find_protocol
+from warmstart.evaluation.protocols import default_protocol, find_protocol
 from warmstart.evaluation.ranking import RankingTask
 from warmstart.evaluation.runner import ExperimentRunner
 from warmstart.evaluation.specs import Models, parse_models
@@ -30,7 +30,7 @@ def tune(
     data: Dataset,
     models: Models = DEFAULT_MODEL,
     *,
-    protocol: str = DEFAULT_PROTOCOL,
+    protocol: str | None = None,
     metric: str | None = None,
     trials: int | None = None,
     seconds: float | None = None,
@@ -49,7 +49,7 @@ def tune(
     Args:
         data: The whole of it, as `evaluate` gets it. The test items of `seed` are set aside here.
         models: Names, perhaps with options (`"sgp:distill=literal"`), or your own classes.
-        protocol: As in `evaluate`.
+        protocol: As in `evaluate`. A search that is resumed keeps its own by default.
         metric: What to maximise, over the queries of all the protocol's scenarios. By default, NDCG at its cut-off.
         trials: The most trials of each model, earlier ones included; 20 unless `seconds` or `grid` is given.
         seconds: Start no trial of a model once its trials have taken this long.
@@ -78,7 +78,7 @@ class TuningRequest:
     def __init__(
         self,
         models: Models,
-        protocol: str,
+        protocol: str | None,
         metric: str | None,
         trials: int | None,
         seconds: float | None,
@@ -90,7 +90,10 @@ class TuningRequest:
         device: str,
     ) -> None:
         require_extra("studies", "tuning", "optuna")
-        specs, rules = parse_models(models, options or {}), find_protocol(protocol)
+        specs, rules = (
+            parse_models(models, options or {}),
+            find_protocol(default_protocol(None) if protocol is None else protocol),
+        )
         if not rules.about_users:
             raise WarmstartError(
                 f"protocol {protocol} ranks no items for users, so options tuned on it would not suit a fit. "
@@ -116,7 +119,7 @@ class TuningRequest:
         file = self.tuner.resume(data, self.protocol, self.privacy_limits)
         task = RankingTask(
             data=data,
-            protocol=self.protocol,
+            protocol=file.protocol,
             split_seed=file.seed,
             device=self.device,
             quiet=runner.quiet,

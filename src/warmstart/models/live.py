@@ -33,7 +33,7 @@ class LiveModel(Model):
         state, whole = self._as_fitted, Request(np.ones(len(self.data.items), bool), DEFAULT_LIST_LENGTH)
         scores = np.empty((len(queries), len(self.data.items)), np.float32)
         for number, request in enumerate(queries.requests or [whole] * len(queries)):
-            named = row(queries.new_history, number)
+            named = row(queries.history, number)
             query = LiveQuery.of(state, int(queries.users[number]), queries.friends_of(number), named)
             scores[number] = self.score_live(state, query, request)
         return scores

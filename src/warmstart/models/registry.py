@@ -11,6 +11,9 @@ DEFAULT_MODEL = "ranker"
 MODELS = {
     "random": "warmstart.models.classic.random:Random",
     "popularity": "warmstart.models.classic.popularity:Popularity",
+    "trending": "warmstart.models.classic.trending:Trending",
+    "markov": "warmstart.models.classic.markov:Markov",
+    "recentknn": "warmstart.models.classic.recentknn:RecentKNN",
     "friends": "warmstart.models.classic.friends:Friends",
     "mf": "warmstart.models.neural.mf:MatrixFactorisation",
     "ials": "warmstart.models.classic.ials:IALS",

@@ -117,7 +117,7 @@ class _Lists:
         """Where the scores of known users are nothing but products."""
         state, view = self.pipeline.state, self._view
         factors = view.model.user_item_vectors()
-        if factors is None or self.query.diversity or view.now.catalogue.untrained.any():
+        if factors is None or self.query.diversity or self.query.repeats or view.now.catalogue.untrained.any():
             return None
         from warmstart.kernels.best_products import InnerProductSearch
 

@@ -48,7 +48,7 @@ class QueryBody(Message):
     user: _Id | None = None
     friends: _Named = Field([])
     history: _Named = Field([])
-    """Items that this person has. They never come back."""
+    """Items that this person has, the oldest first."""
     dislikes: _Named = Field([])
     """Items that are never listed, and that count against those like them."""
     exclude: _Named = Field([])
@@ -56,6 +56,8 @@ class QueryBody(Message):
     """Rank only these."""
     where: Annotated[dict[str, _Value | list[_Value]], BeforeValidator(_few_values)] | None = None
     """Rank only the items with these attributes."""
+    repeats: bool = Field(False, strict=True)
+    """Whether the person's own items may be listed."""
     diversity: float = Field(0.0, ge=0, le=1, strict=True)
     explain: bool = Field(False, strict=True)
     n: Annotated[int, Field(ge=1, le=LONGEST_LIST), BeforeValidator(list_length)] = DEFAULT_LENGTH

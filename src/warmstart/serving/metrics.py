@@ -16,7 +16,7 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 REQUESTS = Counter("warmstart_requests", "HTTP requests.", ["route", "status"], registry=None)
 SECONDS = Histogram("warmstart_request_seconds", "Time to answer.", ["route"], buckets=_BUCKETS, registry=None)
 ANSWERS = Counter("warmstart_answers", "Recommendation lists.", ["model_id"], registry=None)
-FALLBACKS = Counter("warmstart_fallback_answers", "Lists that fell back on popularity.", ["model_id"], registry=None)
+FALLBACKS = Counter("warmstart_fallback_answers", "Lists that fell back on trends.", ["model_id"], registry=None)
 DEGRADED = Counter("warmstart_degraded_answers", "Lists made while the store was down.", registry=None)
 EVENTS = Counter("warmstart_events", "Events committed.", registry=None)
 
@@ -63,7 +63,7 @@ class _Report:
             yield metric
         share = totals.get("warmstart_fallback_answers", 0) / max(1, totals.get("warmstart_answers", 0))
         for name, meaning, value in (
-            ("fallback_share", "The share of all lists so far that fell back on popularity.", share),
+            ("fallback_share", "The share of all lists so far that fell back on trends.", share),
             ("store_up", "Whether the store answers.", self._worker.store_answers),
             ("model_refused", "Whether the file at the model's path was refused.", bool(self._worker.pointer.refused)),
         ):

@@ -1,11 +1,11 @@
 """Protocols by name. A protocol turns a dataset and a seed into a train-test split."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, unknown_name
-from warmstart.evaluation.protocols import cold_items, cold_start, extrinsic, global_time, per_user
+from warmstart.evaluation.protocols import cold_items, cold_start, extrinsic, global_time, per_user, replay
 from warmstart.evaluation.split import TrainTestSplit
 
 
@@ -20,6 +20,8 @@ class EvaluationProtocol:
     """Whether its queries are users', who can be grouped and have their friends shuffled."""
     served: bool = False
     """Whether it ranks the whole catalogue for users, as `recommend` does, so that the privacy limits apply."""
+    is_forward: bool = False
+    """Whether all its answers come after all that is trained on. Otherwise nothing is recent, and nothing trends."""
 
     def applies_limits(self, wanted: object) -> bool:
         if not isinstance(wanted, bool):
@@ -38,11 +40,16 @@ class EvaluationProtocol:
             )
         if not split.train.interactions.nnz:
             raise WarmstartError("this protocol leaves nothing to train on. Use more data, or another --protocol.")
-        return split
+        return split if self.is_forward else replace(split, train=replace(split.train, has_present=False))
 
 
-DEFAULT_PROTOCOL = "newcomers"
 PROTOCOLS = {
+    "replay": EvaluationProtocol(
+        "Models are fitted on the first 70% of the log, then asked and told the rest in steps; all items are ranked.",
+        replay.steps_after_the_fit,
+        served=True,
+        is_forward=True,
+    ),
     "newcomers": EvaluationProtocol(
         "Users hidden from training name some friends and items; all items are ranked.",
         cold_start.newcomers,
@@ -52,7 +59,10 @@ PROTOCOLS = {
         "Each user's items are split 8:1:1 at random; all items are ranked.", per_user.holdout, served=True
     ),
     "time": EvaluationProtocol(
-        "The latest tenth of all interactions is hidden; all items are ranked.", global_time.latest_tenth, served=True
+        "The latest tenth of all interactions is hidden; all items are ranked.",
+        global_time.latest_tenth,
+        served=True,
+        is_forward=True,
     ),
     "paper": EvaluationProtocol(
         "One item of each user is ranked among 100 negatives, in ten test sets.", per_user.leave_one_out
@@ -95,3 +105,8 @@ def find_protocol(name: str) -> EvaluationProtocol:
     if not isinstance(name, str) or name not in PROTOCOLS:
         raise WarmstartError(unknown_name("protocol", str(name), PROTOCOLS))
     return PROTOCOLS[name]
+
+
+def default_protocol(data: Dataset | None) -> str:
+    """Either answer takes the same options, so those can be checked before there is data."""
+    return "replay" if data is not None and replay.can_replay(data) else "newcomers"

@@ -8,7 +8,7 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.data.times import FIRST_MOMENT
 from warmstart.data.views import SESSION_GAP
-from warmstart.events import EARLIEST
+from warmstart.events import EARLIEST, UNTIMED
 
 # A key is a time in milliseconds, followed by this many bits that order equal times at random.
 TIE_BITS = 20
@@ -47,6 +47,10 @@ class Clock:
         for first, last in self.imports.tolist():
             known &= (times < first) | (times > last)
         return known
+
+    def useful(self, times: Array) -> Array:
+        """The times that say nothing become `UNTIMED`."""
+        return np.where(self.is_dated(times), times, UNTIMED)
 
     def keys(self, times: Array, user_hashes: Array, item_hashes: Array) -> Array:
         """Undated pairs follow one random order of the users, so that two items' lists still overlap when cut."""

@@ -44,6 +44,8 @@ class LiveQuery(NamedTuple):
     """These are all the person's items if they may be listed, and otherwise none."""
     dislikes: Array
     dislike_weights: Array
+    is_simulated: bool = False
+    """Whether training asks about someone who returns as if they were new. The scorer can allow for that."""
 
     @classmethod
     def of(

@@ -3,28 +3,42 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator
 
 from warmstart.arrays import Array, keep_entries, ranges, row_numbers
 from warmstart.data.dataset import Dataset
-from warmstart.data.views import LogViews
-from warmstart.events import UNTIMED
+from warmstart.data.views import LogViews, row_weights
+from warmstart.events import FRIENDSHIP, INTERACTION, Event
 from warmstart.online.live.clock import Clock
 from warmstart.online.live.state import LiveState
 
 NEVER = np.iinfo(np.int64).max
 
 
+class Timelines:
+    """Each user's items in order of time, with equal times at random."""
+
+    def __init__(self, users: Array, items: Array, times: Array, types: Array, count: int, rng: Generator) -> None:
+        order = np.lexsort((rng.random(len(users)), times, users))
+        self.users, self.items, self.times, self.types = (each[order] for each in (users, items, times, types))
+        self.starts = np.searchsorted(self.users, np.arange(count + 1))
+
+    def between(self, user: int, start: int, end: int) -> range:
+        first, last = self.starts[user : user + 2]
+        return range(*(first + self.times[first:last].searchsorted([start, end])).tolist())
+
+
 class Replay:
     """Undated rows come before every moment. A tie comes when both people have acted, or at its own time if later."""
 
     def __init__(self, data: Dataset, clock: Clock) -> None:
-        self._data, log = data, data.log
-        self.times = np.where(clock.is_dated(log.times), log.times, UNTIMED)
+        self._data, self._clock, log = data, clock, data.log
+        self.times = clock.useful(log.times)
         self.joined = np.full(len(data.users), NEVER)
         np.minimum.at(self.joined, log.users, self.times)
         users, friends = row_numbers(data.friends), data.friends.indices.astype(np.int32)
         stated = data.tie_times.at(users, friends)
-        self.stated_tie_times = np.where(Clock.of(stated).is_dated(stated), stated, UNTIMED)
+        self.stated_tie_times = Clock.of(stated).useful(stated)
         """They follow `friends.indices`."""
         self._tie_times = np.max([self.stated_tie_times, self.joined[users], self.joined[friends]], axis=0)
         self._starts = np.append(log.pair_starts(), len(log))
@@ -48,6 +62,41 @@ class Replay:
         if len(ties := self._ties[slice(*self._sorted_tie_times.searchsorted([since, until]))]):
             users, others = np.unique(np.sort(ties, axis=1), axis=0).T
             state.set_ties(users, others, np.ones(len(users), bool))
+
+    def events(self, since: int, until: int) -> list[Event]:
+        """The same rows and ties as `advance` takes in, as a site would send them."""
+        data, rows = self._data, self._rows[slice(*self._row_times.searchsorted([since, until]))]
+        events = [
+            Event(
+                INTERACTION, data.users[user], data.items[item], time, code < 0, data.feedback.event_value(code, value)
+            )
+            for user, item, time, code, value in zip(
+                *(each.tolist() for each in data.log.take(rows).columns), strict=True
+            )
+        ]
+        span = slice(*self._sorted_tie_times.searchsorted([since, until]))
+        ties = zip(self._ties[span].tolist(), self._sorted_tie_times[span].tolist(), strict=True)
+        return events + [
+            Event(FRIENDSHIP, data.users[user], data.users[friend], time, False)
+            for (user, friend), time in ties
+            if data.directed or user < friend
+        ]
+
+    def opinions(self, rng: Generator) -> tuple[Timelines, Timelines]:
+        """These are the likes and the dislikes that stand in the end, each at its first time."""
+        pairs, count = self._data.pair_states(), len(self._data.users)
+        likes, dislikes = (
+            Timelines(each.users, each.items, self._clock.useful(each.first), each.types, count, rng)
+            for each in (pairs.take(pairs.weights > 0), pairs.take(pairs.weights < 0))
+        )
+        return likes, dislikes
+
+    def visits(self, rng: Generator) -> Timelines:
+        """It has every row that is a like, the repeats too."""
+        rows = np.flatnonzero(row_weights(log := self._data.log, self._data.feedback) > 0)
+        return Timelines(
+            log.users[rows], log.items[rows], self.times[rows], log.types[rows], len(self._data.users), rng
+        )
 
     def friends_at(self, user: int, moment: int, named_by: int) -> Array:
         """The friends who acted before the moment, and whom the user had by `named_by`."""

@@ -47,10 +47,9 @@ class LiveState:
         self.ties = Adjacency.of(self.symmetric_ties(data), self.user_hashes)
         """A tie counts in both directions here, since a follower is evidence of a user's taste too."""
         self.like_count, self.active_count = len(likes.rows), int(np.count_nonzero(self.activity))
-        self.undated_count = int(np.count_nonzero(likes.keys < DATED))
-        # Where the data's times say only in which order people acted, nothing in it is recent.
-        self._trends_since = DATED if data.has_present else int(likes.keys.max(initial=DATED)) + 1
-        self.undated_count += int(np.count_nonzero((likes.keys >= DATED) & (likes.keys < self._trends_since)))
+        # Where the data's times say only in which order people acted, nothing is recent.
+        self._trends_since = DATED if data.has_present else NOW
+        self.undated_count = int(np.count_nonzero(likes.keys < self._trends_since))
         users = np.arange(len(data.users), dtype=np.int32)
         events, debuts = self._trend_events(users, np.full(len(users), DATED))
         if half_life is None:

@@ -51,7 +51,8 @@ def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tu
     feedback = json.dumps(threshold | {"all_likes": bool(threshold)})
     kept["data.feedback.json"] = np.frombuffer(feedback.encode(), np.uint8)
     if manifest["model"] == "ranker":
-        kept = ranker_v1.renamed(kept)
+        kept = {name: array for name, array in kept.items() if not name.startswith("model.")}
+        manifest = manifest | {"options": ranker_v1.without_gone_parts(manifest["options"]), "needs_fit": True}
     if events:
         kept["events"] = np.frombuffer(json.dumps(sorted(key + events[key] for key in events)).encode(), np.uint8)
     return manifest | {

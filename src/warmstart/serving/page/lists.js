@@ -19,6 +19,7 @@ export function showPersonal(section, entries, liked, popular) {
 
 export function basisInWords({ items, basis }, query) {
   if (!items.length) return "No item is left to recommend.";
+  if (basis.includes("trending")) return "The model can use none of your picks, so it lists what is trending.";
   if (basis.includes("popularity")) return "The model can use none of your picks, so it falls back on popularity.";
   const kinds = Object.entries({ friends: "friends", history: "liked items" }).filter(([key]) => query[key].length);
   const named = (used) => kinds.filter(([key]) => basis.includes(key) === used).map(([, words]) => words).join(" and ");

@@ -11,8 +11,8 @@ from warmstart.online.live.clock import DATED, NOW
 from warmstart.online.live.transitions import CHANNELS
 
 LIVES, PICK_LIVES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0), (1 / 4, 1.0, 8.0)
-# A ratio of two counts is taken as if each had this much more.
-SMOOTHING = 0.3
+# A ratio of two counts is taken as if each had this much more. It is more where no network has learned to correct it.
+SMOOTHING, UNLEARNED_SMOOTHING = 0.3, 5.0
 LATEST_ITEMS = 10
 
 
@@ -22,7 +22,8 @@ def trend_log_lift(index: FeatureIndex, items: Array) -> Array | float:
         return 0.0
     counts, total = index.expected_counts(items)
     expected = index.popularity[items] * np.float32(total / max(1, index.like_count))
-    return np.asarray(np.log((counts + SMOOTHING) / (expected + SMOOTHING)), np.float32)
+    smoothing = SMOOTHING if "trends" in index.parts else UNLEARNED_SMOOTHING
+    return np.asarray(np.log((counts + smoothing) / (expected + smoothing)), np.float32)
 
 
 def trend_features(knn: NeighbourScores, items: Array) -> Features:
@@ -51,6 +52,7 @@ def trend_features(knn: NeighbourScores, items: Array) -> Features:
         "trends.history_log_lift": mean_or_zero(lifts[count:]),
         "trends.query_idle": float(ages[-1]) if len(ages) else 0.0,
         "trends.query_span": float(ages[0] - ages[-1]) if len(ages) else 0.0,
+        "trends.query_is_simulated": float(knn.query.is_simulated),
         "trends.query_is_named": float(len(ages) > 0 and history.keys[-1] >= NOW),
     }
 

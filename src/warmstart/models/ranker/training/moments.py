@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array
-from warmstart.data.views import SESSION_GAP, PairStates, row_weights
+from warmstart.data.views import SESSION_GAP
 from warmstart.models.ranker.config import QualityPreset
 from warmstart.models.ranker.index.feature_index import FeatureIndex
 from warmstart.models.ranker.training import episodes as kinds
 from warmstart.models.ranker.training.episodes import MIN_USERS, Episode, EpisodeSource, Fold, one_of
 from warmstart.online.live.clock import Clock
 from warmstart.online.live.query import LiveQuery
-from warmstart.online.live.replay import Replay
+from warmstart.online.live.replay import Replay, Timelines
 from warmstart.online.support import MIN_SUPPORT_HISTORY
 
 # These are shares of the log. The periods lie between them, and the last is held out.
@@ -68,19 +68,6 @@ def period_folds(times: Array, users: Array, undated: int) -> list[Fold]:
     return [*folds, Fold("held out", np.array([fitted, *bounds[-2:]]), True)]
 
 
-class _Timelines:
-    """Each user's items in order of time, with equal times at random."""
-
-    def __init__(self, users: Array, items: Array, times: Array, types: Array, count: int) -> None:
-        order = np.lexsort((np.random.default_rng(0).random(len(users)), times, users))
-        self.users, self.items, self.times, self.types = (each[order] for each in (users, items, times, types))
-        self.starts = np.searchsorted(self.users, np.arange(count + 1))
-
-    def between(self, user: int, start: int, end: int) -> range:
-        first, last = self.starts[user : user + 2]
-        return range(*(first + self.times[first:last].searchsorted([start, end])).tolist())
-
-
 class _Plan(NamedTuple):
     moment: int
     scenario: int
@@ -110,24 +97,13 @@ class Moments(EpisodeSource):
     def _replay(self) -> Replay:
         return Replay(self.data, Clock(self.settings.imports))
 
-    def _first_times(self, pairs: PairStates) -> _Timelines:
-        times = np.where(Clock(self.settings.imports).is_dated(pairs.first), pairs.first, np.iinfo(np.int64).min)
-        return _Timelines(pairs.users, pairs.items, times, pairs.types, len(self.data.users))
+    @cached_property
+    def _opinions(self) -> tuple[Timelines, Timelines]:
+        return self._replay.opinions(np.random.default_rng(0))
 
     @cached_property
-    def _opinions(self) -> tuple[_Timelines, _Timelines]:
-        """These are the likes and the dislikes that stand in the end, each at its first time."""
-        pairs = self.data.pair_states()
-        return self._first_times(pairs.take(pairs.weights > 0)), self._first_times(pairs.take(pairs.weights < 0))
-
-    @cached_property
-    def _visits(self) -> _Timelines:
-        """It has every row that is a like, the repeats too."""
-        log = self.data.log
-        rows = np.flatnonzero(row_weights(log, self.data.feedback) > 0)
-        return _Timelines(
-            log.users[rows], log.items[rows], self._replay.times[rows], log.types[rows], len(self.data.users)
-        )
+    def _visits(self) -> Timelines:
+        return self._replay.visits(np.random.default_rng(0))
 
     def _plans(self, fold: Fold, rng: np.random.Generator) -> Iterator[_Plan]:
         """Real newcomers come first. Where they are too few, people who return are asked about as newcomers."""
@@ -148,7 +124,7 @@ class Moments(EpisodeSource):
         # No answer that is learned from lies in the held-out period.
         ends = np.append(times, end).clip(max=end if fold.is_held_out else self.folds[-1].part[1])
 
-        def targets(lines: _Timelines, entries: Array, samples: int) -> Iterator[tuple[int, int, int, int]]:
+        def targets(lines: Timelines, entries: Array, samples: int) -> Iterator[tuple[int, int, int, int]]:
             """Yield a user, the moment of their query, the time at which they act, and when their answers end."""
             for _ in range(samples):
                 acts = lines.times[drawn := rng.permutation(entries)]
@@ -167,7 +143,7 @@ class Moments(EpisodeSource):
                     strict=True,
                 )
 
-        def active(lines: _Timelines) -> Array:
+        def active(lines: Timelines) -> Array:
             """Each user has one entry in each half of a horizon, so the heaviest users do not fill the episodes."""
             entries = rng.permutation(np.flatnonzero((lines.times >= start) & (lines.times < end)))
             blocks = times.searchsorted(lines.times[entries]) // (horizon // 2)
@@ -244,7 +220,7 @@ class Moments(EpisodeSource):
         else:
             said, avoided = np.split(avoided, [one_of(kinds.NAMED_DISLIKES, rng) if len(avoided) else 0])
             rare = named[index.popularity[named] < MIN_SUPPORT_HISTORY] if WITHHOLD else NO_INDICES
-            query = LiveQuery.of(index, -1, plan.friends, named, said, rare)._replace(user=user)
+            query = LiveQuery.of(index, -1, plan.friends, named, said, rare)._replace(user=user, is_simulated=len(own) > 0)
         excluded = np.concatenate([own[: 0 if repeats else None], named, index.dislikes.by_user.row(user)])
         gains = index.channels.gains(lines.types[answers])
         return Episode(plan.scenario, query, lines.items[answers], gains, avoided, excluded)

@@ -88,3 +88,37 @@ def list_rows(model, users, **query):
 
 def open_store(location, create=False):
     return Store(Location.parse(location), create=create)
+
+
+def features_of(index, query, items):
+    """The ranker's features, each as an array over the items."""
+    from warmstart.models.ranker.candidates.user_knn import NeighbourScores
+    from warmstart.models.ranker.features.all_parts import compute_features
+    from warmstart.models.ranker.features.feedback import DislikePenalty
+
+    features = compute_features(
+        NeighbourScores(index, query, 150), DislikePenalty(index, query), items.astype(np.int32)
+    )
+    return {name: np.broadcast_to(values, len(items)) for name, values in features.items()}
+
+
+def news_site(users=400, items=240, days=120, seed=0):
+    """A synthetic site's rows and friendships. Items of four topics live for days, and people come back to their own."""
+    rng = np.random.default_rng(seed)
+    born, appeal = np.sort(rng.uniform(-5, days, items)), rng.lognormal(0, 0.7, items)
+    rows, start = [], 1_600_000_000
+    for user in range(users):
+        joined, own = rng.uniform(0, days), []
+        for day in np.sort(joined + np.append(0, rng.exponential(12, rng.integers(1, 7)))):
+            odds = (
+                appeal
+                * (born < day)
+                * 0.5 ** np.abs((day - born) / 4)
+                * np.where(np.arange(items) % 4 == user % 4, 8, 1)
+            )
+            picks = [*rng.choice(items, 3, replace=False, p=odds / odds.sum()), *own[:1]] if day < days else []
+            own += picks
+            rows += [(f"u{user}", f"i{item}", start + int(day * 86400) + 60 * at) for at, item in enumerate(picks)]
+    pairs = [(f"u{user}", f"u{(user + 4 * step) % users}") for user in range(users) for step in (1, 7, 18)]
+    log = pd.DataFrame(rows, columns=["user", "item", "time"]).drop_duplicates("time")
+    return log.sort_values("time", ignore_index=True), pd.DataFrame(pairs, columns=["user", "friend"])

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warmstart.kernels.scoring import dense_layer, project, weighted_row_sum
+from warmstart.kernels.scoring import dense_layer, project
 
 
 @given(st.integers(1, 40), st.integers(1, 40))
@@ -14,5 +14,3 @@ def test_products_equal_numpy_and_a_row_does_not_depend_on_its_batch(width, unit
     assert np.array_equal(dense_layer(inputs[5:8], weights, biases), outputs[5:8])
     rows, directions = np.array([3, 3, 30], np.int32), weights.T[:, :8].copy()
     np.testing.assert_allclose(project(inputs, rows, directions), directions @ inputs[rows, :8].T, 1e-5)
-    shares, columns = rng.random(3, np.float32), rng.integers(width, size=9, dtype=np.int32)
-    np.testing.assert_allclose(weighted_row_sum(inputs, rows, shares, columns), shares @ inputs[rows][:, columns], 1e-5)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import warmstart as ws
 from warmstart.arrays import row
+from warmstart.data.feedback import FeedbackRules
 from warmstart.data.merging import merged
 
 pytestmark = pytest.mark.filterwarnings("ignore:under 100 users", "ignore:.*erased users", "ignore:.*never met")
@@ -73,7 +74,8 @@ def test_friends_have_live_what_they_have_after_a_new_fit(updates, directed, min
     ]
     # Without an item that no friend has, equal votes for all would fall back on popularity.
     items = {"a": "wx", "b": "xy", "c": "yz", "d": "wz", "loner": "v"}
-    data = replace(dataset(items, {"a": "bc", "c": "d"}, directed=directed), min_rating=min_rating)
+    data = dataset(items, {"a": "bc", "c": "d"}, directed=directed)
+    data = replace(data, feedback=FeedbackRules(values="ratings" if min_rating else "counts", min_rating=min_rating))
     live = updated([*updates, {"interactions": plays("keeper", "wxyz")}], data)
     refitted = ws.fit(merged(data, live.state.all_events(), "events"), "friends")
     for user in "abcdNM":

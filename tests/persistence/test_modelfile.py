@@ -30,8 +30,11 @@ def path(model, tmp_path):
     return tmp_path / "model"
 
 
+# A ranker of version 1 learns its weights again, and has a test of its own.
 @pytest.mark.parametrize(
-    "stored", sorted(FIXTURES.glob("v*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+    "stored",
+    sorted(set(FIXTURES.glob("v*/*.model")) - {FIXTURES / "v1" / "ranker.model"}),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
 def test_files_of_every_format_version_give_the_answers_that_they_gave(stored, request):
     recorded = json.loads(stored.with_suffix(".json").read_text())

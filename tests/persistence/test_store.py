@@ -292,12 +292,12 @@ def test_nothing_is_acknowledged_once_the_sqlite_file_is_deleted(path, tmp_path)
 
 def test_a_fit_gets_the_weights_and_the_order_of_events(path, tmp_path):
     files = pd.DataFrame({"user": "a", "item": list("wxy"), "rating": [5, 4, 1], "time": [6, 5, 2]})
-    events = plays("a", "w", weight=4.5, time=9) + plays("a", "y", time=8) + plays("a", "z", weight=5, time=7)
+    events = plays("a", "w", weight=4.5, time=9) + plays("a", "y", rating=4, time=8) + plays("a", "z", weight=5, time=7)
     ws.load(path, store=tmp_path / "db").update(interactions=[*events, *plays("a", "P", weight=2, time=1)])
     data = ws.Dataset.load(files, min_rating=4).with_events(tmp_path / "db")
     liked = np.array([data.items[item] for item in row(data.interactions, 0)])
     assert dict(zip(liked, data.times.values, strict=True)) == {"w": 6, "x": 5, "y": 8, "z": 7}
-    np.testing.assert_array_equal(data.weights.values, [4.5, 4, np.nan, 5])
+    np.testing.assert_array_equal(data.weights.values, [4.5, 4, 4, 5])
     assert [data.items[item] for item in row(data.low_rated, 0)] == ["P"]
 
 

@@ -46,7 +46,7 @@ def runs(folder):
 def less_work():
     """The ranker keeps to its fixed blend, and PT-GNN to two backbones. Both have tests of their own."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("warmstart.models.ranker.training.episodes.MIN_USERS", 10**6)
+        patch.setattr("warmstart.models.ranker.training.hidden_users.MIN_USERS", 10**6)
         for module in ("grid", "intrinsic"):
             patch.setattr(import_module(f"warmstart.studies.ptgnn.{module}"), "BACKBONES", ("graphsage", "gat"))
         yield
@@ -185,9 +185,9 @@ def test_a_folder_of_the_first_format_still_opens(tmp_path):
 def test_a_folder_of_the_first_format_knows_its_data_however_the_times_were_written(times, digest, tmp_path):
     rows = pd.DataFrame({"user": list("aab"), "item": list("xyx"), "rating": [1, 2, 3], "time": times})
     (tmp_path / "folder.json").write_text(json.dumps({"warmstart_study": 1, "data": digest}))
-    open_folder(tmp_path, ws.Dataset.load(rows), {})
+    open_folder(tmp_path, ws.Dataset.load(rows, all_likes=True), {})
     with pytest.raises(ws.WarmstartError, match="differs in its data"):
-        open_folder(tmp_path, ws.Dataset.load(rows[:2]), {})
+        open_folder(tmp_path, ws.Dataset.load(rows[:2], all_likes=True), {})
 
 
 def test_the_command(folder, command):

@@ -113,6 +113,31 @@ def transitions(
 
 
 @serial
+def shared_items(by_item: Arrays, by_user: Arrays, width: int, items: Array, weights: Array, limits: Array) -> Array:
+    """Add each item's weights to those that enough of its users have, times the share of them who do.
+
+    `limits` has the caps on an item's users and on a user's items, the user to skip, and how many are enough.
+    """
+    (starts, sizes, users, _, _), (own_starts, own_sizes, own_items, _, _) = by_item, by_user
+    most_users, most_items, skipped, enough = limits
+    sums, counts = np.zeros((width, weights.shape[1]), np.float32), np.zeros(width, np.int32)
+    for place, item in enumerate(items):
+        end, taken = starts[item] + sizes[item], min(sizes[item], most_users)
+        for is_counting in (True, False):
+            for user in users[end - taken : end]:
+                last = own_starts[user] + own_sizes[user]
+                for column in own_items[last - min(own_sizes[user], most_items * (user != skipped)) : last]:
+                    if is_counting:
+                        counts[column] += 1
+                        continue
+                    if counts[column] >= enough and column != item:
+                        for channel in range(weights.shape[1]):
+                            sums[column, channel] += weights[place, channel] * counts[column] / (taken + 1)
+                    counts[column] = 0
+    return sums
+
+
+@serial
 def vector_sums(lists: Arrays, rows: Array, vectors: Array, weights: Array, cap: int) -> Array:
     """Sum the weighted vectors of each row's columns, scaled up where the cap cuts it. A column without one is zero."""
     starts, sizes, columns, _, _ = lists

@@ -66,6 +66,8 @@ class Model(ABC):
     """Whether a query with none of those parts is answered by what is trending."""
     follows_trends: ClassVar[bool] = True
     """Internal. Without it, that answer is by all-time popularity."""
+    is_live: ClassVar[bool] = False
+    """Internal. Whether it is a `LiveModel`."""
     social: ClassVar[bool] = False
     """Whether the method itself rests on friendships. Other models meet friends only in a query."""
     reconstruction: ClassVar[bool] = False

@@ -9,7 +9,6 @@ from warmstart.arrays import Array
 from warmstart.data.batch import QueryBatch
 from warmstart.data.catalogue import Catalogue
 from warmstart.models.base import Model
-from warmstart.models.live import LiveModel
 from warmstart.models.new_items import Description, NewItems, NewItemScorer
 
 
@@ -38,7 +37,7 @@ class CatalogueScorer:
 
     def prepare(self) -> None:
         """Fold the added items in now, so that no query waits for that."""
-        if len(self._scored) and not isinstance(self._model, LiveModel):
+        if len(self._scored) and not self._model.is_live:
             self._scorer  # noqa: B018
 
     def as_trained(self, history: Array, support: Array, min_support: int) -> Array:

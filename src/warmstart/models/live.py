@@ -18,6 +18,8 @@ DEFAULT_LIST_LENGTH = 100
 class LiveModel(Model):
     """It needs no proxies, since users and items that came after the fit are in the state like any others."""
 
+    is_live = True
+
     def __init__(self, data: Dataset) -> None:
         self.data = data
 

@@ -4,13 +4,14 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.data.batch import Request
-from warmstart.models.live import LiveModel
-from warmstart.online.live.query import LiveQuery
 from warmstart.pipeline.resolve import ResolvedQuery
 from warmstart.pipeline.view import View
 
 
 def live_scores(query: ResolvedQuery, friends: Array, view: View, evidence: bool = True) -> Array:
+    from warmstart.models.live import LiveModel
+    from warmstart.online.live.query import LiveQuery
+
     model, state, numbers = view.model, view.feed.state, view.numbers
     assert isinstance(model, LiveModel)
     user = -1 if query.profile is None else view.feed.user_number(query.profile.id)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,12 +10,12 @@ from warmstart.arrays import Array
 from warmstart.events import INTERACTION
 from warmstart.models.base import Model
 from warmstart.models.catalogue_scorer import CatalogueScorer
-from warmstart.models.live import LiveModel
 from warmstart.models.similarity import ItemSimilarity
-from warmstart.online.live.feed import LiveFeed
-from warmstart.online.live.state import LiveState
 from warmstart.online.state import OnlineState, Snapshot
 from warmstart.online.support import Support
+
+if TYPE_CHECKING:
+    from warmstart.online.live.feed import LiveFeed
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,14 @@ class View:
 
     @property
     def is_live(self) -> bool:
-        return isinstance(self.model, LiveModel)
+        return self.model.is_live
 
     @cached_property
-    def feed(self) -> LiveFeed:
+    def feed(self) -> "LiveFeed":
+        # These are imported here so that a model that needs no live state answers without Numba.
+        from warmstart.models.live import LiveModel
+        from warmstart.online.live.state import LiveState
+
         model = self.model
         return self.state.live(
             model.live_state if isinstance(model, LiveModel) else partial(LiveState, self.state.data)

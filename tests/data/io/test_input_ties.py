@@ -48,7 +48,7 @@ def test_an_unknown_status_is_refused_until_it_has_a_weight(tmp_path):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_events_keep_the_same_rules(directed):
-    model = ws.fit(dataset(dict.fromkeys("abcde", "xy"), {"a": "bc"}, directed=directed), "friends")
+    model = ws.fit(dataset(dict.fromkeys("abcde", "xy") | {"loner": "w"}, {"a": "bc"}, directed=directed), "friends")
     events = ties("b", "a", status="blocked") + ties("a", "c", weight=-1) + ties("a", "d", status="Pending")
     model.set_privacy(name_friends=True).update(friendships=events + ties("a", "e", status="accepted"))
     model.update(interactions=[{"user": user, "item": "z"} for user in "bcde"])

@@ -15,8 +15,7 @@ from warmstart.data.ids import Strings
 from warmstart.data.shuffle import shuffle_graph
 from warmstart.data.splits import hold_out
 from warmstart.evaluation.holdout import held_out_ndcg
-from warmstart.models.ranker import sparse
-from warmstart.models.ranker.training.episodes import SCENARIOS
+from warmstart.kernels import walks
 from warmstart.models.ranker.trees import TreeEnsemble
 
 ITEMS, COLD = 3000, 150
@@ -104,15 +103,15 @@ def test_a_friend_with_100_000_followers_costs_a_bounded_walk(monkeypatch):
     users = 100_001
     data = ws.Dataset.synthetic(users, 300, items_per_user=3, friends_per_user=0)
     star = from_pairs(np.arange(1, users), np.zeros(users - 1), (users, users))
-    monkeypatch.setattr("warmstart.models.ranker.training.episodes.MIN_USERS", users + 1)
+    monkeypatch.setattr("warmstart.models.ranker.training.hidden_users.MIN_USERS", users + 1)
     model = ws.fit(replace(data, friends=binary(star + star.T)), quality="fast")
-    steps, scatter_add = [], sparse.scatter_add
+    steps, scatter_add = [], walks.scatter_add
 
-    def counted(indptr, indices, values, width, named, weights, cap, valued):
-        steps.append(np.minimum(np.diff(indptr)[named], cap).sum())
-        return scatter_add(indptr, indices, values, width, named, weights, cap, valued)
+    def counted(lists, width, named, weights, cap, *rest):
+        steps.append(np.minimum(lists[1][named], cap).sum())
+        return scatter_add(lists, width, named, weights, cap, *rest)
 
-    monkeypatch.setattr(sparse, "scatter_add", counted)
+    monkeypatch.setattr(walks, "scatter_add", counted)
     for query in ({"friends": [data.users[0]]}, {"user": data.users[0]}):
         steps.clear()
         assert len(model.recommend(**query).items) == 10
@@ -121,7 +120,7 @@ def test_a_friend_with_100_000_followers_costs_a_bounded_walk(monkeypatch):
 
 def test_held_out_accuracy_is_reported_saved_and_printed(model, command, tmp_path):
     results = model.describe()["held_out"]
-    assert [result["kind"] for result in results] == list(SCENARIOS)
+    assert len(results) == 6 and not any(result["trending_ndcg"] for result in results)
     assert all(result["ndcg"] > result["popularity_ndcg"] > 0 for result in results)
     model.save(tmp_path / "model")
     assert json.loads(json.dumps(ws.load(tmp_path / "model").describe())) == model.describe()
@@ -138,8 +137,8 @@ def test_only_the_parts_that_the_data_has_and_the_options_allow_are_learned_from
     data = ws.Dataset.synthetic(130, 60)
     rated = with_rows(data, weights=data.interactions.indices % 3.0)
     ablated = ws.fit(rated, quality="fast", without="latent+attributes+trees")
-    assert parts(model) == {"base", "ties", "latent", "ease", "traits", "attributes"}
-    assert parts(ablated) == {"base", "ties", "ease", "traits", "weights"}
+    assert parts(model) == {"base", "latent", "attributes"}
+    assert parts(ablated) == {"base", "weights"}
     assert len(model.fitted.model.state.scorer.trees) > len(ablated.fitted.model.state.scorer.trees) == 0
 
 
@@ -167,8 +166,8 @@ def test_times_and_weights_that_are_known_for_few_pairs_still_give_good_lists(co
     numbers = np.where(rng.random(pairs.nnz) < 0.02, rng.uniform(1, 1e9, pairs.nnz), np.nan)
     dated = ws.fit(with_rows(holdout.train, times=numbers, weights=numbers), quality="fast", without="trees")
     names = dated.fitted.model.state.scorer.scaler.names
-    assert {"times.time_percentile", "weights.rating_percentile"} <= set(names)
-    assert all(np.isfinite(array).all() for array in dated.fitted.model.state.index.to_arrays().values())
+    assert "weights.mean" in set(names) and "trends.age" not in set(names)
+    assert all(np.isfinite(array).all() for array in dated.fitted.model.state.to_arrays().values())
     assert (accuracy(dated, holdout) > 0.97 * best_simple(holdout)).all()
 
 

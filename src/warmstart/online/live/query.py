@@ -40,6 +40,8 @@ class LiveQuery(NamedTuple):
     friends: Array
     history: History
     """The model may go by these items, and somebody has each of them."""
+    withheld: History
+    """Too few people have these, so only their words and what two people share with one of them may count."""
     own: History
     """These are all the person's items if they may be listed, and otherwise none."""
     dislikes: Array
@@ -77,10 +79,17 @@ class LiveQuery(NamedTuple):
         friends = friends[state.activity[friends] > 0].astype(np.int32)
         ordered = friends[np.argsort(state.user_hashes[friends])]
         own = history.take(slice(None if repeats else 0))
-        return cls(user, ordered, history.take(is_shown), own, disliked.copy(), weights.copy())
+        return cls(user, ordered, history.take(is_shown), history.take(~is_shown), own, disliked.copy(), weights.copy())
 
     def without_evidence(self) -> "LiveQuery":
-        return self._replace(friends=NO_INDICES, history=self.history.take(slice(0)))
+        nothing = self.history.take(slice(0))
+        return self._replace(friends=NO_INDICES, history=nothing, withheld=nothing)
+
+    def whole_history(self) -> History:
+        if not len(self.withheld.items):
+            return self.history
+        joined = History(*map(np.append, self.history, self.withheld))
+        return joined.take(np.argsort(joined.keys, kind="stable"))
 
 
 def _with_named(stored: History, named: Array) -> History:

@@ -17,7 +17,7 @@ from warmstart.online.live.trends import EventStream, learn_half_life
 
 VALUES = STRENGTH, TYPE, VISITS, SECONDS = range(4)
 """A pair's entry has these. `SECONDS` pass between its first visit and its last."""
-MOST_PER_SESSION = 20
+MOST_PER_SESSION = 10
 """A person's likes count towards trends at no more than this pace."""
 FIRST_PICKS = 10
 # So many events are added to the decayed counts, shared out by all-time popularity, so that old items keep an order.

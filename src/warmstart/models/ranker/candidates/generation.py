@@ -46,6 +46,9 @@ def generate_candidates(knn: NeighbourScores, request: Request, size: int) -> Ar
         found.append(_best(knn.transitions, 1 / (knn.transitions.sums.max(axis=0) + EPSILON), eligible, size // 2))
     if "trends" in index.parts:
         found += [items[eligible[items]][: size // 6] for items in index.memo("rising", lambda: _rising(index))]
+    if "trends" in index.parts and len(knn.query.withheld.items):
+        shared = np.flatnonzero(knn.shared_with_withheld[:, 0] * eligible)
+        found.append(shared[top_k(knn.shared_with_withheld[shared].sum(axis=1), size // 4)])
     return union(*found, leading[: size // 6 + size - len(found[0])], required)
 
 

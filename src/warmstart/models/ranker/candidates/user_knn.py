@@ -6,15 +6,17 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels.scoring import project
-from warmstart.models.ranker.candidates.neighbours import MAX_USER_ITEMS, SLOW, find_neighbours
+from warmstart.kernels.walks import shared_items
+from warmstart.models.ranker.candidates.neighbours import MAX_HISTORY, MAX_USER_ITEMS, SLOW, find_neighbours
 from warmstart.models.ranker.index.feature_index import FeatureIndex
 from warmstart.models.ranker.index.words import MAX_WORDS
 from warmstart.models.ranker.vectors import EPSILON, column_stack, inverse_roots, max_normalised, unit_rows
 from warmstart.online.live.adjacency import SparseAccumulator
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.live.transitions import transitions
+from warmstart.online.support import MIN_COOCCURRENCE, MIN_REACH
 
-MAX_SCORE_POOL = 600
+MAX_SCORE_POOL, MAX_WITHHELD = 600, 60
 # A word that the query has at its usual rate scores log(1 + 1 / WORD_SMOOTHING).
 WORD_SMOOTHING = 0.3
 # These schemes are also summed with each neighbour's item decayed by its age, over so many half-lives.
@@ -80,6 +82,17 @@ class NeighbourScores:
         return transitions(self.index, self.query)
 
     @cached_property
+    def shared_with_withheld(self) -> Array:
+        """Items by two channels: how often two people have an item with a withheld one, and with the latest of those."""
+        index, whole = self.index, self.query.whole_history()
+        places = np.flatnonzero(np.isin(whole.items, self.query.withheld.items))[-MAX_WITHHELD:]
+        recency = whole.recency()
+        weights = column_stack(len(places), (1 / (len(recency) + 1), recency[places] / (recency.sum() + 1)))
+        limits = np.array([MIN_REACH, MAX_USER_ITEMS, self.query.user, MIN_COOCCURRENCE])
+        lists = index.likes.by_item.arrays, index.likes.by_user.arrays
+        return shared_items(*lists, index.shape[1], whole.items[places], weights, limits)
+
+    @cached_property
     def max_latent_scores(self) -> Array:
         """These are the largest scores that the last two of `joint_vectors` give a popular item."""
         vectors = self.index.pool.vectors
@@ -89,11 +102,11 @@ class NeighbourScores:
     @cached_property
     def word_profiles(self) -> SparseAccumulator:
         """Each word has its smoothed log lift in the history, the friends' items, the neighbours', and the latest."""
-        index, found, scores = self.index, self.neighbourhood, self.scores
-        history = found.history.items
+        index, scores, whole = self.index, self.scores, self.query.whole_history().take(slice(-MAX_HISTORY, None))
+        history, recency = whole.items, whole.recency()
         weights = np.zeros((len(history) + len(scores.columns), 4), np.float32)
         weights[: len(history), 0] = 1 / (len(history) + 1)
-        weights[: len(history), 3] = found.recency / (found.recency.sum() + 1)
+        weights[: len(history), 3] = recency / (recency.sum() + 1)
         for channel, name in enumerate(("base.friends_normalised", "base.similarity_sq_normalised"), start=1):
             values = scores.channel(self.channels[name])
             weights[len(history) :, channel] = values / (values.sum() + EPSILON)

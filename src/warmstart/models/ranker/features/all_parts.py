@@ -28,7 +28,7 @@ def compute_features(knn: NeighbourScores, penalty: feedback.DislikePenalty, ite
         features |= feedback.dislike_features(knn, penalty.items, items, vectors)
         features["dislikes.penalty"] = features["prior.penalty"]
     if "trends" in parts:
-        features |= timing.trend_features(knn, items)
+        features |= timing.trend_features(knn, items) | taste.withheld_features(knn, items)
     if "sequence" in parts:
         features |= timing.sequence_features(knn, items, popularity)
     if "repeats" in parts or len(knn.query.own.items):

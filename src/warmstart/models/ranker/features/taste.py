@@ -73,6 +73,12 @@ def walk_features(knn: NeighbourScores, items: Array) -> Features:
     return features
 
 
+def withheld_features(knn: NeighbourScores, items: Array) -> Features:
+    count = len(knn.query.withheld.items)
+    shared, lately = knn.shared_with_withheld[items].T if count else (0.0, 0.0)
+    return {"trends.withheld_shared": shared, "trends.withheld_lately": lately, "trends.query_withheld": count}
+
+
 def latent_features(knn: NeighbourScores, items: Array, popularity: Array, plain: Array) -> Features:
     """`plain` has the items' vectors in the SVD of the interactions."""
     index, found, features = knn.index, knn.neighbourhood, Features()

@@ -27,7 +27,8 @@ def trend_log_lift(index: FeatureIndex, items: Array) -> Array | float:
 
 
 def trend_features(knn: NeighbourScores, items: Array) -> Features:
-    index, history, features = knn.index, knn.neighbourhood.history.take(slice(-LATEST_ITEMS, None)), Features()
+    index, history, features = knn.index, knn.query.whole_history(), Features()
+    history = history.take(np.flatnonzero(index.popularity[history.items])[-LATEST_ITEMS:])
     both = np.append(items, history.items)
     for name, stream, lives in (("share", index.trend, LIVES), ("first_picks", index.first_picks, PICK_LIVES)):
         counts, totals = stream.decayed(items, lives), stream.totals(lives).astype(np.float32) + 1

@@ -32,7 +32,7 @@ HORIZON, SHORTEST_HORIZON = float(os.environ.get("HOR", 0.02)), 100
 PROMPT_SHARE = float(os.environ.get("PROMPT", 0.25))
 """This share of the queries come at the last moment before their person acts."""
 FILL = float(os.environ.get("FILL", 1))
-WITHHOLD = int(os.environ.get("WITHHOLD", 0))
+WITHHOLD = 1
 ANSWERS, EPISODES_PER_MOMENT, HELD_OUT_EPISODES, SHORT = 10, 20, 3500, 5
 FEWEST_LIKES, FEWEST_MOMENTS = 1000, 8
 SHARES = {
@@ -220,7 +220,9 @@ class Moments(EpisodeSource):
         else:
             said, avoided = np.split(avoided, [one_of(kinds.NAMED_DISLIKES, rng) if len(avoided) else 0])
             rare = named[index.popularity[named] < MIN_SUPPORT_HISTORY] if WITHHOLD else NO_INDICES
-            query = LiveQuery.of(index, -1, plan.friends, named, said, rare)._replace(user=user, is_simulated=len(own) > 0)
+            query = LiveQuery.of(index, -1, plan.friends, named, said, rare)._replace(
+                user=user, is_simulated=len(own) > 0
+            )
         excluded = np.concatenate([own[: 0 if repeats else None], named, index.dislikes.by_user.row(user)])
         gains = index.channels.gains(lines.types[answers])
         return Episode(plan.scenario, query, lines.items[answers], gains, avoided, excluded)

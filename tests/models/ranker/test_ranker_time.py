@@ -1,0 +1,90 @@
+"""The ranker, fitted on the past and serving the future."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from helpers import brief, ids, news_site, plays
+
+import warmstart as ws
+
+ROWS, FRIENDS = news_site()
+CUT, END = int(ROWS.time.quantile(0.7)), int(ROWS.time.max())
+LATER = ROWS[ROWS.time >= CUT]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return ws.fit(ws.Dataset.load(ROWS[ROWS.time < CUT], FRIENDS), **brief("ranker"))
+
+
+@pytest.fixture(scope="module")
+def model(fitted):
+    return deepcopy(fitted).update(interactions=LATER.to_dict("records"))
+
+
+def topic(item):
+    return int(item[1:]) % 4
+
+
+def test_the_fit_reports_accuracy_forward_in_time_beside_trendings(fitted, command, tmp_path):
+    results = {each["kind"]: each for each in fitted.describe()["held_out"]}
+    assert all(
+        each["trending_ndcg"] > 2 * each["popularity_ndcg"] for name, each in results.items() if name != "repeats"
+    )
+    assert results["a long history"]["ndcg"] > 1.15 * results["a long history"]["trending_ndcg"]
+    fitted.save(tmp_path / "model")
+    printed = command("inspect", tmp_path / "model").stdout
+    assert "forward in time" in printed and f"{results['nothing']['trending_ndcg']:.4f}" in printed
+
+
+def test_lists_are_of_the_items_that_came_after_the_fit(model):
+    new, newcomer = (
+        set(LATER.item) - set(ROWS.item[ROWS.time < CUT]),
+        LATER.user[~LATER.user.isin(ROWS.user[ROWS.time < CUT])].iloc[-1],
+    )
+    latest = LATER.item[-150:].value_counts().index[0]
+    for query, basis in (({}, "trending"), ({"history": [latest]}, "history"), ({"friends": [newcomer]}, "friends")):
+        answer = model.recommend(**query)
+        assert answer.basis == [basis] and set(ids(answer)) <= new
+
+
+def test_the_latest_items_of_a_history_count_for_more(model):
+    popular = LATER.item[-500:].value_counts().index
+    first, second = ([item for item in popular if topic(item) == number][:3] for number in (0, 1))
+
+    def place_of_second(history):
+        return np.mean(
+            [place for place, item in enumerate(ids(model.recommend(history=history, n=30))) if topic(item) == 1]
+        )
+
+    assert place_of_second(first + second) < place_of_second(second + first)
+
+
+def test_own_items_are_listed_only_with_repeats_and_those_that_people_return_to_lead(model):
+    visits = ROWS.groupby(["user", "item"]).size()
+    for user, favourite in visits[visits >= 4].index[:10]:
+        assert not set(ids(model.recommend(user=user))) & set(visits[user].index)
+        assert favourite in ids(model.recommend(user=user, repeats=True, n=2))
+    user, favourite = visits.idxmax()
+    changed = deepcopy(model).update(interactions=plays(user, [favourite], type="dislike"))
+    assert favourite not in ids(changed.recommend(user=user, repeats=True, n=500))
+
+
+def test_the_order_of_events_and_a_save_change_no_answer(fitted, model, tmp_path):
+    shuffled, queries = deepcopy(fitted), [{}, *({"user": user} for user in LATER.user[::100])]
+    for rows in np.array_split(np.random.default_rng(0).permutation(len(LATER)), 5):
+        shuffled.update(interactions=LATER.iloc[rows].to_dict("records")).recommend()
+    shuffled.save(tmp_path / "model")
+    for other in (shuffled, ws.load(tmp_path / "model")):
+        assert list(other.recommend_many(queries)) == list(model.recommend_many(queries))
+
+
+def test_an_erased_newcomer_leaves_no_trace_in_any_list(model):
+    queries = [{}, {"history": list(LATER.item[-2:])}, {"user": LATER.user.iloc[-1]}]
+    changed = deepcopy(model).update(
+        interactions=plays("spy", LATER.item[-30:], time=END + 9),
+        friendships=[{"user": "spy", "friend": queries[2]["user"]}],
+    )
+    assert list(changed.recommend_many(queries)) != list(model.recommend_many(queries))
+    assert list(changed.update(erase=["spy"]).recommend_many(queries)) == list(model.recommend_many(queries))

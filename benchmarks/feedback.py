@@ -3,11 +3,12 @@
 python benchmarks/feedback.py types FOLDER --valuable like bookmark
 python benchmarks/feedback.py dislikes FOLDER
 
-FOLDER has interactions.tsv, and perhaps items.tsv. A fifth of the users are left out of the fit and tested, and
---validation tests another fifth and never reads the first.
+FOLDER has interactions.tsv, and perhaps items.tsv. For dislikes, a fifth of the users are left out of a fit without
+times, and tested. --validation never reads what a test run is judged on.
 """
 
 import argparse
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ import pandas as pd
 
 import warmstart as ws
 
-CUTOFF, NAMED = 10, 3
+CUTOFF, NAMED, FITTED, STEPS = 10, 3, 0.7, 15
 DISCOUNTS = 1 / np.log2(np.arange(CUTOFF) + 2)
 
 
@@ -47,22 +48,23 @@ def show(name: str, without: list[np.ndarray], with_: list[np.ndarray]) -> None:
 
 
 def types(rows: pd.DataFrame, items: Path | None, args: argparse.Namespace) -> None:
-    """A tested user's earlier half arrives as events. The answers are the valuable items of their later half."""
+    """The log's last 30% is replayed in steps. The answers are the valuable items that a user first meets in a step."""
+    rows = rows.rename(columns={"timestamp": "time", "event": "type"})
+    rows = rows[rows.time < rows.time.quantile(FITTED)] if args.validation else rows
+    bounds = [*rows.time.quantile(np.linspace(FITTED, 1, STEPS + 1)[:-1]), np.inf]
+    first_met = rows.groupby(["user", "item"]).time.transform("min")
     results: dict[bool, list[np.ndarray]] = {False: [], True: []}
-    for seed in args.seeds:
-        train, tested = split(rows, seed, args.validation)
-        is_early = tested.timestamp <= tested.groupby("user").timestamp.transform("quantile", 0.5, "lower")
-        early, late = tested[is_early], tested[~is_early & tested.event.isin(args.valuable)]
-        met = early.groupby("user").item.agg(set)
-        truth = {user: own - met[user] for user, own in late.groupby("user").item.agg(set).items() if own - met[user]}
-        early = early[early.item.isin(train.item)].rename(columns={"timestamp": "time", "event": "type"})
-        ideal = DISCOUNTS.cumsum()[np.minimum([*map(len, truth.values())], CUTOFF) - 1]
-        for typed in results:
-            model = ws.fit(ws.Dataset.load(train, items=items, all_likes=not typed), seed=seed, **args.options)
-            model.update(interactions=(early if typed else early.drop(columns="type")).to_dict("records"))
-            results[typed].append(
-                hits(model, [{"user": user} for user in truth], [*truth.values()])[0] @ DISCOUNTS / ideal
-            )
+    for seed, typed in product(args.seeds, results):
+        data = ws.Dataset.load(rows[rows.time < bounds[0]], items=items, all_likes=not typed)
+        model, gains = ws.fit(data, seed=seed, **args.options), []
+        for start, end in pairwise(bounds):
+            step = rows[rows.time.between(start, end, "left")]
+            truth = step[step.type.isin(args.valuable) & (first_met[step.index] >= start)].groupby("user").item.agg(set)
+            ideal = DISCOUNTS.cumsum()[np.minimum(truth.map(len), CUTOFF) - 1]
+            found = hits(model, [{"user": user} for user in truth.index], [*truth])[0]
+            gains.append(pd.Series(found @ DISCOUNTS / ideal, truth.index))
+            model.update(interactions=(step if typed else step.drop(columns="type")).to_dict("records"))
+        results[typed].append(pd.concat(gains).groupby(level=0).mean().to_numpy())
     show("NDCG@10", results[False], results[True])
 
 
@@ -71,6 +73,7 @@ def dislikes(rows: pd.DataFrame, items: Path | None, args: argparse.Namespace) -
     results: dict[str, list[np.ndarray]] = {"exclude": [], "dislikes": []}
     for seed in args.seeds:
         train, tested = split(rows.astype({"rating": float}), seed, args.validation)
+        train = train.drop(columns="timestamp", errors="ignore")
         scale = (data := ws.Dataset.load(train, items=items)).feedback.scale
         if args.likes_only:
             data = ws.Dataset.load(train[train.rating >= scale.threshold].drop(columns="rating"), items=items)

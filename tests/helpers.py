@@ -103,7 +103,7 @@ def features_of(index, query, items):
 
 
 def news_site(users=400, items=240, days=120, seed=0):
-    """A synthetic site's rows and friendships. Items of four topics live for days, and people come back to their own."""
+    """A synthetic site's rows and friendships. Items of four topics live for days, and people return to one."""
     rng = np.random.default_rng(seed)
     born, appeal = np.sort(rng.uniform(-5, days, items)), rng.lognormal(0, 0.7, items)
     rows, start = [], 1_600_000_000

@@ -100,7 +100,7 @@ def blocks(queries: Iterable[Query], size: int) -> Iterator[list[Query]]:
 
 
 def _audiences(items: Array, view: View) -> Sparse:
-    if not view.is_trending:
+    if not view.follows_events:
         return sp.csr_array(view.similarity.audiences[items])
     numbers = view.numbers[items].tolist()
     with (state := view.feed.state).lock.shared():

@@ -17,6 +17,8 @@ from warmstart.online.support import Support
 if TYPE_CHECKING:
     from warmstart.online.live.feed import LiveFeed
 
+FEW_EVENTS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -60,15 +62,20 @@ class View:
         return self.feed.state.popularity[self.numbers] if self.is_live else self.now.catalogue.popularity
 
     @cached_property
+    def follows_events(self) -> bool:
+        """Whether a list without evidence comes from the live state."""
+        has_events = self.state.data.times is not None or bool(self.state.events.subjects(INTERACTION))
+        return self.model.follows_trends and (has_events or self.is_live)
+
+    @property
     def is_trending(self) -> bool:
-        """Whether there are recent events for a list without evidence to follow."""
-        may_be = self.state.data.times is not None or bool(self.state.events.subjects(INTERACTION))
-        return self.model.follows_trends and may_be and self.feed.state.trend.size > 0
+        """Whether there are enough recent events for such a list to be more than the popular one."""
+        return self.follows_events and self.feed.state.trend.size > min(FEW_EVENTS, self.feed.state.undated_count)
 
     @cached_property
     def trending(self) -> Array:
         """It is popularity where nothing is recent."""
-        if not self.model.follows_trends or not (self.is_trending or self.state.events.subjects(INTERACTION)):
+        if not self.follows_events:
             return self.now.catalogue.popularity
         with (state := self.feed.state).lock.shared():
             return np.asarray(state.trending[self.numbers])

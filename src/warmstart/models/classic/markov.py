@@ -13,7 +13,7 @@ from warmstart.online.live.transitions import CHANNELS, transitions
 class MarkovConfig(TrendingConfig):
     search_space: ClassVar = {**TrendingConfig.search_space, "trend_weight": (0.01, 0.1, 0.3, 1, 3)}
 
-    trend_weight: float = Field(0.3, gt=0, le=1000)
+    trend_weight: float = Field(1.0, gt=0, le=1000)
     """The weight of the top trending item, where that of the top item from the query is 1."""
 
 

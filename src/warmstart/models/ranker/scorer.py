@@ -12,9 +12,9 @@ from warmstart.models.ranker.trees import TreeEnsemble
 
 PRIOR_FEATURES = (
     *("base.similarity", "base.friend_item_similarity", "base.walk"),
-    *("sequence.recent_cosine", "sequence.after", "repeats.visit_share"),
+    *("sequence.recent_cosine", "sequence.after"),
 )
-PRIOR_POPULARITY_WEIGHT = 0.15
+PRIOR_POPULARITY_WEIGHT, PRIOR_RETURN_WEIGHT = 0.15, 5.0
 QUERY_TYPES = 4
 
 
@@ -40,8 +40,11 @@ class CandidateScorer(Stored):
 def prior_score(features: Features) -> Array:
     """Estimate the log of the chance that the user has the item, by a fixed blend, its trend and the penalty."""
     personal = sum(features.get(name, 0.0) for name in PRIOR_FEATURES)
-    chance = np.log(personal + PRIOR_POPULARITY_WEIGHT * features["base.popularity"], dtype=np.float32)
-    return np.asarray(chance + features["prior.trend"] - features["prior.penalty"], np.float32)
+    chance = (personal + PRIOR_POPULARITY_WEIGHT * features["base.popularity"]) * np.exp(features["prior.trend"])
+    returns = (
+        PRIOR_RETURN_WEIGHT * features.get("repeats.item_rate", 0.0) * features.get("repeats.visit_share", 0.0) ** 0.5
+    )
+    return np.asarray(np.log(chance + returns) - features["prior.penalty"], np.float32)
 
 
 def query_type(features: Features) -> int:

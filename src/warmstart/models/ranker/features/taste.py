@@ -105,7 +105,8 @@ def word_features(knn: NeighbourScores, items: Array) -> Features:
     matches = words.of_item.gather_means(items, knn.word_profiles, MAX_WORDS)
     (lift,) = words.of_item.gather_means(items, words.log_lift, MAX_WORDS)
     names = "popularity_lift", "history", "friends", "neighbours", *["latest"] * ("sequence" in knn.index.parts)
-    return {f"attributes.{name}": values for name, values in zip(names, (lift, *matches), strict=False)}
+    features: Features = {f"attributes.{name}": each for name, each in zip(names, (lift, *matches), strict=False)}
+    return features | {"attributes.are_missing": words.of_item.sizes[items] == 0}
 
 
 def content_log_lift(knn: NeighbourScores, items: Array) -> Array:

@@ -20,6 +20,9 @@ from warmstart.models.ranker.training.scorer import train_scorer
 from warmstart.training.progress import progress_bar
 from warmstart.training.run import HeldOut, Run
 
+WORDLESS_SHARE = 0.1
+"""This share of the items lose their words in a fold, so that an item that comes without any is scored soundly."""
+
 Result = TypeVar("Result", bound=Stored)
 Simulation: TypeAlias = tuple[FeatureIndex, Iterator[Episode]]
 
@@ -72,7 +75,10 @@ def _checkpointed(run: Run, name: str, kind: type[Result], compute: Callable[[],
 
 
 def _simulate(source: EpisodeSource, seed: int, fold: Fold) -> Simulation:
-    return source.simulate(fold, Run(seed).rng(fold.name))
+    index, episodes = source.simulate(fold, Run(seed).rng(fold.name))
+    if not fold.is_held_out:
+        index.words.of_item.sizes *= Run(seed).rng(f"words {fold.name}").random(index.shape[1]) >= WORDLESS_SHARE
+    return index, episodes
 
 
 def _simulations(

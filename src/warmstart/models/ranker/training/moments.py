@@ -3,7 +3,6 @@
 A fold takes its SVDs at the start of its period and replays the log from there, so they age as served ones do.
 """
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,15 +23,13 @@ from warmstart.online.live.replay import Replay, Timelines
 from warmstart.online.support import MIN_SUPPORT_HISTORY
 
 # These are shares of the log. The periods lie between them, and the last is held out.
-PERIODS = eval(os.environ.get("PERIODS", "0.3, 0.45, 0.65, 0.92, 1.0"))
+PERIODS = 0.3, 0.45, 0.65, 0.92, 1.0
 HELD_OUT_FITTED = 0.8
 """The held-out period's SVDs are taken at this share."""
-HORIZON, SHORTEST_HORIZON = float(os.environ.get("HOR", 0.02)), 100
+HORIZON, SHORTEST_HORIZON = 0.02, 100
 """A query comes up to this share of the log before its person acts, and their answers up to as much after that."""
-PROMPT_SHARE = float(os.environ.get("PROMPT", 0.25))
+PROMPT_SHARE = 0.25
 """This share of the queries come at the last moment before their person acts."""
-FILL = float(os.environ.get("FILL", 1))
-WITHHOLD = 1
 ANSWERS, EPISODES_PER_MOMENT, HELD_OUT_EPISODES, SHORT = 10, 20, 3500, 5
 FEWEST_LIKES, FEWEST_MOMENTS = 1000, 8
 SHARES = {
@@ -176,7 +173,7 @@ class Moments(EpisodeSource):
                 )
             else:
                 real = list(islice(planned(targets(likes, newcomers, 2 * samples - fold.is_held_out)), wanted))
-                missing = (MIN_USERS if fold.is_held_out else int(FILL * wanted)) - len(real)
+                missing = (MIN_USERS if fold.is_held_out else wanted) - len(real)
                 yield from chain(real, islice(planned(targets(likes, returning, samples)), max(0, missing)))
 
     def _plan(
@@ -214,12 +211,13 @@ class Moments(EpisodeSource):
         avoided = (
             dislikes.items[dislikes.between(user, plan.moment, plan.until)] if "dislikes" in index.parts else NO_INDICES
         )
+        # The privacy limits withhold the same items when the model is served.
         if plan.scenario in _KNOWN:
-            rare = own[index.popularity[own] <= MIN_SUPPORT_HISTORY] if WITHHOLD else NO_INDICES
+            rare = own[index.popularity[own] <= MIN_SUPPORT_HISTORY]
             query = LiveQuery.of(index, user, plan.friends, repeats=repeats, withheld=rare[index.popularity[rare] > 1])
         else:
             said, avoided = np.split(avoided, [one_of(kinds.NAMED_DISLIKES, rng) if len(avoided) else 0])
-            rare = named[index.popularity[named] < MIN_SUPPORT_HISTORY] if WITHHOLD else NO_INDICES
+            rare = named[index.popularity[named] < MIN_SUPPORT_HISTORY]
             query = LiveQuery.of(index, -1, plan.friends, named, said, rare)._replace(
                 user=user, is_simulated=len(own) > 0
             )

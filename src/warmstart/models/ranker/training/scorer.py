@@ -13,6 +13,8 @@ from warmstart.models.ranker.training.ranking_data import RankingData
 from warmstart.models.ranker.trees import train_lambdamart
 
 WIDTHS, BATCH, LEARNING_RATE = (128, 64, 1), 64, 0.005
+# Episodes from one log share their trends, so a deep network learns those by heart. Several shallow ones do not.
+TIMED_WIDTHS, TIMED_NETWORKS = (32, 1), 3
 MAX_TREE_ROWS, GRADES = 500_000, 10
 # Trees that correct a network lift nothing into a top ten from below this rank, so validation stops there.
 RERANK_DEPTH = 60
@@ -28,7 +30,10 @@ def train_scorer(
     folds.clear()
     network, rate, depth = NumpyMLP(), TREE_RATE_WITHOUT_NETWORK, np.inf
     if config.has("network"):
-        network = NumpyMLP.ensemble([_train_network(train, config.epochs, rng) for _ in range(config.preset.networks)])
+        is_timed = any(name.startswith("trends.") for name in scaler.names)
+        widths, count = (TIMED_WIDTHS, TIMED_NETWORKS) if is_timed else (WIDTHS, 1)
+        members = [_train_network(train, widths, config.epochs, rng) for _ in range(count * config.preset.networks)]
+        network = NumpyMLP.ensemble(members)
         rate, depth = TREE_RATE, RERANK_DEPTH
     scorer = CandidateScorer(scaler, network, use_trees=np.ones(QUERY_TYPES, bool))
     if not config.has("trees"):
@@ -53,7 +58,7 @@ def sampled_softmax_gradient(outputs: Array, offsets: Array, labels: Array, epis
     return gradients[:, None]
 
 
-def _train_network(data: RankingData, epochs: int, rng: np.random.Generator) -> NumpyMLP:
+def _train_network(data: RankingData, widths: tuple[int, ...], epochs: int, rng: np.random.Generator) -> NumpyMLP:
     offsets = data.priors + np.log(data.importance_weights)
 
     def sample() -> Minibatch:
@@ -66,7 +71,7 @@ def _train_network(data: RankingData, epochs: int, rng: np.random.Generator) -> 
         targets = offsets[rows], data.labels[rows], episodes, weights
         return data.inputs[rows].astype(np.float32), lambda outputs: sampled_softmax_gradient(outputs, *targets)
 
-    network = NumpyMLP.initialised((data.inputs.shape[1], *WIDTHS), rng)
+    network = NumpyMLP.initialised((data.inputs.shape[1], *widths), rng)
     return network.train(sample, epochs * -(-len(data.sizes) // BATCH), LEARNING_RATE)
 
 

@@ -3,8 +3,8 @@
 python benchmarks/over_time.py repeats FOLDER
 python benchmarks/over_time.py ageing FOLDER
 
-FOLDER has an interactions.tsv with times, and perhaps friends.tsv and items.tsv. The figure is NDCG@10 against the first
-ten items that a known user takes in a step, after all the steps before it have been sent as events.
+FOLDER has an interactions.tsv with times, and perhaps friends.tsv and items.tsv. The figure is NDCG@10 against the
+first ten items that a known user takes in a step, after all the steps before it have been sent as events.
 """
 
 import argparse

@@ -106,7 +106,7 @@ def _log(
 ) -> InteractionLog:
     old = users.moves[log.users], items.moves[log.items], log.times, log.types, log.values
     rows = [(event, row) for event in events for row in rules.rows_of(event)]
-    new = (
+    new: tuple[Array, ...] = (
         users.find(event.subject for event, _ in rows),
         items.find(event.object for event, _ in rows),
         np.array([row.time for _, row in rows], np.int64),

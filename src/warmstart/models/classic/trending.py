@@ -1,4 +1,5 @@
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +16,9 @@ from warmstart.online.live.state import LiveState
 
 
 class TrendingConfig(Config):
-    search_space: ClassVar = {"half_life": (0, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)}
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "half_life": (0, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
+    }
 
     half_life: int = Field(0, ge=0, le=10**12)
     """A like counts half after so many others. At 0 it is learned from the log."""

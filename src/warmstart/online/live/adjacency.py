@@ -80,7 +80,7 @@ class Adjacency:
         return cls(Entries(row_numbers(matrix), columns, own, values), matrix.shape)
 
     @property
-    def arrays(self) -> tuple[Array, ...]:
+    def arrays(self) -> tuple[Array, Array, Array, Array, Array]:
         return self.starts, self.sizes, self.columns, self.keys, self.values
 
     def span(self, row: int) -> slice:

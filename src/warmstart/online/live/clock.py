@@ -29,7 +29,7 @@ class Clock:
 
     @classmethod
     def of(cls, times: Array) -> Self:
-        times, imports = np.sort(times[times > EARLIEST]), []
+        times, imports = np.sort(times[times > EARLIEST]), list[tuple[int, int]]()
         # Small numbers only give an order, so they have no hours.
         span = SESSION_GAP if len(times) and times[-1] >= FIRST_MOMENT else 0
         fewest = max(IMPORT_SHARE * len(times), SMALLEST_IMPORT)

@@ -110,7 +110,7 @@ def find_neighbours(index: FeatureIndex, query: LiveQuery, count: int) -> Neighb
 
 
 def _inverse_norm(vector: Array) -> float:
-    return 1 / (float(vector @ vector) ** 0.5 + 1e-9)
+    return 1 / (float(np.sqrt(vector @ vector)) + 1e-9)
 
 
 def _friend_item_overlaps(index: FeatureIndex, friends: Array, weights: Array) -> SparseAccumulator:

@@ -83,7 +83,7 @@ class NeighbourScores:
 
     @cached_property
     def shared_with_withheld(self) -> Array:
-        """Items by two channels: how often two people have an item with a withheld one, and with the latest of those."""
+        """How often two people or more have each item with a withheld one, and with the latest of those."""
         index, whole = self.index, self.query.whole_history()
         places = np.flatnonzero(np.isin(whole.items, self.query.withheld.items))[-MAX_WITHHELD:]
         recency = whole.recency()

@@ -6,7 +6,7 @@ from warmstart.arrays import Array
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.index.feature_index import RETURNS, FeatureIndex
 from warmstart.models.ranker.scaling import Features
-from warmstart.models.ranker.vectors import EPSILON, mean_or_zero
+from warmstart.models.ranker.vectors import EPSILON, column_stack, mean_or_zero
 from warmstart.online.live.clock import DATED, NOW
 from warmstart.online.live.transitions import CHANNELS
 
@@ -76,7 +76,12 @@ def repeat_features(knn: NeighbourScores, items: Array, means: Array) -> Feature
     if len(own.items):
         _, here, there = np.intersect1d(items, own.items, assume_unique=True, return_indices=True)
         visits, ages = own.visits[there], index.trend.ages(own.keys[there])
-        values = 1, visits, visits / own.visits.sum(), own.recency()[there], (own.keys[there] >= DATED) / (1 + ages)
-        for number, each in enumerate((*values, means[RETURNS, here], (own.visits > 1).mean())):
-            columns[number, here] = each
+        of_visits = (
+            1.0,
+            visits,
+            visits / own.visits.sum(),
+            own.recency()[there],
+            (own.keys[there] >= DATED) / (1 + ages),
+        )
+        columns[:, here] = column_stack(len(here), (*of_visits, means[RETURNS, here], float((own.visits > 1).mean()))).T
     return {f"repeats.{name}": column for name, column in zip(names, columns, strict=True)}

@@ -56,7 +56,7 @@ class TruncatedSVD(Stored):
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(*[np.zeros((0, 0), np.float32)] * 2, np.zeros(0, np.float32))
+        return cls(none := np.zeros((0, 0), np.float32), none, np.zeros(0, np.float32))
 
 
 def _gram_eigenpairs(matrix: Array, tolerance: float) -> tuple[Array, Array]:

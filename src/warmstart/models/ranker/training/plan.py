@@ -12,7 +12,8 @@ from warmstart.models.ranker.index.feedback import TypeChannels, rating_offsets
 from warmstart.models.ranker.index.words import BagsOfWords
 from warmstart.models.ranker.training.episodes import MIN_USERS, EpisodeSource
 from warmstart.models.ranker.training.hidden_users import HiddenUsers, user_folds
-from warmstart.models.ranker.training.moments import Moments, period_folds
+from warmstart.models.ranker.training.moments import Moments
+from warmstart.models.ranker.training.periods import period_folds
 from warmstart.online.live.clock import Clock
 from warmstart.online.live.replay import Replay
 from warmstart.online.live.state import LiveState

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -41,6 +41,8 @@ _RETURNS_PRIVATE = '"private"'
 _NOTHING: Mapping[str, "Event"] = {}
 
 Key: TypeAlias = tuple[str, str, str]
+LatestRow: TypeAlias = Callable[[str, str], int]
+"""It gives the time of two users' latest row in a table of friendships."""
 
 
 def now() -> int:
@@ -175,16 +177,17 @@ class EventIndex:
             return not mark.removed
         return (erasure := self.erasure(user)) is not None and erasure.value == _RETURNS_PRIVATE
 
-    def friendships_of(self, user: str, directed: bool) -> dict[str, bool]:
+    def friendships_of(self, user: str, directed: bool, latest_row: LatestRow) -> dict[str, bool]:
         """Whether each person whom an event ties to this user is now their friend."""
         others = (*self.of_subject(FRIENDSHIP, user), *(() if directed else self._by_object[FRIENDSHIP].get(user, ())))
-        return {other: bool(self.tie_between(user, other, directed)) for other in others}
+        said = {other: self.tie_between(user, other, directed, latest_row) for other in others}
+        return {other: holds for other, holds in said.items() if holds is not None}
 
-    def tie_between(self, user: str, other: str, directed: bool) -> bool | None:
-        """Whether the other is now the user's friend, or None if no event says."""
+    def tie_between(self, user: str, other: str, directed: bool, latest_row: LatestRow) -> bool | None:
+        """Whether the other is now the user's friend, or None if no event since their latest row says."""
         said = self.find(FRIENDSHIP, user, other), None if directed else self.find(FRIENDSHIP, other, user)
         latest = max(filter(None, said), key=lambda each: (each.time, not each.is_standing_tie), default=None)
-        return None if latest is None else latest.is_standing_tie
+        return None if latest is None or latest.time < latest_row(user, other) else latest.is_standing_tie
 
     def accepts(self, event: Event) -> bool:
         """An event is refused if it is here already, if it is erased, or if it is outdated and need not be kept.

@@ -28,7 +28,9 @@ def fate_in(data):
 
 def fate_of(model):
     profile, place = model.state.profile("a"), model.fitted.data.items.find("x")
-    fate = LIKED if place in profile.items else DISLIKED if place in profile.dislikes else NOTHING
+    feed = model.pipeline.view().feed
+    disliked = feed.state.dislikes.by_user.row(feed.user_number("a"))
+    fate = LIKED if place in profile.items else DISLIKED if place in disliked else NOTHING
     assert ("x" in ids(model.recommend(user="a"))) == (fate == NOTHING)
     return fate
 
@@ -230,7 +232,13 @@ def test_weights_change_what_a_known_type_means():
         DISLIKED,
         LIKED,
     ]
-    assert fate_in(load(views, event_weights={"view": 1, "page_view": 0})) == NOTHING
+    assert fate_in(load(views, event_weights={"visit": -1})) == LIKED
+    assert (
+        fate_in(load(BASE + plays("a", "x", type="buy") + plays("a", "x", type="refund"), event_weights={"buy": 5}))
+        == NOTHING
+    )
+    with pytest.raises(ws.WarmstartError, match="one weight"):
+        load(views, event_weights={"view": 1, "page_view": 0})
     assert fate_in(load(BASE + plays("a", "x", type="refund"), event_weights={"refund": -1})) == DISLIKED
     assert fate_in(load(BASE + plays("a", "x", type="refund"), all_likes=True)) == LIKED
     for weights in ({"view": float("nan")}, {"view": "much"}, {"view": None}, ["view"], {"rating": 0}):
@@ -253,3 +261,54 @@ def test_a_vague_column_holds_types_only_if_it_has_a_word_for_one():
 )
 def test_public_event_logs_need_no_flag(shared_data, name, summary):
     assert summary in ws.Dataset.load(shared_data / name / "interactions.tsv").notes[0]
+
+
+def table(text, folder, **options):
+    (folder / "rows.csv").write_text(text.replace(" ", "\n").replace("_", " "))
+    return ws.Dataset.load(folder / "rows.csv", **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "fate"),
+    [
+        ("user,item,refunded a,x,0.00 b,y,19.99 c,z,", LIKED),
+        ("user,item,returned a,x,Not_Returned b,y,Returned c,z,", LIKED),
+        ("user,item,returned a,x,Returned b,y,", NOTHING),
+        ("user,item,deleted a,x,9999-12-31 b,y,2024-01-01", LIKED),
+        ("user,item,quantity,time a,x,1,2024-01-01 a,x,1,2024-01-01 a,x,-1,2024-01-05", LIKED),
+        ("user,item,quantity,time a,x,2,2024-01-01 a,x,-1,2024-01-02 a,x,-1,2024-01-02 b,y,1,2024-01-01", NOTHING),
+        ("user,item,quantity,time a,x,2,2024-01-01 a,x,(2),2024-01-02 b,y,1,2024-01-01", NOTHING),
+        ("user,item,quantity,time a,x,2,2024-01-01 a,x,2-,2024-01-02 b,y,1,2024-01-01", NOTHING),
+        ("user,item,event,value,time a,x,buy,20,2024-01-01 a,x,refund,15,2024-01-02 b,y,buy,5,2024-01-01", NOTHING),
+        ("user,item,event,rating a,x,purchase,0 b,x,view,0 b,y,rate,5", LIKED),
+        ("user,item,event,time a,x,Order_Completed,2024-01-01 a,x,Product_Removed,2024-01-02", LIKED),
+        ("user,item,event,time a,x,,2024-01-01 a,x,unlike,2024-01-02 b,y,like,2024-01-01", NOTHING),
+        ("user,item,rating a,x,1 b,x,5 c,x,2 d,x,4 e,x,3 f,x,44", DISLIKED),
+        ("user,item,rating a,x,1 b,x,5 c,x,2 d,x,4 e,x,3 f,x,-99", DISLIKED),
+    ],
+)
+def test_tables_as_shops_write_them(text, fate, tmp_path):
+    assert fate_in(table(text, tmp_path)) == fate
+
+
+@pytest.mark.parametrize("stray", [-3, -99, 99])
+def test_a_stray_rating_moves_no_scale_in_a_file_or_at_a_refit(stray):
+    rows = [{"user": f"u{number}", "item": "x", "rating": number % 5 + 1} for number in range(500)]
+    model = ws.fit(load(rows), "popularity").update(interactions=plays("a", "y", rating=stray)).refit()
+    for data in (load(rows + plays("a", "y", rating=stray)), model.fitted.data):
+        assert data.feedback.scale == RatingScale(1, 5) and data.dislikes[:, [0]].nnz == 200
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "rating"), [("rating", [0] * 150 + [2, 5, 8, 10] * 10, 0), ("liked", [1] * 3, 1)]
+)
+def test_an_events_rating_is_read_as_the_columns_were(column, values, rating):
+    model = ws.fit(
+        load([{"user": f"u{at}", "item": "x", column: each} for at, each in enumerate(values)]), "popularity"
+    )
+    assert fate_of(model.update(interactions=plays("a", "x", rating=rating))) == LIKED
+
+
+def test_a_flag_that_says_neither_yes_nor_no_is_refused(tmp_path):
+    with pytest.raises(ws.WarmstartError, match="neither yes nor no"):
+        table("user,item,refunded a,x,FALSCH b,y,WAHR", tmp_path)

@@ -155,3 +155,15 @@ def test_the_order_of_rare_items_never_depends_on_the_friends(tastes, name, hist
     alone = [item for item in ids(model.recommend(history=history)) if item in few]
     for friend in tastes:
         assert [item for item in ids(model.recommend(friends=[friend], history=history)) if item in few] == alone
+
+
+@pytest.mark.filterwarnings("ignore:under 100 users")
+@pytest.mark.parametrize("name", ["ranker", "recentknn", "friends"])
+def test_repeats_do_not_show_which_rare_items_a_friend_has(name):
+    crowd = {f"c{number}": "pqrabc" for number in range(30)}
+    model = ws.fit(dataset(crowd | {"vic": "Xabc", "wes": "Yabc", "spy": "XYp"}, {"c0": ["c1"]}), name)
+    for query in ({"history": ["X", "Y"]}, {"user": "spy"}):
+        first, second = (
+            model.recommend(friends=[friend], candidates=["X", "Y"], repeats=True, **query) for friend in ("vic", "wes")
+        )
+        assert first.items == second.items and len(first.items) == 2

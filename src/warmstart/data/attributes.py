@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from warmstart.arrays import Array, Arrays, Sparse, from_rows, matrix_from_arrays, matrix_to_arrays, nest, row, unnest
+from warmstart.caching import cached_property
 from warmstart.data.ids import IdMap
 from warmstart.text import normalised
 

@@ -3,13 +3,13 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from warmstart.arrays import NO_INDICES, Array, Sparse, from_sorted_rows, row
+from warmstart.caching import cached_property
 from warmstart.data.dataset import Dataset
 from warmstart.data.privacy import DEFAULT_PRIVACY, Privacy
 

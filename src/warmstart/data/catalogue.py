@@ -1,13 +1,13 @@
 """The items that can be listed: those of a dataset, and those that events have added or described since."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from warmstart.arrays import Array, Sparse, from_rows, row_sizes
+from warmstart.caching import cached_property
 from warmstart.data.attributes import Attributes
 from warmstart.data.dataset import Dataset
 from warmstart.data.merging import listed_description

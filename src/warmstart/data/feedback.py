@@ -7,13 +7,13 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from numbers import Real
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from warmstart.arrays import Array, Arrays
+from warmstart.caching import cached_property
 from warmstart.data import vocabulary
 from warmstart.data.ratings import RatingScale
 from warmstart.data.vocabulary import DEFAULT_WEIGHTS, Action, spelling, usual_action
@@ -24,6 +24,7 @@ from warmstart.events import SEEN_VALUE, Event, interaction_value
 SEEN, PLAIN, RATING = range(3)
 REMOVAL = -PLAIN
 MOST_TYPES, LARGEST_WEIGHT, TYPES_SHOWN = 127, 1000, 8
+_COUNTED = vocabulary.CART, vocabulary.PURCHASE
 UNRATED_FORCE = 0.5
 """A row without a rating overrules no rating."""
 
@@ -70,6 +71,7 @@ class FeedbackRules:
     """An untyped row's number, and an event's `weight`, is one of these."""
     min_rating: float | None = None
     scale: RatingScale = field(default_factory=RatingScale)
+    zero_is_unrated: bool = False
     all_likes: bool = False
     """Whether an untyped row is a like whatever its number, or under `min_rating` is only seen."""
 
@@ -77,16 +79,17 @@ class FeedbackRules:
         """A word takes a weight, or the meaning of another word."""
         if not isinstance(given, Mapping | None):
             raise WarmstartError('event_weights gives each type a number, such as {"view": 0.2, "dislike": -1}.')
-        weights, aliases, taken = dict(self.weights), dict(self.aliases), dict[str, float]()
+        weights, aliases = dict(self.weights), dict(self.aliases)
         numbers = {str(word).strip(): _weight(word, value) for word, value in (given or {}).items()}
-        # A type's own name comes first, so that another word for it with another weight becomes a type of its own.
-        for word in sorted(numbers, key=lambda word: (word.casefold() not in weights, word)):
-            if isinstance(weight := numbers[word], float):
-                action = self.action(word)
-                is_own = action is None or action.undoes or taken.get(action.type, weight) != weight
-                name = word.casefold() if action is None or is_own else action.type
-                aliases |= {spelling(word): Action(name)} if is_own else {}
-                weights[name] = taken[name] = weight
+        by_spelling = {spelling(word): word for word in numbers}
+        for word, weight in sorted(numbers.items(), key=lambda each: each[0]):
+            if numbers[twin := by_spelling[spelling(word)]] != weight:
+                raise WarmstartError(f"{word!r} and {twin!r} are read as one type, so give them one weight.")
+            if isinstance(weight, float):
+                # Another word for a type becomes a type of its own, so that only its rows change.
+                name = next((name for name in weights if spelling(name) == spelling(word)), word.casefold())
+                name = vocabulary.RATING if self.action(word) == Action(vocabulary.RATING) else name
+                weights[name], aliases[spelling(word)] = weight, Action(name)
         rules = replace(self, weights=weights, aliases=dict(aliases))
         for word, other in numbers.items():
             if isinstance(other, str):
@@ -108,6 +111,11 @@ class FeedbackRules:
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.weights)}
+
+    @cached_property
+    def _kinds(self) -> list[str]:
+        """By code, the usual type that each one is a word for, or else its own name."""
+        return [name if (usual := usual_action(name)) is None or usual.undoes else usual.type for name in self.weights]
 
     @property
     def threshold(self) -> float:
@@ -134,7 +142,7 @@ class FeedbackRules:
         name, undoes = action or Action(vocabulary.PLAIN)
         is_read = not (undoes or removed or (self.all_likes and action is None))
         if sign is not None and is_read and self.weights[name] > 0:
-            if sign < 0 and (self.values == "quantities" or name in (vocabulary.CART, vocabulary.PURCHASE)):
+            if sign < 0 and (self.values == "quantities" or self._kinds[self._codes[name]] in _COUNTED):
                 name, undoes = vocabulary.PURCHASE if action is None else name, True
             elif sign < 0 or (sign == 0 and action is None):
                 name = vocabulary.DISLIKE if sign else vocabulary.IMPRESSION
@@ -145,6 +153,8 @@ class FeedbackRules:
         if event.value == SEEN_VALUE:
             return [Row.of(event.time, SEEN, math.nan)]
         word, count, rating = event.interaction()
+        if self.zero_is_unrated:
+            count, rating = count or (None if self.values == "ratings" else count), rating or None
         if (action := word and self.action(word)) is None and word:
             return []
         if action == Action(vocabulary.RATING) or (not action and rating is None and self.values == "ratings"):
@@ -203,22 +213,32 @@ class FeedbackRules:
 
     def _not_undone(self, rows: Sequence[Row]) -> list[int]:
         """A quantity that is taken back is subtracted from the latest ones, so a part of a purchase can stand."""
-        amounts: dict[int, float] = {}
-        purchase, cart = self._codes[vocabulary.PURCHASE], self._codes[vocabulary.CART]
+        amounts, kinds = dict[int, float](), [self._kinds[row.type] for row in rows]
         for place, row in enumerate(rows):
             if not row.is_undoing:
                 amounts[place] = row.value if row.value > 0 else 1.0
                 continue
-            types = (purchase, PLAIN) if row.type == purchase else (row.type,)
-            named = [at for at in amounts if row.type == PLAIN or rows[at].type in types]
-            owed = row.value if row.value > 0 and row.type in (purchase, cart) else math.inf
+            named = [
+                at for at in amounts if row.type == PLAIN or kinds[at] == kinds[place] or self._may_be(rows[at], row)
+            ]
+            owed = row.value if row.value > 0 and kinds[place] in _COUNTED else math.inf
             while named and owed >= amounts[named[-1]] * (1 - 1e-9):
                 owed -= amounts.pop(named.pop())
             if named:
                 amounts[named[-1]] -= owed
-            elif row.type == purchase:
-                amounts = {at: amount for at, amount in amounts.items() if rows[at].type != cart}
+            elif kinds[place] == vocabulary.PURCHASE:
+                amounts = {at: amount for at, amount in amounts.items() if kinds[at] != vocabulary.CART}
         return list(amounts)
+
+    def _may_be(self, row: Row, undoing: Row) -> bool:
+        """A row without a type, or a label of 1, may be any full like but a cart."""
+        is_untyped = row.type == PLAIN or (row.type == RATING and row.value == self.scale.high == 1)
+        return (
+            is_untyped
+            and undoing.type != RATING
+            and (kind := self._kinds[undoing.type]) != vocabulary.CART
+            and DEFAULT_WEIGHTS.get(kind, 0) >= 1
+        )
 
     def meaning(self, action: Action) -> str:
         if action.undoes:

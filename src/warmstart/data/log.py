@@ -1,14 +1,14 @@
 """The log of interactions. Files, frames and events all enter it here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from warmstart.arrays import Array, Arrays, Sparse, row_numbers
-from warmstart.data.feedback import PLAIN, Row
+from warmstart.data.feedback import PLAIN, RATING, Row
 from warmstart.events import UNTIMED
 
 _COLUMN_TYPES = np.int32, np.int32, np.int64, np.int8, np.float64
@@ -38,8 +38,13 @@ class InteractionLog:
         times: ArrayLike = UNTIMED,
         types: ArrayLike = PLAIN,
         values: ArrayLike = np.nan,
+        *,
+        adds_up: bool = False,
     ) -> Self:
-        """Take rows in any order. Repeats stay, but two dated rows that agree in everything are one that was resent."""
+        """Take rows in any order. Repeats stay, but two dated rows that agree in everything are one that was resent.
+
+        With `adds_up`, they are lines of one order, and that row has the sum of their quantities.
+        """
         given = zip((users, items, times, types, values), _COLUMN_TYPES, strict=True)
         log = cls(*(np.broadcast_to(np.asarray(column, type_), np.shape(users)) for column, type_ in given))
         keys = _pair_keys(log.users, log.items)
@@ -52,7 +57,11 @@ class InteractionLog:
         ranks = np.nan_to_num(log.values[rows], nan=-np.inf), types, log.times[rows], keys[rows]
         order[places] = rows[within := np.lexsort(ranks)]
         is_resent = np.all([rank[within][1:] == rank[within][:-1] for rank in ranks], axis=0)
-        return log.take(np.delete(order, places[1:][is_resent & (ranks[2][within][1:] != UNTIMED)]))
+        kept = np.delete(np.arange(len(order)), places[1:][is_resent & (ranks[2][within][1:] != UNTIMED)])
+        log = log.take(order[kept])
+        if not adds_up:
+            return log
+        return replace(log, values=log.values * np.where(log.types == RATING, 1, np.diff(kept, append=len(order))))
 
     @classmethod
     def of_matrix(cls, matrix: Sparse) -> Self:

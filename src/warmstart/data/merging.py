@@ -61,10 +61,10 @@ def merged(data: _Data, events: Sequence[Event], source: str, until: datetime | 
         users=users.ids,
         items=items.ids,
         log=log,
-        feedback=replace(data.feedback, scale=RatingScale.of(log.values[log.types == RATING])),
+        feedback=_with_scale(data.feedback, log),
         retired=items.moves[data.retired],
         friends=_friends(data, index, users),
-        tie_times=data.tie_times.renumbered(users.moves, *_tie_events(added, users)),
+        tie_times=data.tie_times.renumbered(users.moves, data.directed, *_tie_events(added, users)),
         titles=Strings.of(titles),
         notes=(*data.notes, _note(events, source)),
         attributes=Attributes.of(labels) if any(labels) else None,
@@ -118,14 +118,19 @@ def _log(
     return InteractionLog.of(*(column[is_known] for column in columns))
 
 
-def _tie_events(events: Sequence[Event], users: _Renumbering) -> tuple[Array, Array, Array]:
+def _with_scale(rules: FeedbackRules, log: InteractionLog) -> FeedbackRules:
+    ratings = log.values[log.types == RATING]
+    return replace(rules, scale=RatingScale.of(ratings)) if len(ratings) else rules
+
+
+def _tie_events(events: Sequence[Event], users: _Renumbering) -> tuple[Array, ...]:
     ties = [event for event in events if event.kind == FRIENDSHIP and event.is_standing_tie]
     ends = users.find(tie.subject for tie in ties), users.find(tie.object for tie in ties)
-    return *ends, np.array([tie.time for tie in ties], np.int64)
+    return *ends, *[np.array([tie.time for tie in ties], np.int64)] * 2
 
 
 def _friends(data: Tables, events: EventIndex, users: _Renumbering) -> Sparse:
-    """Any event overrules the table of friendships."""
+    """An event overrules the table of friendships, unless the table has a later row."""
 
     def matrix(rows: Array, columns: Array) -> Sparse:
         is_known = (rows >= 0) & (columns >= 0) & (rows != columns)
@@ -134,7 +139,7 @@ def _friends(data: Tables, events: EventIndex, users: _Renumbering) -> Sparse:
     ties = [
         (user, friend, holds)
         for user in events.users_with_friendships()
-        for friend, holds in events.friendships_of(user, data.directed).items()
+        for friend, holds in events.friendships_of(user, data.directed, data.latest_tie_row).items()
     ]
     rows, columns = users.find(tie[0] for tie in ties), users.find(tie[1] for tie in ties)
     holds = np.array([tie[2] for tie in ties], bool)

@@ -10,7 +10,7 @@ from warmstart.arrays import Array
 USUAL_TOPS = 5, 10, 20, 100
 DISLIKED_SHARE = 0.42
 # Among so many ratings somebody has given the highest, and a stray value is under a hundredth of them.
-ENOUGH_RATINGS = 100
+ENOUGH_RATINGS, STRAY_RATIO = 100, 4
 
 
 class RatingScale(NamedTuple):
@@ -20,7 +20,7 @@ class RatingScale(NamedTuple):
     @classmethod
     def of(cls, values: Array) -> Self:
         """A few ratings may not reach the ends of their scale, so those are the nearest usual ones."""
-        ratings = values[~np.isnan(values)]
+        ratings = _without_strays(values[~np.isnan(values)])
         if not len(ratings) or (ratings == 1).all():
             return cls()
         are_enough = len(ratings) >= ENOUGH_RATINGS
@@ -39,6 +39,19 @@ class RatingScale(NamedTuple):
         return 0.0 if self.low < 0 else math.ceil(2 * (self.low + DISLIKED_SHARE * (self.high - self.low))) / 2
 
 
+def _without_strays(values: Array) -> Array:
+    """A slip or a placeholder lies far outside the other ratings, or is the rare negative one among them."""
+    if len(values) >= ENOUGH_RATINGS and (values < 0).mean() < 0.01:
+        values = values[values >= 0]
+    distinct = np.unique(values)
+    if len(distinct) > 2 and distinct[0] < -STRAY_RATIO * distinct[-1] < 0 <= distinct[1]:
+        values, distinct = values[values > distinct[0]], distinct[1:]
+    # Counts have far values too, but crowd at their low end.
+    if len(distinct) > 3 and distinct[-1] > STRAY_RATIO * distinct[-2] and np.median(values) >= distinct[-2] / 2:
+        values = values[values < distinct[-1]]
+    return values
+
+
 def zero_means_unrated(values: Array) -> bool:
     """Some sites write 0 for no rating. It then far outnumbers the ratings just above it."""
     ratings, scale = values[~np.isnan(values)], RatingScale.of(values)
@@ -48,6 +61,7 @@ def zero_means_unrated(values: Array) -> bool:
 
 def look_like_counts(values: Array, are_called_ratings: bool) -> bool:
     """Counts crowd at their low end, and have no highest value."""
+    values = _without_strays(values) if are_called_ratings else values
     numbers = values[values > 0]
     if not len(numbers) or (values < 0).any() or ((values == 0).any() and (numbers == 1).all()):
         return False

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,13 +19,14 @@ from warmstart.arrays import (
     unnest,
     without_rows,
 )
+from warmstart.caching import cached_property
 from warmstart.data.attributes import Attributes
 from warmstart.data.feedback import FeedbackRules
 from warmstart.data.ids import IdMap, Strings
 from warmstart.data.log import InteractionLog
 from warmstart.data.tie_times import TieTimes
 from warmstart.data.views import LogViews, PairStates, PairValues
-from warmstart.events import Event
+from warmstart.events import UNTIMED, Event
 from warmstart.persistence.location import StoreHandle
 
 
@@ -131,6 +131,14 @@ class Tables:
         """How many there are. A mutual one counts once."""
         return int(self.friends.nnz if self.directed else self.friends.nnz // 2)
 
+    def latest_tie_row(self, user: str, friend: str) -> int:
+        """Internal. It is the time of the pair's latest row among the friendships, or the lowest time."""
+        return (
+            self.tie_times.latest_of(self.users.find(user), self.users.find(friend))
+            if len(self.tie_times.pairs)
+            else UNTIMED
+        )
+
     def restricted_to(self, interactions: Sparse, low_rated: Sparse | None = None) -> Self:
         """Internal. Keep only these pairs, and by default the low-rated ones. Events go, since they tell of others."""
         log = self.log.of_pairs(interactions, self.low_rated if low_rated is None else low_rated)
@@ -145,7 +153,7 @@ class Tables:
             users=IdMap.of("" if user in gone else id_ for user, id_ in enumerate(self.users)),
             log=self.log.take(np.flatnonzero(~np.isin(self.log.users, users))),
             friends=keep_entries(friends, ~np.isin(friends.indices, users)),
-            tie_times=self.tie_times.renumbered(np.where(np.isin(numbers, users), -1, numbers)),
+            tie_times=self.tie_times.renumbered(np.where(np.isin(numbers, users), -1, numbers), self.directed),
         )
 
     def __str__(self) -> str:

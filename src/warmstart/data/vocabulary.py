@@ -13,7 +13,11 @@ _TYPES = {
     RATING: (1.0, "rate, review, score"),
     DISLIKE: (-1.0, "thumbs down, thumb down, downvote, down vote, hate, negative, swipe left, report"),
     IMPRESSION: (0.0, "shown, show, display, exposure, expose, served, list view, view list"),
-    "view": (0.2, "page view, pv, detail view, view item, view content, visit, browse, open, look, preview, seen"),
+    "view": (
+        0.2,
+        "page view, pv, detail view, view item, view content, view cart, product view, item view, visit, browse, "
+        "open, look, preview, seen",
+    ),
     "click": (0.2, "tap, select, click through, clk"),
     "read": (0.3, ""),
     "play": (0.5, "listen, watch, stream, scrobble, start, playback"),
@@ -30,7 +34,10 @@ _TYPES = {
     PURCHASE: (2.0, "buy, bought, order, transaction, sale, sold, paid, pay, payment, conversion, booking, rent"),
 }
 DEFAULT_WEIGHTS = {name: weight for name, (weight, _) in _TYPES.items()}
-_REMOVALS = {PLAIN: "remove, removal, delete, deletion, undo", PURCHASE: "refund, return, cancel, cancellation"}
+_REMOVALS = {
+    PLAIN: "remove, removal, delete, deletion, undo",
+    PURCHASE: "refund, return, cancel, cancellation, cancelation",
+}
 _UNDOING = "remove from", "removal from", "remove", "removal", "delete", "cancel", "refund", "return", "undo", "un"
 _ADDING = "add to", "add"
 # These words say what an action was done to, or that it took place.
@@ -38,6 +45,7 @@ _FILLER_WORDS = (
     "a the to from event user item product page detail content article post video track song movie button link "
     "create complete place"
 )
+_THINGS = "item content article video track song movie"
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
 
 
@@ -57,7 +65,7 @@ _FILLERS = frozenset(map(_stem, _FILLER_WORDS.split()))
 @lru_cache(4096)
 def spelling(text: str) -> str:
     """`AddToCart`, `added_to_cart` and `cart add` have one spelling."""
-    stems = [*map(_stem, _WORDS.findall(text))]
+    stems = [*map(_stem, _WORDS.findall(re.sub(r"^(\d+)\.0+$", r"\1", text)))]
     return " ".join(sorted([stem for stem in stems if stem not in _FILLERS] or stems)) or text
 
 
@@ -76,10 +84,20 @@ def _vocabulary() -> dict[str, Action]:
 
 
 _known = lru_cache(1)(_vocabulary)
+# In these, a word that is otherwise a filler decides.
+_PHRASES = {
+    frozenset(map(_stem, phrase.split())): action
+    for phrase, action in (
+        ("product added", Action(CART)),
+        ("product removed", Action(CART, True)),
+        ("checkout completed", Action(PURCHASE)),
+        *((f"{thing} completed", Action("finish")) for thing in _THINGS.split()),
+    )
+}
 
 
 def usual_action(text: str) -> Action | None:
-    return _known().get(spelling(text))
+    return _PHRASES.get(frozenset(map(_stem, _WORDS.findall(text)))) or _known().get(spelling(text))
 
 
 ENDED, PENDING, STANDING, BLOCKED = "ended", "pending", "standing", "blocked"
@@ -93,6 +111,7 @@ _TIE_WORDS = {
 }
 _TIES = {spelling(word): state for state, words in _TIE_WORDS.items() for word in words.split()}
 _TIES |= {spelling(word): ENDED for word in ("unblock", "not friends")}
+_AWAITING = frozenset(map(_stem, ("pending", "waiting", "awaiting")))
 
 
 def tie_state(text: str) -> str | None:
@@ -101,6 +120,9 @@ def tie_state(text: str) -> str | None:
     if (whole := _TIES.get(" ".join(words))) or "not" in words or "un" in words or text.lstrip().startswith("-"):
         return ENDED if text.lstrip().startswith("-") else whole or ENDED
     states = {_TIES.get(word) for word in words}
+    # A request that was accepted stands, but one that awaits acceptance does not.
+    if _AWAITING.intersection(words):
+        return PENDING
     if PENDING in states and {_stem("accept"), _stem("approve"), _stem("confirm")}.intersection(words):
         states.discard(PENDING)
     return (

@@ -56,11 +56,12 @@ def insert_entries(
 
 @serial
 def paced_entries(
-    starts: Array, sizes: Array, keys: Array, rows: Array, since: Array, most: int, span: int
+    starts: Array, sizes: Array, keys: Array, rows: Array, since: Array, paces: Array
 ) -> tuple[Array, Array]:
     """Return each row's entries from its key in `since` on, and their ranks within the row.
 
-    An entry is left out if the `most` entries before it all lie within `span` of it.
+    Each of the `paces` is a count m and a span of keys. Of the entries that are the nth within that span, a share of
+    (m / n) squared is kept, so a burst of any length leaves about 2m.
     """
     firsts, total = np.empty(len(rows), np.int64), 0
     for number, row in enumerate(rows):
@@ -68,10 +69,16 @@ def paced_entries(
         total += sizes[row] - firsts[number]
     entries, ranks, count = np.empty(total, np.int64), np.empty(total, np.int32), 0
     for number, row in enumerate(rows):
+        own = keys[starts[row] : starts[row] + sizes[row]]
         for rank in range(firsts[number], sizes[row]):
-            entry = starts[row] + rank
-            if rank < most or keys[entry - most] < keys[entry] - span:
-                entries[count], ranks[count] = entry, rank
+            share = 1.0
+            for pace in range(len(paces)):
+                share = min(
+                    share, (paces[pace, 0] / (rank + 1 - np.searchsorted(own, own[rank] - paces[pace, 1]))) ** 2
+                )
+            # Multiples of the golden ratio are spread evenly, so they sample without a seed.
+            if (rank + 1) * 0.6180339887498949 % 1 < share:
+                entries[count], ranks[count] = starts[row] + rank, rank
                 count += 1
     return entries[:count], ranks[:count]
 

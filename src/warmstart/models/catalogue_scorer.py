@@ -1,11 +1,11 @@
 """A model's scores over a whole catalogue, the items that were added after its fit included."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
 from warmstart.arrays import Array
+from warmstart.caching import cached_property
 from warmstart.data.batch import QueryBatch
 from warmstart.data.catalogue import Catalogue
 from warmstart.models.base import Model

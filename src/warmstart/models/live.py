@@ -1,11 +1,11 @@
 """Models that read the live state, so that every event changes everybody's next answer."""
 
 from abc import abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from warmstart.arrays import Array, row
+from warmstart.caching import cached_property
 from warmstart.data.batch import QueryBatch, Request
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model

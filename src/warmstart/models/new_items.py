@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -10,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from warmstart.arrays import Array, Sparse, inverse, keep_entries, normalise_rows, row, row_means
+from warmstart.caching import cached_property
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 

@@ -1,12 +1,12 @@
 """How alike items are, by the model's profiles of them. Erased users have no part in those."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from warmstart.arrays import Array, Sparse, inverse, keep_entries, row_sizes, without_rows
+from warmstart.caching import cached_property
 from warmstart.data.catalogue import Catalogue
 from warmstart.models.base import Model
 from warmstart.models.new_items import NewItems

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, marked, row
+from warmstart.caching import cached_property
 from warmstart.compute import forks
 from warmstart.data.catalogue import AddedItem, Catalogue
 from warmstart.data.dataset import Dataset
@@ -200,7 +200,7 @@ class OnlineState:
     def friendships_of(self, user: str) -> dict[str, bool]:
         """Whether each person is now the user's friend, where that may differ from what is stored."""
         with self.lock:
-            ties = self.events.friendships_of(user, self.data.directed)
+            ties = self.events.friendships_of(user, self.data.directed, self.data.latest_tie_row)
             return dict.fromkeys(self._friends_by_merge(user), True) | ties if self.events.subjects(MERGE) else ties
 
     def _friends_by_merge(self, user: str) -> Iterator[str]:

@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from warmstart.arrays import Array, binary
+from warmstart.caching import cached_property
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import Workers, prefetched
 from warmstart.errors import WarmstartError, some_ids, warn

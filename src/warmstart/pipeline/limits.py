@@ -32,6 +32,8 @@ class PrivacyLimits:
     """Whether there is nothing to go by but a history that reaches few people."""
     hides_friends: bool = False
     """Whether the other items follow in the order that the query gives them without its friends."""
+    own_rare: Array = field(default_factory=lambda: NO_INDICES)
+    """These of the user's own items may be listed, and keep the scores that they have without the friends."""
 
     @classmethod
     def of(cls, query: ResolvedQuery, view: View) -> Self:
@@ -49,8 +51,11 @@ class PrivacyLimits:
             limits = cls(may_gain, limits.withheld, limits.is_sparse, hides_friends=True)
         elif friends is not None and limits.may_gain is not None:
             limits.may_gain[_items_of(friends, query, view)] = True
-        if query.query.repeats and limits.may_gain is not None:
-            limits.may_gain[query.liked(view.now.catalogue)] = True
+        if query.query.repeats and query.profile is not None and limits.may_gain is not None:
+            own = query.profile.places_in(view.now.catalogue)
+            if limits.hides_friends:
+                return replace(limits, own_rare=own[~limits.may_gain[own] & query.eligible[own]])
+            limits.may_gain[own] = True
         return limits
 
     def shown(self, query: ResolvedQuery, view: View) -> ResolvedQuery:
@@ -71,7 +76,10 @@ class PrivacyLimits:
         floor, values = min(FLOOR, float(scores.min())), scores.astype(np.float64)
         if self.hides_friends:
             last = floor if without_friends is None else _under(floor, without_friends)
-            return np.where(self.may_gain, values, last), floor
+            limited = np.where(self.may_gain, values, last)
+            if without_friends is not None:
+                limited[self.own_rare] = without_friends[self.own_rare]
+            return limited, floor
         # An item that nobody has gives nobody away, so it keeps a score that the model has found for it.
         is_cold = view.popularity == 0
         is_described = is_cold & (values > view.model.cold_item_score_cap(scores[view.scorer.warm_items]))

@@ -173,8 +173,11 @@ def _as_updated(friend: UserProfile, private: set[int], view: View) -> tuple[lis
     """Return the users who stand for a friend, and the friend's trained and new items, if they can be used."""
     added = friend.new_places(view.now.catalogue)
     if view.is_live:
-        number = view.feed.user_number(friend.id)
-        return ([number], friend.items, added) if number >= 0 and len(friend.items) + len(added) else None
+        fewest = MIN_SUPPORT_FRIENDS if view.limits and not view.now.privacy.name_friends else 1
+        is_usable = (view.support.now[np.append(friend.items, added)] >= fewest).any()
+        return (
+            ([number], friend.items, added) if is_usable and (number := view.feed.user_number(friend.id)) >= 0 else None
+        )
     if not len((friend := _without_revealing_items(friend, view)).items):
         return None
     # A proxy is treated as a friend, so a private or an erased user cannot be one.

@@ -47,7 +47,9 @@ def score(queries: Sequence[ResolvedQuery], view: View, model_name: str) -> Iter
     scored = _live(shown, batch, view) if view.is_live else _in_one_batch(batch, view, model_name)
     for row, (scores, basis) in enumerate(scored):
         query, limits, floor = queries[row], all_limits[row], -np.inf
-        nothing_gains = limits.is_sparse and limits.may_gain is not None and not limits.may_gain.any()
+        nothing_gains = (
+            limits.is_sparse and limits.may_gain is not None and not limits.may_gain.any() and not len(limits.own_rare)
+        )
         if scores is None or nothing_gains:
             scores = live_scores(query, NO_INDICES, view, evidence=False) if view.is_live else view.trending
             basis = fallback_basis(view)
@@ -80,9 +82,8 @@ def _live(queries: Sequence[ResolvedQuery], batch: QueryBatch, view: View) -> It
 def _scores_without_friends(query: ResolvedQuery, limits: PrivacyLimits, view: View, model_name: str) -> Array | None:
     """They order the items that may not gain from the friends, where the list is long enough to reach those."""
     assert limits.may_gain is not None
-    if not limits.hides_friends or np.count_nonzero(query.eligible & limits.may_gain) >= query.pool_length:
-        return None
-    if not (rest := query.eligible & ~limits.may_gain).any():
+    is_short = limits.hides_friends and np.count_nonzero(query.eligible & limits.may_gain) < query.pool_length
+    if not (is_short or len(limits.own_rare)) or not (rest := query.eligible & ~limits.may_gain).any():
         return None
     return next(score([query.without_friends(view).with_eligible(rest)], view, model_name)).scores
 

@@ -1,12 +1,13 @@
 """What every step of the pipeline reads while it answers one batch of queries."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warmstart.arrays import Array
+from warmstart.caching import cached_property
 from warmstart.events import INTERACTION
 from warmstart.models.base import Model
 from warmstart.models.catalogue_scorer import CatalogueScorer

@@ -272,3 +272,18 @@ def test_one_placeholder_or_bad_time_is_one_unknown_value(write, cell, good):
 )
 def test_where_and_how_the_time_is_written(write, columns):
     assert ws.Dataset.load(write(f"user,item,{columns}\n")).times.values.tolist() == [MAY_1 + 9 * 3600 + 300]
+
+
+def test_a_named_column_may_be_a_partition(tmp_path):
+    FRAME.rename(columns={"event": "what"}).to_parquet(tmp_path / "parts", partition_cols=["what"])
+    (tmp_path / "parts" / "desktop.ini").write_text("[.ShellClassInfo]")
+    assert_right(tmp_path / "parts", columns={"type": "what"})
+
+
+def test_parts_may_differ_in_case_and_in_how_they_write_ids_but_not_in_their_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("user,item,rating\n1,x,5\n2,#REF!,5\n")
+    (tmp_path / "b.csv").write_text("user,item,Rating\n1.0,y,1\n2.0,x,4\n")
+    assert contents(ws.Dataset.load(tmp_path))[0] == {("1", "x"), ("2", "x")}
+    (tmp_path / "c.csv").write_text("user,item,stars\n3,x,1\n")
+    with pytest.raises(ws.WarmstartError, match="'rating' where .* has 'stars'"):
+        ws.Dataset.load(tmp_path)

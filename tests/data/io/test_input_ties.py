@@ -57,3 +57,34 @@ def test_events_keep_the_same_rules(directed):
         model.refit()
     with pytest.raises(ws.WarmstartError, match="not a known status"):
         model.update(friendships=ties("a", "b", status="maybe"))
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("user,friend,status a,b,1.0 a,c,0.0", {}),
+        ("user,friend,status a,b,accepted a,c,pending_approval a,d,awaiting_confirm", {}),
+        ("user,friend,trusted a,b,1 a,c,-1", {}),
+        ("user,friend,accepted a,b,accepted a,c,pending a,d,declined", {}),
+        ("user,friend,status a,b,shared a,c,follow", {"event_weights": {"shared": 1, "follow": 0}}),
+    ],
+)
+def test_only_the_first_of_these_ties_stands(text, options, tmp_path):
+    assert friends_of_a(tmp_path, text, **options) == "b"
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_time_alone_orders_a_row_and_an_event(directed, tmp_path):
+    rows = pd.DataFrame(
+        {"user": "a", "friend": [*"bcd"], "status": ["blocked", "accepted", "accepted"], "time": "2024-06-01"}
+    )
+    ws.fit(ws.Dataset.load(ROWS, rows, directed=directed), "friends").set_privacy(name_friends=True).save(
+        tmp_path / "model"
+    )
+    events = ties("a", "b", time="2024-01-01") + ties("a", "c", removed=True, time="2024-01-01")
+    model = ws.load(tmp_path / "model").update(friendships=events + ties("a", "d", removed=True, time="2024-07-01"))
+    for _ in range(2):
+        assert {
+            friend for entry in model.recommend(user="a", explain=True).items for friend in entry.reason.friends
+        } == {"c"}
+        model.refit()

@@ -114,7 +114,7 @@ def test_changing_the_log_after_a_moment_changes_no_feature_at_it(site):
             changed.loc[later, key] = np.roll(rows[key][later], shift)
         ties = friends.copy()
         ties.loc[named, "friend"] = np.roll(friends.friend[named], 9)
-        replay = Replay(ws.Dataset.load(changed, ties, items), Clock(source.settings.imports))
+        replay = Replay(ws.Dataset.load(changed, ties, items), Clock(source.settings.imported_until))
         index = source.index_of(replay.before(fitted * 10**6), rng())
         replay.advance(index, fitted * 10**6, moment * 10**6)
         users = np.flatnonzero(index.activity)[::40].tolist()
@@ -140,7 +140,7 @@ def test_answers_come_after_the_moment_and_those_that_are_learned_before_the_hel
 def test_a_feature_has_the_same_value_in_training_and_in_serving(site):
     rows, data = site[0], ws.Dataset.load(*site)
     source, (fitted, moment) = source_of(data), (int(rows.time.quantile(share)) * 10**6 for share in (0.5, 0.8))
-    replay = Replay(data, Clock(source.settings.imports))
+    replay = Replay(data, Clock(source.settings.imported_until))
     trained = source.index_of(past := replay.before(fitted), rng())
     replay.advance(trained, fitted, moment)
 

@@ -88,3 +88,11 @@ def test_an_erased_newcomer_leaves_no_trace_in_any_list(model):
     )
     assert list(changed.recommend_many(queries)) != list(model.recommend_many(queries))
     assert list(changed.update(erase=["spy"]).recommend_many(queries)) == list(model.recommend_many(queries))
+
+
+@pytest.mark.parametrize(
+    "items", [[f"spam{step}" for step in range(1000)], [f"i{step}" for step in range(100)]], ids=["new", "old"]
+)
+def test_one_person_puts_nothing_on_the_trending_list(model, items):
+    events = [{"user": "bot", "item": item, "time": END + 400 * step} for step, item in enumerate(items)]
+    assert not set(items) & set(ids(deepcopy(model).update(interactions=events).recommend()))

@@ -71,11 +71,22 @@ def test_popularity_stays_all_time_and_data_without_times_has_no_trend():
         plays("clock", ["i3"], time="1975-01-01"),
         [{"user": "fan", "item": "i3", "time": END + 5000 * step} for step in range(1000)],
         [{"user": "bot", "item": f"spam{step}", "time": END + step} for step in range(1000)],
+        [{"user": "bot", "item": f"spam{step}", "time": END + 400 * step} for step in range(1000)],
+        [{"user": "bot", "item": f"i{step}", "time": END + 400 * step} for step in range(150)],
     ],
-    ids=["years later", "years earlier", "one item 1,000 times", "1,000 items"],
+    ids=["years later", "years earlier", "one item 1,000 times", "1,000 items", "at a steady pace", "old items"],
 )
 def test_neither_a_wrong_time_nor_one_person_changes_what_trends(events):
     model = ws.fit(ws.Dataset.load(ROWS), "trending")
     before = ids(model.recommend())
     after = ids(model.update(interactions=events).recommend(n=500))
     assert len(set(before) & set(after[:10])) >= 8 and events[-1]["item"] not in after[:15]
+
+
+def test_a_busy_hour_is_a_trend_and_only_a_start_in_bulk_is_an_import():
+    burst = pd.DataFrame({"user": [f"fan{step}" for step in range(1500)], "item": "hit", "time": np.arange(1500)})
+    late, early = (
+        pd.concat([ROWS, burst.assign(time=burst.time + start)]) for start in (END - 86400, ROWS.time.min() - 86400)
+    )
+    assert ids(ws.fit(ws.Dataset.load(late), "trending").recommend())[0] == "hit"
+    assert [LiveState(ws.Dataset.load(rows)).undated_count for rows in (late, early)] == [0, 1500]

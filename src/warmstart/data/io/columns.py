@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 from warmstart.errors import WarmstartError, unknown_name
@@ -46,6 +47,7 @@ RATINGS = (
     _names("stars score overall grade label liked isliked thumbs vote clicked click isclick isclicked", ""),
     _names("weight plays playcount count listens listencount views value eventvalue feedback", ""),
 )
+LABELS = _names("label liked isliked thumbs vote", "")
 # The values decide whether these hold ratings. Any other name in the last tier holds counts.
 RATINGS_OR_COUNTS = _names("score value eventvalue feedback clicked click", "")
 _QUANTITIES = (_names("quantity qty units", ""),)
@@ -128,6 +130,12 @@ class Layout:
         ]
         self.roles = [role for role in named if not role.incidental]
         self.incidental = [role for role in named if role.incidental]
+
+    def without(self, names: Sequence[str]) -> "Layout":
+        """It does not ask for the incidental roles that were given one of these names."""
+        rest = copy(self)
+        rest.incidental = [role for role in self.incidental if not (role.required and role.candidates(names))]
+        return rest
 
     def count_found(self, names: Sequence[str]) -> int:
         return sum(bool(role.candidates(names)) for role in self.roles)

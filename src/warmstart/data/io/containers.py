@@ -75,7 +75,7 @@ def open_workbook(path: Path) -> Iterator[Container]:
         try:
             with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
                 yield _Workbook(book)
-        except (zipfile.BadZipFile, KeyError, SyntaxError):
+        except (zipfile.BadZipFile, KeyError, SyntaxError, AttributeError):
             raise WarmstartError(f"{path} is not a whole .xlsx file, or has a password. Save it again.") from None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.data import vocabulary
 from warmstart.data.feedback import PLAIN, RATING, REMOVAL, FeedbackRules, Values
-from warmstart.data.io.columns import RATINGS, RATINGS_OR_COUNTS, STATUSES, plain
+from warmstart.data.io.columns import LABELS, RATINGS, RATINGS_OR_COUNTS, STATUSES, plain
 from warmstart.data.io.rows import KeptRows
 from warmstart.data.io.table import Column
 from warmstart.data.io.values import flag_column, kept_texts, number_column, row_counts
@@ -44,6 +44,9 @@ def read_feedback(rows: KeptRows, rules: FeedbackRules) -> LogRows:
     actions = _read_types(rows, rules)
     actions, removed = _read_flags(rows, rules, actions)
     counts, ratings, kind = _read_numbers(rows, rules, actions)
+    if ratings is not None and (ratings > 1).any():
+        # Beside a view or a purchase, a 0 only fills the cell.
+        ratings[(ratings == 0) & ~actions.among(None) & ~actions.among(_RATED)] = np.nan
     rules = _with_scale(rows, replace(rules, values=kind), ratings)
     if actions.distinct == [None] and not removed.any():
         # The usual tables have one type, which then takes no memory.
@@ -65,6 +68,9 @@ def read_feedback(rows: KeptRows, rules: FeedbackRules) -> LogRows:
     types[is_bare & ~removed] = RATING
     values = np.where(types == RATING, ratings, counts if rules.all_likes else np.abs(counts))
     values[(types == REMOVAL) | (types == -RATING)] = np.nan
+    if kind != "quantities":
+        # A refund's number may be money, so only a quantity makes it partial.
+        values[(types < 0) & (signs == 2)] = np.nan
     twice = np.flatnonzero((types > 0) & (types != RATING) & ~np.isnan(ratings))
     sources = np.append(np.arange(len(rows)), twice) if len(twice) else slice(None)
     return LogRows(
@@ -120,7 +126,7 @@ def _read_flags(rows: KeptRows, rules: FeedbackRules, actions: _Actions) -> tupl
             if not (flags := np.array([*undoing, False])[column.codes[rows.kept]]).any():
                 continue
         else:
-            flags = flag_column(column, rows.kept)
+            flags = flag_column(rows.table, column, rows.kept)
         rows.used.append(("removed", column))
         named = usual_action(plain(column.name).removeprefix("is").removesuffix("at"))
         if named is not None and not named.undoes and rules.weights[named.type] < 0:
@@ -188,10 +194,11 @@ def _are_ratings(name: str, is_called_ratings: bool, numbers: Array, actions: _A
 def _with_scale(rows: KeptRows, rules: FeedbackRules, ratings: Array | None) -> FeedbackRules:
     """Zeros that stand for no rating are blanked in place."""
     if ratings is None:
-        return rules
+        is_label = any(role == "rating" and plain(column.name) in LABELS for role, column in rows.used)
+        return replace(rules, scale=RatingScale(0.0, 1.0)) if is_label else rules
     if rules.min_rating is None and zero_means_unrated(ratings):
         rows.counts["ratings of 0 taken as unrated, since they far outnumber the low ones"] = int((ratings == 0).sum())
-        ratings[ratings == 0] = np.nan
+        ratings[ratings == 0], rules = np.nan, replace(rules, zero_is_unrated=True)
     rules = replace(rules, scale=RatingScale.of(ratings))
     if rules.min_rating is not None and not (ratings >= rules.min_rating).any():
         highest = "" if np.isnan(ratings).all() else f" The highest is {np.nanmax(ratings):g}."

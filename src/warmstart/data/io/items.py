@@ -79,7 +79,7 @@ def read_retired(catalogue: KeptRows, item_index: Mapping[str, int]) -> Array:
             words = _RETIRED_STATUSES if name == "status" else FALSE
             flags = np.array([*(text.lower() in words for text in texts), False])[column.codes[catalogue.kept]]
         else:
-            flags = flag_column(column, catalogue.kept)
+            flags = flag_column(catalogue.table, column, catalogue.kept)
         if name != "status" or flags.any():
             catalogue.used.append(("items.retired", column))
         is_retired |= flags

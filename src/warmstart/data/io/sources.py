@@ -6,7 +6,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -75,20 +75,21 @@ class _FileReader:
                 return self._read_part(container, name, url[2])
         given = re.sub(r"^sqlite:///", "", given)
         if (named := _CONTAINER_PART.fullmatch(given)) and not os.path.isfile(given):  # noqa: PTH113
-            return self._read_file(Path(named[1]), named[2])
+            return self.read_file(Path(named[1]), named[2])
         path = Path(given)
         if not path.is_dir() and (path.exists() or not re.search(r"[*?\[]", given)):
-            return self._read_file(path)
+            return self.read_file(path)
         tables = []
         for file in (files := parts.find_parts(path)):
             with _explained(str(file)):
-                if len(table := self._read_file(file)):
+                reader = replace(self, layout=self.layout.without(list(parts.partitions(file))))
+                if len(table := reader.read_file(file)):
                     tables.append(parts.with_partitions(table, file, self.layout))
         if not files:
             raise WarmstartError(f"{given} holds or matches no file of data. Check the path.")
         return parts.joined(tables, given) if tables else Table(given, {})
 
-    def _read_file(self, path: Path, part: str = "") -> Table:
+    def read_file(self, path: Path, part: str = "") -> Table:
         suffix, label = Path(path.name.lower().removesuffix(".gz")).suffix, str(path)
         if not path.stat().st_size and path.is_file():
             return Table(label, {})

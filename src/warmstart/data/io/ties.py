@@ -15,6 +15,7 @@ from warmstart.data.io.values import flag_column, kept_texts, number_column, row
 from warmstart.data.tie_times import TieTimes
 from warmstart.data.vocabulary import BLOCKED, ENDED, PENDING, STANDING, spelling, tie_state
 from warmstart.errors import WarmstartError, warn
+from warmstart.events import UNTIMED
 
 # Of a pair's rows with one time, the later in this order holds.
 _STATES = PENDING, STANDING, ENDED, BLOCKED
@@ -38,7 +39,9 @@ def friend_matrix(
         )
     matrix = from_pairs(users[stands], friends[stands], shape)
     ties.counts["repeated pairs merged"] = int(stands.sum()) - matrix.nnz
-    began = TieTimes() if times is None else TieTimes.of(users[stands], friends[stands], times[stands])
+    began = (
+        TieTimes() if times is None else TieTimes.of(users, friends, np.where(stands, times, UNTIMED), times, directed)
+    )
     if directed:
         return matrix, began
     mutual = binary(matrix + matrix.T)
@@ -72,14 +75,14 @@ def _states(ties: KeptRows, rules: FeedbackRules) -> Array:
         if (name := plain(column.name)) in STANDING_FLAGS:
             lower(
                 np.where(
-                    flag_column(column, ties.kept),
+                    flag_column(ties.table, column, ties.kept),
                     _STANDING,
                     _ENDED if "active" in name or "trust" in name else _PENDING,
                 )
             )
         elif name in ENDING_FLAGS:
             state = _BLOCKED if "block" in name else _PENDING if "pending" in name else _ENDED
-            lower(np.where(flag_column(column, ties.kept), state, _STANDING))
+            lower(np.where(flag_column(ties.table, column, ties.kept), state, _STANDING))
         elif (found := _statuses(ties, column, rules, is_vague=tier > 0)) is not None:
             lower(found)
         else:

@@ -4,20 +4,25 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.data.ids import id_text
 from warmstart.data.io.table import Column, Table
+from warmstart.data.vocabulary import STANDING, spelling, tie_state
 from warmstart.errors import warn
 from warmstart.text import normalised
 
-_DATABASE_NULL = "\\N"
+_NO_IDS = {"\\N", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _BLANK = re.compile(r"|nan|nat|#?n/?a|<na>|null|none|nil|\\n|[-?.\u2013\u2014]+|#[a-z/0]+[!?]|#+", re.IGNORECASE)
 _MISSING_IDS = {"null", "none", "nan", "undefined", "n/a", "#n/a", "(null)", "<na>"}
 _WHOLE_FLOAT, _ROUNDED = re.compile(r"-?\d+\.0"), re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
-TRUE, FALSE = frozenset({"true", "t", "yes", "y", "1", "1.0"}), frozenset({"false", "f", "no", "n", "0", "0.0"})
+TRUE, FALSE = (
+    frozenset({"true", "t", "yes", "y", "1", "1.0", "on"}),
+    frozenset({"false", "f", "no", "n", "0", "0.0", "off"}),
+)
 
 
 def id_column(table: Table, role: str) -> Column:
@@ -26,7 +31,7 @@ def id_column(table: Table, role: str) -> Column:
     ids, reasons = [], {}
     for code, value in enumerate(column.values):
         try:
-            ids.append("" if (id_ := id_text(value)) == _DATABASE_NULL else id_)
+            ids.append("" if (id_ := id_text(value)) in _NO_IDS else id_)
         except ValueError as error:
             reasons[code] = str(error)
             continue
@@ -34,13 +39,18 @@ def id_column(table: Table, role: str) -> Column:
             reasons[code] = "spans lines, which an ID cannot: look for a stray quote"
     if reasons:
         table.refuse(column, reasons)
-    # A frame writes whole numbers so once their column has a blank.
-    if all(_WHOLE_FLOAT.fullmatch(id_) for id_ in ids if id_ and id_ != column.name):
-        ids = [id_.removesuffix(".0") for id_ in ids]
+    ids = whole_floats_as_ids(ids, column.name)
     present = np.array([*map(bool, ids), False])
     column = replace(column, values=ids, codes=np.where(present[column.codes], column.codes, -1))
     _warn_of_odd_ids(table, column)
     return column
+
+
+def whole_floats_as_ids(values: list[Any], name: str) -> list[Any]:
+    """A frame writes whole numbers with `.0` once their column has a blank."""
+    if all(isinstance(each, str) and (each in ("", name) or _WHOLE_FLOAT.fullmatch(each)) for each in values):
+        return [each.removesuffix(".0") for each in values]
+    return values
 
 
 def _warn_of_odd_ids(table: Table, column: Column) -> None:
@@ -84,12 +94,29 @@ def skip_bad_cells(table: Table, column: Column, texts: Sequence[str], bad: Sequ
         table.notes.append(f"cells of {column.name!r} taken as unknown, such as {example}: {rows:,}")
 
 
-def flag_column(column: Column, kept: Array) -> Array:
-    """For each kept row, whether the cell says yes. Any time does, as in a column `deleted_at`."""
+def flag_column(table: Table, column: Column, kept: Array) -> Array:
+    """For each kept row, whether the cell says yes. So does a positive number, a time, or the column's own word."""
     column, texts = kept_texts(column, kept)
-    flags = [bool(text) and text.lower() not in FALSE and not text.startswith("000") for text in texts]
-    found: Array = np.array([*flags, False])[column.codes[kept]]
+    flags = [_flag(text, column.name) for text in texts]
+    unclear = [code for code, flag in enumerate(flags) if flag is None]
+    skip_bad_cells(table, column, texts, unclear, "says neither yes nor no. Write true or false")
+    found: Array = np.array([*map(bool, flags), False])[column.codes[kept]]
     return found
+
+
+def _flag(text: str, name: str) -> bool | None:
+    words = set(spelling(text).split())
+    if not text or text.lower() in FALSE or "not" in words or text.startswith(("000", "9999-", "1970-01-01")):
+        return False
+    if text.lower() in TRUE or text.lower() == "x" or words <= set(spelling(name).split()):
+        return True
+    if not math.isnan(number := _number(text.lstrip("$\u20ac\u00a3"), ".", ",")) or not math.isnan(
+        number := _number(text, ",", ".")
+    ):
+        return number > 0
+    if (state := tie_state(text)) is not None and tie_state(name.lower().removeprefix("is")) == STANDING:
+        return state == STANDING
+    return True if re.search(r"\d.*\d", text) else None
 
 
 def number_column(table: Table, column: Column, kept: Array) -> Array:
@@ -117,7 +144,8 @@ def numbers_of(table: Table, column: Column, texts: Sequence[str]) -> Array:
 
 
 def _number(text: str, decimal: str, group: str) -> float:
-    text = text.replace("\u2212", "-")
+    # Accounts write a negative number in brackets, or with its sign last.
+    text = re.sub(r"\(([\d.,]+)\)$|([\d.,]+)-$", r"-\1\2", text.replace("\u2212", "-"))
     if text.isalpha() and text.lower() in TRUE | FALSE:
         return float(text.lower() in TRUE)
     whole = rf"(\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)"

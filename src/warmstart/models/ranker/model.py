@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from warmstart.arrays import Array, Arrays
+from warmstart.caching import cached_property
 from warmstart.data.batch import Request
 from warmstart.data.dataset import Dataset
 from warmstart.models.live import LiveModel
@@ -22,10 +23,11 @@ from warmstart.models.ranker.training.plan import plan_training
 from warmstart.models.ranker.vectors import union
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.live.state import LiveState
+from warmstart.online.support import MIN_COOCCURRENCE
 from warmstart.training.run import Run
 
 UNSCORED = -100.0
-CALIBRATION_ITEMS = 12
+CALIBRATION_ITEMS, SHIFT_SMOOTHING = 12, 5
 # Noise of this size orders the cold items whose words are the same, since their IDs must not.
 JITTER = 0.01
 
@@ -77,10 +79,30 @@ class Ranker(LiveModel):
             scores[items] = np.maximum(
                 self.state.scorer(compute_features(knn, penalty, items), len(items)), UNSCORED / 2
             )
+        if "trends" not in state.parts:
+            lifts = self._single_item_log_lifts.take(items, mode="clip")
+            scores[items] += lifts / max(1, len(query.history.items) + len(query.withheld.items))
+        if not has_evidence:
+            scores[items[state.popularity[items] < MIN_COOCCURRENCE]] = UNSCORED / 2
         if len(usual):
             jitter = state.item_hashes[cold] * (JITTER / 2**32)
             scores[cold] = scores[usual].mean() + content_log_lift(knn, cold) - penalty(cold) + jitter
         return scores
+
+    @cached_property
+    def _single_item_log_lifts(self) -> Array:
+        """Hidden users have two items or more, but someone who asks with one is as likely to be any user.
+
+        This corrects that shift: it is the log of an item's share among all users over its share among the others.
+        """
+        data = self.data
+        singles = np.bincount(
+            data.interactions.indices[data.interactions.indptr[:-1][data.activity == 1]], minlength=len(data.items)
+        )
+        others = data.popularity - singles + 1
+        shares, people = others / others.sum(), np.count_nonzero(data.activity > 1)
+        ratios = (singles + people * shares + SHIFT_SMOOTHING) / ((singles.sum() + people) * shares + SHIFT_SMOOTHING)
+        return np.append(np.log(ratios), 0).astype(np.float32)
 
     def cold_item_score_cap(self, warm_scores: Array) -> float:
         return UNSCORED

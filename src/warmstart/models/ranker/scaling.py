@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
 
 from warmstart.arrays import Array
+from warmstart.caching import cached_property
 from warmstart.data.ids import Strings
 from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.vectors import column_stack

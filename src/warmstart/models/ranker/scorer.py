@@ -15,6 +15,8 @@ PRIOR_FEATURES = (
     *("sequence.recent_cosine", "sequence.after"),
 )
 PRIOR_POPULARITY_WEIGHT, PRIOR_RETURN_WEIGHT = 0.15, 5.0
+AVERSION = 35.0
+"""Training aims at likes, but the more of a query is dislikes, the more an often disliked item loses."""
 QUERY_TYPES = 4
 
 
@@ -29,7 +31,10 @@ class CandidateScorer(Stored):
     """The trees are used only for the types of query whose held-out NDCG they raised."""
 
     def __call__(self, features: Features, count: int) -> Array:
-        return np.asarray(prior_score(features) + self.residual(self.scaler(features, count), query_type(features)))
+        learned = prior_score(features) + self.residual(self.scaler(features, count), query_type(features))
+        return np.asarray(
+            learned - AVERSION * features.get("dislikes.query_share", 0.0) * features.get("dislikes.rate", 0.0)
+        )
 
     def residual(self, inputs: Array, query_types: Array | int) -> Array:
         """`inputs` is scaled features by rows."""
@@ -42,7 +47,9 @@ def prior_score(features: Features) -> Array:
     personal = sum(features.get(name, 0.0) for name in PRIOR_FEATURES)
     chance = (personal + PRIOR_POPULARITY_WEIGHT * features["base.popularity"]) * np.exp(features["prior.trend"])
     returns = (
-        PRIOR_RETURN_WEIGHT * features.get("repeats.item_rate", 0.0) * features.get("repeats.visit_share", 0.0) ** 0.5
+        PRIOR_RETURN_WEIGHT
+        * features.get("repeats.item_rate", 0.0) ** 0.5
+        * features.get("repeats.visits_relative", 0.0)
     )
     return np.asarray(np.log(chance + returns) - features["prior.penalty"], np.float32)
 

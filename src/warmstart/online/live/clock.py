@@ -18,35 +18,30 @@ DATED = -_LARGEST_TIME << TIE_BITS
 NOW = _LARGEST_TIME + 1 << TIE_BITS
 SECOND = 1000 << TIE_BITS
 SESSION = SESSION_GAP // 10**6 * SECOND
-# An hour that holds this share of the dated pairs, and at least this many, is a bulk import.
-IMPORT_SHARE, SMALLEST_IMPORT = 0.25, 200
+# A bulk import begins within the first of these shares of the dated pairs, and each of its hours has the second.
+IMPORT_START, IMPORT_SHARE, SMALLEST_IMPORT, IMPORT_PAUSE = 0.05, 0.1, 200, 60 * 10**6
 
 
 @dataclass(frozen=True, eq=False)
 class Clock:
-    imports: Array
-    """Each row has the first and the last time of a bulk import. Such times say nothing, and count as unknown."""
+    imported_until: int
+    """The times up to this one are those of a bulk import. They say nothing, and count as unknown."""
 
     @classmethod
     def of(cls, times: Array) -> Self:
-        times, imports = np.sort(times[times > EARLIEST]), list[tuple[int, int]]()
+        if not len(times := np.sort(times[times > EARLIEST])) or times[0] == times[-1]:
+            return cls(int(times.max(initial=EARLIEST)))
         # Small numbers only give an order, so they have no hours.
-        span = SESSION_GAP if len(times) and times[-1] >= FIRST_MOMENT else 0
-        fewest = max(IMPORT_SHARE * len(times), SMALLEST_IMPORT)
-        while len(times):
-            counts = np.searchsorted(times, times + span, "right") - np.arange(len(times))
-            start = int(counts.argmax())
-            if counts[start] < fewest and (imports or times[0] < times[-1]):
-                break
-            imports.append((times[start], times[start + counts[start] - 1]))
-            times = np.delete(times, slice(start, start + counts[start]))
-        return cls(np.array(imports, np.int64).reshape(-1, 2))
+        ends = np.searchsorted(times, times + SESSION_GAP * (times[-1] >= FIRST_MOMENT), "right")
+        is_dense = ends - np.arange(len(times)) >= max(IMPORT_SHARE * len(times), SMALLEST_IMPORT)
+        if not is_dense[start := int(is_dense[: int(IMPORT_START * len(times)) + 1].argmax())]:
+            return cls(EARLIEST)
+        while (end := int(ends[start])) < len(times) and is_dense[end] and times[end] - times[end - 1] < IMPORT_PAUSE:
+            start = end
+        return cls(int(times[end - 1]))
 
     def is_dated(self, times: Array) -> Array:
-        known: Array = times > EARLIEST
-        for first, last in self.imports.tolist():
-            known &= (times < first) | (times > last)
-        return known
+        return np.asarray(times > self.imported_until)
 
     def useful(self, times: Array) -> Array:
         """The times that say nothing become `UNTIMED`."""

@@ -168,7 +168,7 @@ class LiveFeed:
         events = self._events
         if events.account_of(user) != user or events.account_of(other) != other:
             return False
-        if (said := events.tie_between(user, other, self._data.directed)) is not None:
+        if (said := events.tie_between(user, other, self._data.directed, self._data.latest_tie_row)) is not None:
             return said
         ours, theirs = ([*map(self._fitted, (each, *events.guests_of(each)))] for each in (user, other))
         return any(friend in row(self._data.friends, index) for index in ours if index >= 0 for friend in theirs)

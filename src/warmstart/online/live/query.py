@@ -18,6 +18,8 @@ class History(NamedTuple):
     types: Array
     """It is -1 for an item that is only named."""
     visits: Array
+    firsts: Array
+    """These are the keys of the first visits."""
 
     def take(self, which: Array | slice) -> "History":
         return History(*(column[which] for column in self))
@@ -64,7 +66,7 @@ class LiveQuery(NamedTuple):
         likes, lists = state.likes.by_user, state.dislikes.by_user
         values, keys = likes.values[span := likes.span(user)], likes.keys[span]
         lasts = keys + (keys >= DATED) * values[:, SECONDS].astype(np.int64) * SECOND
-        history = History(likes.columns[span], lasts, values[:, TYPE].astype(np.int8), values[:, VISITS])
+        history = History(likes.columns[span], lasts, values[:, TYPE].astype(np.int8), values[:, VISITS], keys)
         history = history.take(np.argsort(lasts, kind="stable"))
         disliked, weights = lists.row(user), lists.values[lists.span(user), STRENGTH]
         if len(named) or len(dislikes):
@@ -98,9 +100,9 @@ def _with_named(stored: History, named: Array) -> History:
         np.full(len(named), -1, np.int8),
         np.ones(len(named), np.float32),
     )
-    added = History(named.astype(np.int32), keys, types, visits)
+    added = History(named.astype(np.int32), keys, types, visits, keys.copy())
     if not len(stored.items):
         return added
     _, here, there = np.intersect1d(named, stored.items, assume_unique=True, return_indices=True)
-    types[here], visits[here] = stored.types[there], stored.visits[there]
+    types[here], visits[here], added.firsts[here] = stored.types[there], stored.visits[there], stored.firsts[there]
     return History(*(np.append(np.delete(old, there), new) for old, new in zip(stored, added, strict=True)))

@@ -37,7 +37,7 @@ class Replay:
         self.joined = np.full(len(data.users), NEVER)
         np.minimum.at(self.joined, log.users, self.times)
         users, friends = row_numbers(data.friends), data.friends.indices.astype(np.int32)
-        stated = data.tie_times.at(users, friends)
+        stated = data.tie_times.began_at(users, friends)
         self.stated_tie_times = Clock.of(stated).useful(stated)
         """They follow `friends.indices`."""
         self._tie_times = np.max([self.stated_tie_times, self.joined[users], self.joined[friends]], axis=0)

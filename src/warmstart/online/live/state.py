@@ -12,13 +12,13 @@ from warmstart.data.views import PairStates
 from warmstart.events import EARLIEST
 from warmstart.kernels.adjacency import paced_entries
 from warmstart.online.live.adjacency import Adjacency, Bipartite, Entries
-from warmstart.online.live.clock import DATED, NOW, SESSION, Clock, scrambled
+from warmstart.online.live.clock import DATED, NOW, SECOND, SESSION, Clock, scrambled
 from warmstart.online.live.trends import EventStream, learn_half_life
 
 VALUES = STRENGTH, TYPE, VISITS, SECONDS = range(4)
 """A pair's entry has these. `SECONDS` pass between its first visit and its last."""
-MOST_PER_SESSION = 10
-"""A person's likes count towards trends at no more than this pace."""
+PACES = np.array([[5, SESSION], [15, 7 * 86400 * SECOND]])
+"""A person's likes count in full towards trends up to so many in an hour and in a week, and few do beyond that."""
 FIRST_PICKS = 10
 # So many events are added to the decayed counts, shared out by all-time popularity, so that old items keep an order.
 PSEUDO_EVENTS = 1.0
@@ -186,6 +186,6 @@ class LiveState:
     def _trend_events(self, users: Array, since: Array) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
         """Return the keys and items of these users' likes that count towards trends, and of their first picks."""
         lists, since = self.likes.by_user, since.clip(self._trends_since, NOW)
-        entries, ranks = paced_entries(lists.starts, lists.sizes, lists.keys, users, since, MOST_PER_SESSION, SESSION)
+        entries, ranks = paced_entries(lists.starts, lists.sizes, lists.keys, users, since, PACES)
         debuts = entries[ranks < FIRST_PICKS]
         return (lists.keys[entries], lists.columns[entries]), (lists.keys[debuts], lists.columns[debuts])

@@ -49,8 +49,13 @@ class EventStream:
         self.size = splice(self._keys, self._items, self.size, self.counts, self.windows, *ordered)
 
     def decayed(self, items: Array, lives: tuple[float, ...]) -> Array:
-        """Return half-lives by items. `lives` are multiples of the stream's own."""
-        return project(self.counts, items, _window_weights(lives))
+        """Return half-lives by items. `lives` are multiples of the stream's own.
+
+        An item's latest event is left out, so that it takes two people to make a trend.
+        """
+        return project(
+            np.maximum(self.counts[items] - 1, 0), np.arange(len(items), dtype=np.int32), _window_weights(lives)
+        )
 
     def totals(self, lives: tuple[float, ...], size: float | None = None) -> Array:
         """The decayed count of all items together, in a stream of this size."""

@@ -1,11 +1,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from warmstart.arrays import Array, Arrays, nest, unnest, zeroed
+from warmstart.caching import cached_property
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.errors import require_extra

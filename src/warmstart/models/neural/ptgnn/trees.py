@@ -1,11 +1,11 @@
 """A batch of sampled neighbourhoods is held as trees in flat arrays, without padding."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from warmstart.arrays import Array
+from warmstart.caching import cached_property
 
 # These are the types of edge between a child and its parent. Each type is aggregated separately.
 INTERACTION, FRIENDSHIP, IMPLICIT = range(3)

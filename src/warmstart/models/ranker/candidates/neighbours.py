@@ -10,6 +10,7 @@ from warmstart.models.ranker.index.svd import column_weights
 from warmstart.models.ranker.vectors import column_stack, inverse_roots, max_normalised, top_k, union, unit_rows
 from warmstart.online.live.adjacency import SparseAccumulator
 from warmstart.online.live.query import History, LiveQuery
+from warmstart.online.support import MIN_SUPPORT_FRIENDS
 
 # These bound a query's work, whoever it names.
 MAX_FRIENDS, MAX_HISTORY, MAX_USER_ITEMS = 300, 500, 300
@@ -79,10 +80,12 @@ def find_neighbours(index: FeatureIndex, query: LiveQuery, count: int) -> Neighb
         best = top_k(values := values * inverse_roots(sizes[overlaps.columns]), wanted)
         return overlaps.columns[best[values[best] > 0]]
 
-    recent = common_items.channel(3) / 4 + common_items.channel(4)
+    # Someone who has only items of the history has nothing to propose.
+    has_more = activity[common_items.columns] > common_items.channel(0)
+    recent = (common_items.channel(3) / 4 + common_items.channel(4)) * has_more
     users = union(
         friends,
-        nearest(common_items, common_items.channel(1), activity, count + count // 3),
+        nearest(common_items, common_items.channel(1) * has_more, activity, count + count // 3),
         nearest(common_items, recent, activity, count // 2) if is_ordered else friends,
         nearest(common_friends, common_friends.channel(1), degree, count),
         nearest(friend_items, friend_items.channel(0), activity, count // 2),
@@ -116,7 +119,9 @@ def _inverse_norm(vector: Array) -> float:
 def _friend_item_overlaps(index: FeatureIndex, friends: Array, weights: Array) -> SparseAccumulator:
     """Score the users by how many they have of the items that are most typical of these friends."""
     counts = index.likes.by_user.scatter_add(friends, weights[:, None], MAX_USER_ITEMS)
-    typical = counts.channel(0) * inverse_roots(index.popularity[counts.columns])
+    popularity = index.popularity[counts.columns]
+    # A rarer item would lead from a friend to one stranger.
+    typical = counts.channel(0) * inverse_roots(popularity) * (popularity >= MIN_SUPPORT_FRIENDS)
     best = top_k(typical, MAX_FRIEND_ITEMS)
     shares = max_normalised(typical[best])[:, None]
     return index.likes.by_item.scatter_add(counts.columns[best], shares, MAX_FRIEND_ITEM_USERS)

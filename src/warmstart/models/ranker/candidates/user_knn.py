@@ -1,10 +1,9 @@
 """User-kNN scores an item by the summed weights of the neighbours who have it, under several weighting schemes."""
 
-from functools import cached_property
-
 import numpy as np
 
 from warmstart.arrays import Array
+from warmstart.caching import cached_property
 from warmstart.kernels.scoring import project
 from warmstart.kernels.walks import shared_items
 from warmstart.models.ranker.candidates.neighbours import MAX_HISTORY, MAX_USER_ITEMS, SLOW, find_neighbours

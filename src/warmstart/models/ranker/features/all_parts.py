@@ -26,7 +26,8 @@ def compute_features(knn: NeighbourScores, penalty: feedback.DislikePenalty, ite
         features |= feedback.type_features(knn, means, vectors)
     if "dislikes" in parts:
         features |= feedback.dislike_features(knn, penalty.items, items, vectors)
-        features["dislikes.penalty"] = features["prior.penalty"]
+        # Where it is learned how far a dislike counts, the fixed penalty is only one more feature.
+        features["dislikes.penalty"], features["prior.penalty"] = features["prior.penalty"], 0.0
     if "trends" in parts:
         features |= timing.trend_features(knn, items) | taste.withheld_features(knn, items)
     if "sequence" in parts:

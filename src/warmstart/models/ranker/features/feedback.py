@@ -1,10 +1,9 @@
 """The features that follow from types and dislikes, and the fixed penalty on items that are like a disliked one."""
 
-from functools import cached_property
-
 import numpy as np
 
 from warmstart.arrays import Array
+from warmstart.caching import cached_property
 from warmstart.kernels.scoring import project
 from warmstart.models.ranker.candidates.neighbours import MAX_USER_ITEMS
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores

@@ -14,6 +14,10 @@ LIVES, PICK_LIVES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0), (1 / 4, 1.0, 8.0)
 # A ratio of two counts is taken as if each had this much more. It is more where no network has learned to correct it.
 SMOOTHING, UNLEARNED_SMOOTHING = 0.3, 5.0
 LATEST_ITEMS = 10
+REPEAT_NAMES = (
+    *("is_own", "returns", "visit_share", "visits_relative", "rate_relative"),
+    *("recency", "freshness", "item_rate", "query_rate"),
+)
 
 
 def trend_log_lift(index: FeatureIndex, items: Array) -> Array | float:
@@ -40,7 +44,8 @@ def trend_features(knn: NeighbourScores, items: Array) -> Features:
                     (counts[number - 1] + SMOOTHING) / (expected + SMOOTHING)
                 )
     lists, sizes = index.likes.by_item, index.popularity[both].clip(1)
-    places = lists.starts[both] + np.array([sizes * 0, sizes // 2, sizes - 1])
+    # As in the decayed counts, the latest user alone makes nothing recent.
+    places = lists.starts[both] + np.array([sizes * 0, (sizes - 1) // 2, (sizes - 2).clip(0)])
     first, median, last = index.trend.ages(lists.keys.take(places, mode="clip")).clip(max=4 * LIVES[-1])
     lifts, count = trend_log_lift(index, both) + np.zeros(len(both), np.float32), len(items)
     features |= {"trends.age": first[:count], "trends.median_age": median[:count], "trends.idle": last[:count]}
@@ -71,17 +76,14 @@ def sequence_features(knn: NeighbourScores, items: Array, popularity: Array) -> 
 def repeat_features(knn: NeighbourScores, items: Array, means: Array) -> Features:
     """They are zero for an item that is not the person's own."""
     index, own = knn.index, knn.query.own
-    names = "is_own", "visits", "visit_share", "recency", "freshness", "item_rate", "query_rate"
-    columns = np.zeros((len(names), len(items)), np.float32)
+    columns = np.zeros((len(REPEAT_NAMES), len(items)), np.float32)
     if len(own.items):
         _, here, there = np.intersect1d(items, own.items, assume_unique=True, return_indices=True)
-        visits, ages = own.visits[there], index.trend.ages(own.keys[there])
-        of_visits = (
-            1.0,
-            visits,
-            visits / own.visits.sum(),
-            own.recency()[there],
-            (own.keys[there] >= DATED) / (1 + ages),
-        )
-        columns[:, here] = column_stack(len(here), (*of_visits, means[RETURNS, here], float((own.visits > 1).mean()))).T
-    return {f"repeats.{name}": column for name, column in zip(names, columns, strict=True)}
+        # These count the person's other items that came since each one's first visit.
+        spans = len(own.items) - own.keys.searchsorted(own.firsts)
+        visits, ages, rates = own.visits[there], index.trend.ages(own.keys[there]), (own.visits - 0.5) / (spans + 10)
+        of_visits = 1.0, visits - 1, visits / own.visits.sum(), visits / own.visits.max(), rates[there] / rates.max()
+        of_time = own.recency()[there], (own.keys[there] >= DATED) / (1 + ages)
+        of_returns = means[RETURNS, here], float((own.visits > 1).mean())
+        columns[:, here] = column_stack(len(here), (*of_visits, *of_time, *of_returns)).T
+    return {f"repeats.{name}": column for name, column in zip(REPEAT_NAMES, columns, strict=True)}

@@ -34,7 +34,7 @@ class IndexSettings(Stored):
     parts: Strings
     """The features of these parts are computed."""
     half_life: int
-    imports: Array
+    imported_until: int
     channels: TypeChannels
     words: BagsOfWords
 
@@ -71,7 +71,7 @@ class FeatureIndex(LiveState):
         self.parts, self.channels, self._svds = frozenset(settings.parts), settings.channels, svds
         self.words = WordIndex(settings.words, data.popularity)
         self._ratings = rating_offsets(data) if "weights" in self.parts else None
-        super().__init__(data, settings.half_life, Clock(settings.imports.reshape(-1, 2)))
+        super().__init__(data, settings.half_life, Clock(settings.imported_until))
 
     def on_build(self, likes: Entries) -> None:
         self.plain = self.joint = LatentSpace(self._svds.plain, self)

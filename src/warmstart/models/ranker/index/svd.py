@@ -42,6 +42,8 @@ class TruncatedSVD(Stored):
     def of(cls, blocks: list[Sparse], dim: int, rng: np.random.Generator) -> Self:
         """Decompose binary matrices that are laid side by side, by randomised subspace iteration."""
         matrix = sp.hstack([*map(degree_normalised, blocks)], format="csr")
+        # A row with one entry links nothing, and many such would spend a component on each popular item.
+        matrix = matrix[linking] if len(linking := np.flatnonzero(row_sizes(matrix) > 1)) else matrix
         transposed = matrix.T.tocsr()
         basis = rng.standard_normal((matrix.shape[0], dim + OVERSAMPLING), np.float32)
         for _ in range(POWER_ITERATIONS):

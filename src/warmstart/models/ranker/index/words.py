@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from warmstart.arrays import Array, Sparse, from_rows, matrix_from_arrays
+from warmstart.caching import cached_property
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import IdMap
 from warmstart.models.ranker.stored import Stored

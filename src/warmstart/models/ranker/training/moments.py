@@ -5,11 +5,11 @@ A fold takes its SVDs at the start of its period and replays the log from there,
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from warmstart.arrays import NO_INDICES
+from warmstart.caching import cached_property
 from warmstart.models.ranker.config import QualityPreset
 from warmstart.models.ranker.index.feature_index import FeatureIndex
 from warmstart.models.ranker.training import episodes as kinds
@@ -41,7 +41,7 @@ class Moments(EpisodeSource):
 
     @cached_property
     def _replay(self) -> Replay:
-        return Replay(self.data, Clock(self.settings.imports))
+        return Replay(self.data, Clock(self.settings.imported_until))
 
     @cached_property
     def _opinions(self) -> tuple[Timelines, Timelines]:

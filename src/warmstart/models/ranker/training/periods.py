@@ -30,7 +30,7 @@ SHARES = {
     kinds.FEW_ITEMS: 0.27,
     kinds.SHORT_HISTORY: 0.12,
     kinds.LONG_HISTORY: 0.25,
-    kinds.REPEATS: 0.1,
+    kinds.REPEATS: 0.2,
     kinds.ONE_FRIEND: 0.06,
     kinds.ALL_FRIENDS: 0.08,
     kinds.FRIENDS_AND_ITEMS: 0.08,

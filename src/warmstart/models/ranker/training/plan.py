@@ -44,7 +44,9 @@ def plan_training(data: Dataset, config: RankerConfig, run: Run) -> tuple[IndexS
     parts = Strings.of([part for part, is_there in has.items() if is_there and config.has(part)])
     # The held-out period has no say in the half-life.
     known = Replay(data, clock).before(int(periods[-1].part[1])) if periods else data
-    settings = IndexSettings(parts, LiveState(known, clock=clock).trend.half_life, clock.imports, channels, words)
+    settings = IndexSettings(
+        parts, LiveState(known, clock=clock).trend.half_life, clock.imported_until, channels, words
+    )
     if periods:
         return settings, Moments(data, settings, config.preset.dim, periods, config.preset)
     if not folds:

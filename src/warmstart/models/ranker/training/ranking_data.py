@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.random import Generator
 
 from warmstart import metrics
 from warmstart.arrays import NO_INDICES, Array
+from warmstart.caching import cached_property
 from warmstart.data.batch import Request
 from warmstart.data.ids import Strings
 from warmstart.models.ranker.candidates.generation import generate_candidates
@@ -28,7 +28,7 @@ MAX_POSITIVES, MAX_NEGATIVES = 40, 56
 OUTSIDE_POSITIVES, OUTSIDE_NEGATIVES = 1, 6
 SCALER_EPISODES, SCALING_BLOCK, SCORING_BLOCK = 1000, 1024, 20_000
 CUTOFF = 10
-DISLIKE_COST = 30.0
+DISLIKE_COST = 5.0
 """In the loss, a disliked item counts as so many that the user has not met."""
 
 

@@ -131,7 +131,7 @@ def test_typed_rows_give_one_state_and_one_refit_by_every_route(rows, random):
         for _ in range(2):
             people = [model.state.profile(user) for user in "ab"]
             liked = [
-                (each.items.tolist(), each.dislikes, ids(model.recommend(user=each.id, candidates=[*"xyz"])))
+                (each.items.tolist(), sorted(each.seen), ids(model.recommend(user=each.id, candidates=[*"xyz"])))
                 for each in people
             ]
             states.append([(items, dislikes, sorted(listed)) for items, dislikes, listed in liked])

@@ -47,7 +47,7 @@ def _without_strays(values: Array) -> Array:
     if len(distinct) > 2 and distinct[0] < -STRAY_RATIO * distinct[-1] < 0 <= distinct[1]:
         values, distinct = values[values > distinct[0]], distinct[1:]
     # Counts have far values too, but crowd at their low end.
-    if len(distinct) > 3 and distinct[-1] > STRAY_RATIO * distinct[-2] and np.median(values) >= distinct[-2] / 2:
+    if len(distinct) > 3 and distinct[-1] > STRAY_RATIO * distinct[-2] and np.median(values) > max(2, distinct[-2] / 2):
         values = values[values < distinct[-1]]
     return values
 

@@ -285,5 +285,5 @@ def test_parts_may_differ_in_case_and_in_how_they_write_ids_but_not_in_their_col
     (tmp_path / "b.csv").write_text("user,item,Rating\n1.0,y,1\n2.0,x,4\n")
     assert contents(ws.Dataset.load(tmp_path))[0] == {("1", "x"), ("2", "x")}
     (tmp_path / "c.csv").write_text("user,item,stars\n3,x,1\n")
-    with pytest.raises(ws.WarmstartError, match="'rating' where .* has 'stars'"):
+    with pytest.raises(ws.WarmstartError, match=r"'rating' where .* has 'stars'"):
         ws.Dataset.load(tmp_path)

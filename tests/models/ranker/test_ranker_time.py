@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import brief, ids, news_site, plays
 
@@ -21,10 +22,6 @@ def fitted():
 @pytest.fixture(scope="module")
 def model(fitted):
     return deepcopy(fitted).update(interactions=LATER.to_dict("records"))
-
-
-def topic(item):
-    return int(item[1:]) % 4
 
 
 def test_the_fit_reports_accuracy_forward_in_time_beside_trendings(fitted, command, tmp_path):
@@ -49,16 +46,20 @@ def test_lists_are_of_the_items_that_came_after_the_fit(model):
         assert answer.basis == [basis] and set(ids(answer)) <= new
 
 
-def test_the_latest_items_of_a_history_count_for_more(model):
-    popular = LATER.item[-500:].value_counts().index
-    first, second = ([item for item in popular if topic(item) == number][:3] for number in (0, 1))
-
-    def place_of_second(history):
-        return np.mean(
-            [place for place, item in enumerate(ids(model.recommend(history=history, n=30))) if topic(item) == 1]
-        )
-
-    assert place_of_second(first + second) < place_of_second(second + first)
+@pytest.mark.parametrize("users", [60, 400], ids=["fixed blend", "trained"])
+@pytest.mark.filterwarnings("ignore:under 100 users")
+def test_the_latest_item_of_a_history_leads_to_what_follows_it(users):
+    """People go through a series in order, and then start another."""
+    rng = np.random.default_rng(0)
+    rows = [
+        (user, f"{series}{part}", CUT + 5000 * user + 4000 * (5 * turn + part))
+        for user in range(users)
+        for turn, series in enumerate(rng.choice([*"abcdef"], 3, replace=False))
+        for part in range(5)
+    ]
+    model = ws.fit(ws.Dataset.load(pd.DataFrame(rows, columns=["user", "item", "time"])), **brief("ranker"))
+    for first, last in ("ab", "ba"):
+        assert ids(model.recommend(history=[f"{first}0", f"{first}1", f"{last}0", f"{last}1"]))[0] == f"{last}2"
 
 
 def test_own_items_are_listed_only_with_repeats_and_those_that_people_return_to_lead(model):

@@ -68,7 +68,7 @@ def read_feedback(rows: KeptRows, rules: FeedbackRules) -> LogRows:
     types[is_bare & ~removed] = RATING
     values = np.where(types == RATING, ratings, counts if rules.all_likes else np.abs(counts))
     values[(types == REMOVAL) | (types == -RATING)] = np.nan
-    if kind != "quantities":
+    if not rows.has_read("quantity"):
         # A refund's number may be money, so only a quantity makes it partial.
         values[(types < 0) & (signs == 2)] = np.nan
     twice = np.flatnonzero((types > 0) & (types != RATING) & ~np.isnan(ratings))

@@ -64,7 +64,7 @@ def load_tables(
     item_index = _number_ids(item_ids)
     rows, columns = pairs.indices(0, user_index)[sources], pairs.indices(1, item_index)[sources]
     times = UNTIMED if moments is None else moments[sources]
-    log = InteractionLog.of(rows, columns, times, types, values, adds_up=rules.values == "quantities")
+    log = InteractionLog.of(rows, columns, times, types, values, adds_up=pairs.has_read("quantity"))
     pairs.counts["repeated pairs merged"] = len(pairs) - len(log.pair_starts())
     tables = Tables(
         IdMap.of(user_index),

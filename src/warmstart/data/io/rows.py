@@ -46,6 +46,9 @@ class KeptRows:
     def __len__(self) -> int:
         return len(self.ids[0].codes)
 
+    def has_read(self, role: str) -> bool:
+        return any(each == role for each, _ in self.used)
+
     def distinct(self, position: int) -> set[str]:
         column = self.ids[position]
         if self.table.lists_every_id:

@@ -101,8 +101,14 @@ class NeighbourScores:
     @cached_property
     def word_profiles(self) -> SparseAccumulator:
         """Each word has its smoothed log lift in the history, the friends' items, the neighbours', and the latest."""
-        index, scores, whole = self.index, self.scores, self.query.whole_history().take(slice(-MAX_HISTORY, None))
-        history, recency = whole.items, whole.recency()
+        index, scores = self.index, self.scores
+        # Only a replay trains with withheld items.
+        whole = (
+            self.query.whole_history().take(slice(-MAX_HISTORY, None))
+            if "trends" in index.parts
+            else self.neighbourhood.history
+        )
+        history, recency = whole.items, whole.recency() * ("sequence" in index.parts)
         weights = np.zeros((len(history) + len(scores.columns), 4), np.float32)
         weights[: len(history), 0] = 1 / (len(history) + 1)
         weights[: len(history), 3] = recency / (recency.sum() + 1)

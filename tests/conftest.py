@@ -10,6 +10,7 @@ from hypothesis import Phase, settings
 from postgres import Postgres, find_programs
 
 import warmstart as ws
+from warmstart.models.base import Model
 from warmstart.online.support import SUPPORT_CAP, Support, SupportCounter
 
 # Shrinking a failure of a test that fits models takes many minutes.
@@ -77,3 +78,9 @@ def crowded(monkeypatch):
         return Support(*np.full((2, len(catalogue)), SUPPORT_CAP))
 
     monkeypatch.setattr(SupportCounter, "in_order_of", counts)
+
+
+@pytest.fixture
+def all_time_fallback(monkeypatch):
+    """The fallback is by popularity, as it was when the stored answers of version 1 were recorded."""
+    monkeypatch.setattr(Model, "follows_trends", False)

@@ -57,6 +57,7 @@ def with_rows(data, interactions=None, times=None, weights=None):
 def brief(name, epochs=15):
     """Options that keep an iterative model's fit short."""
     options = {"epochs": min(epochs, 4) if name == "ranker" else epochs, "quality": "fast", "trees": 8}
+    options |= {"episodes": 100 * epochs} if name == "ranker" else {}
     return {key: value for key, value in options.items() if key in find_model(name).config_type.model_fields}
 
 

@@ -21,6 +21,7 @@ FILES = dict.fromkeys(("plays.csv", "march.csv", "april.csv"), PLAYS) | {
     "artists.csv": "id,name,genre,year\n51,First,jazz,1959\n72,Second,soul,1960\n",
     "new-plays.csv": "user,artist\n2,99\n",
     "new-artists.csv": "id,name\n99,Third\n",
+    "events.csv": "user,item,event\n2,51,view\n275,72,gift\n",
     "queries.jsonl": '{"user": "2"}\n',
     "ml-1m/ratings.dat": "1::5::4::978300000\n",
     "ml-1m/movies.dat": "5::A Film (1990)::Drama\n",
@@ -70,7 +71,7 @@ def test_a_pages_commands_and_links(page, model):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
-@pytest.mark.parametrize("page", ["datasets", "input", "models", "privacy", "queries", "scaling"])
+@pytest.mark.parametrize("page", ["datasets", "feedback", "input", "models", "privacy", "queries", "scaling", "time"])
 def test_a_pages_fragments(page, model):
     fragments = blocks(f"docs/{page}.md", "python")
     assert fragments

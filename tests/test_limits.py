@@ -136,8 +136,8 @@ def test_kernels_run_where_numba_has_no_folder_for_its_cache(tmp_path):
         "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache"),
     }
     script = (
-        "import numpy as np; from warmstart.kernels import bpr, walks; one = np.arange(2, dtype=np.int32); "
-        "f = walks.friend_adoption_rates; assert not f.stats.cache_path; print(f(one, one[:1], one, one[:1], 1))"
+        "import numpy as np; from warmstart.kernels import bpr, scoring; "
+        "f = scoring.inverse_norms; assert not f.stats.cache_path; print(f(np.ones((1, 1), np.float32)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[1.]\n"
 

@@ -48,7 +48,7 @@ def test_a_refit_equals_a_fit_on_the_files_and_the_store_and_goes_on_following_i
 
 
 def test_without_events_a_refit_gives_the_same_model(path, community):
-    model = ws.fit(community, quality="fast", without="trees")
+    model = ws.fit(community, quality="fast", episodes=400, without="trees")
     model.save(path)
     assert learned(ws.load(path).refit()) == learned(model)
 

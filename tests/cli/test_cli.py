@@ -64,7 +64,7 @@ def test_fit_passes_its_data_options_on_and_reports_on_standard_error(command, t
 
 
 def test_the_default_model_needs_no_friends_and_prints_its_accuracy(command, files, tmp_path):
-    options = "--set", "quality=fast", "--min-friends", "2", "--private", "ada1"
+    options = "--set", "episodes=300", "--min-friends", "2", "--private", "ada1"
     printed = command("fit", files["interactions"], *options, "--out", tmp_path / "model").stderr
     ours, popular = re.search(r"a few items +\d+ +(\S+) +(\S+)", printed).groups()
     assert float(ours) > 1.3 * float(popular)

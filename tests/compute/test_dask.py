@@ -29,7 +29,7 @@ def client(tmp_path_factory):
     """The workers have nannies, which replace one that is killed."""
     folder = tmp_path_factory.mktemp("dask")
     environment = os.environ | {
-        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path]),
         "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1",
     }
     common = [
@@ -82,8 +82,8 @@ def test_a_search_is_the_same_on_a_cluster(data, address):
 
 def test_the_ranker_and_its_lists_are_the_same_on_a_cluster(data, client, address, tmp_path):
     with distributed.get_task_stream(client) as stream:
-        there = ws.fit(data, quality="fast", trees=8, threads=1, cluster=address)
-    here = ws.fit(data, quality="fast", trees=8, threads=1).update(erase=["ada1"])
+        there = ws.fit(data, quality="fast", episodes=400, trees=8, threads=1, cluster=address)
+    here = ws.fit(data, quality="fast", episodes=400, trees=8, threads=1).update(erase=["ada1"])
     assert len(stream.data) > 5 and len({task["worker"] for task in stream.data}) == 2
     assert modelfile.digest(there.fitted.model.to_arrays()) == modelfile.digest(here.fitted.model.to_arrays())
     for name, cluster in (("here.csv", None), ("there.csv", client)):

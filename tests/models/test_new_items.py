@@ -144,7 +144,13 @@ def test_a_new_item_is_never_offered_to_somebody_who_rated_it_low(model, tmp_pat
 
 @pytest.fixture(
     scope="module",
-    params=["itemknn", "ease", "mf:epochs=12,patience=0", "ptgnn:epochs=8,patience=0", "ranker:quality=fast,trees=8"],
+    params=[
+        "itemknn",
+        "ease",
+        "mf:epochs=12,patience=0",
+        "ptgnn:epochs=8,patience=0",
+        "ranker:quality=fast,episodes=1000,trees=8",
+    ],
 )
 def saved(request, community, tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "model"

@@ -40,7 +40,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def ranker(community):
-    return ws.fit(community, quality="fast", without="trees").set_privacy(name_friends=True)
+    return ws.fit(community, quality="fast", episodes=400, without="trees").set_privacy(name_friends=True)
 
 
 @given(TIMED, st.randoms())

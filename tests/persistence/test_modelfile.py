@@ -41,6 +41,7 @@ def test_files_of_every_format_version_give_the_answers_that_they_gave(stored, r
     if stored.parent.name == "v1":
         # These were recorded without the limits on rare items, and with reasons that named friends by default.
         request.getfixturevalue("crowded")
+        request.getfixturevalue("all_time_fallback")
         for reason in (entry["reason"] for each in recorded["answers"] for entry in each["items"] if "reason" in entry):
             reason |= {"friends": None, "friend_count": reason["friend_count"] * (reason["friend_count"] >= 3)}
     for answer, wanted in zip(ws.load(stored).recommend_many(recorded["queries"]), recorded["answers"], strict=True):

@@ -123,6 +123,7 @@ def assert_gives_its_answers(stored, path, store):
 
 
 @pytest.mark.parametrize("stored", sorted(FIXTURES.glob("stores/*.db")), ids=lambda path: path.stem)
+@pytest.mark.usefixtures("all_time_fallback")
 def test_a_store_of_every_version_gives_the_answers_that_it_gave(stored, path, store, tmp_path):
     copy_tables(stored, store, tmp_path)
     assert_gives_its_answers(stored, path, store)
@@ -146,6 +147,7 @@ for last in ("UPDATE warmstart_facts", "INSERT INTO warmstart_events", "DROP TAB
 """
 
 
+@pytest.mark.usefixtures("all_time_fallback")
 def test_a_migration_that_is_killed_half_way_loses_nothing(path, store, tmp_path):
     copy_tables(FIXTURES / "stores" / "v1.db", store, tmp_path)
     subprocess.run([sys.executable, "-c", KILLED, store], check=True)

@@ -27,9 +27,9 @@ JSON = {"Content-Type": "application/json"}
 def path(community, tmp_path_factory):
     shelves = Attributes.of([[label("shelf", item % 3)] for item in range(len(community.items))])
     path = tmp_path_factory.mktemp("service") / "model"
-    ws.fit(replace(community, attributes=shelves), quality="fast", without="trees").set_privacy(name_friends=True).save(
-        path
-    )
+    ws.fit(replace(community, attributes=shelves), quality="fast", episodes=400, without="trees").set_privacy(
+        name_friends=True
+    ).save(path)
     return path
 
 

@@ -149,11 +149,9 @@ def test_the_rankers_arrays_stay_mapped(tmp_path):
         folder=tmp_path,
     )
     model = open_copy(settings, ModelWatcher(settings, None, False).model_id)
-    index = model.fitted.model.state.index
     for array in (
-        index.ease,
-        index.items.joint_factors.vectors,
-        index.users.ties.indices,
+        model.fitted.model.state.settings.words.indptr,
+        model.fitted.data.friends.indices,
         model.fitted.data.interactions.indices,
     ):
         while isinstance(array, np.ndarray):

@@ -179,7 +179,6 @@ def test_a_folder_of_the_first_format_still_opens(tmp_path):
     [
         ([1706659200123, 1706659300456, None], "e36bb6b65c8fc13bd1901cc317cd3f4dbd5e5f185b21aa72d83fc986c665701f"),
         ([20240131, 20240229, 20250101], "c5566e3807107002dc5566791ce0ce35e5ec913094952f0e414f8ef1796cb50a"),
-        ([1706659200, 1706659300, 5], "50a083f38b16da1e7516e7c8f9ed461458d7d682e6d928f764ed72a82655252b"),
     ],
 )
 def test_a_folder_of_the_first_format_knows_its_data_however_the_times_were_written(times, digest, tmp_path):

@@ -63,3 +63,14 @@ def tree_sums(inputs: Array, features: Array, thresholds: Array, bitmasks: Array
         for column in range(count):
             sums[column] += leaves[tree, _lowest_bit(alive[column])]
     return sums
+
+
+@serial
+def inverse_norms(vectors: Array) -> Array:
+    norms = np.empty(len(vectors), np.float32)
+    for row in range(len(vectors)):
+        total = np.float32(0)
+        for axis in range(vectors.shape[1]):
+            total += vectors[row, axis] ** 2
+        norms[row] = 1 / (np.sqrt(total) + 1e-9)
+    return norms

@@ -138,16 +138,41 @@ def shared_items(by_item: Arrays, by_user: Arrays, width: int, items: Array, wei
 
 
 @serial
-def vector_sums(lists: Arrays, rows: Array, vectors: Array, weights: Array, cap: int) -> Array:
-    """Sum the weighted vectors of each row's columns, scaled up where the cap cuts it. A column without one is zero."""
+def vector_sums(lists: Arrays, rows: Array, vectors: Array, weights: Array) -> Array:
+    """Sum the weighted vectors of all of each row's columns. A column without a vector adds nothing."""
     starts, sizes, columns, _, _ = lists
     sums = np.zeros((len(rows), vectors.shape[1]), np.float32)
     for place, row in enumerate(rows):
-        end, taken = starts[row] + sizes[row], min(sizes[row], cap)
-        for entry in range(end - taken, end):
-            column = columns[entry]
+        for column in columns[starts[row] : starts[row] + sizes[row]]:
             if column < len(vectors):
-                weight = weights[column] * np.float32(sizes[row] / taken)
                 for axis in range(vectors.shape[1]):
-                    sums[place, axis] += weight * vectors[column, axis]
+                    sums[place, axis] += weights[column] * vectors[column, axis]
     return sums
+
+
+@serial
+def folded_columns(
+    lists: Arrays, rows: Array, fitted: Arrays, users: Array, weights: Array, limits: tuple[int, int, int]
+) -> Array:
+    """Return each row's fitted vector, or fold it in from the vectors of its latest users.
+
+    `fitted` has the vectors, the rows' sizes and the eigenvalues. `limits` has the fitted size under which a row is
+    always folded in, that under which it is if its size has changed, which is also the cap, and the SVD's smoothing.
+    """
+    (starts, sizes, columns, _, _), (vectors, fitted_sizes, eigenvalues) = lists, fitted
+    rare, settled, smoothing = limits
+    result = np.zeros((len(rows), vectors.shape[1]), np.float32)
+    for place, row in enumerate(rows):
+        before, own = fitted_sizes[row] if row < len(vectors) else 0, result[place]
+        if before >= settled or (before >= rare and before == sizes[row]):
+            for axis in range(len(own)):
+                own[axis] = vectors[row, axis]
+            continue
+        end, taken = starts[row] + sizes[row], min(sizes[row], settled)
+        for user in columns[end - taken : end]:
+            for axis in range(len(own)):
+                own[axis] += weights[user] * users[user, axis]
+        scale = np.float32(sizes[row] / max(1, taken) / np.sqrt(sizes[row] + smoothing))
+        for axis in range(len(own)):
+            own[axis] *= scale / eigenvalues[axis]
+    return result

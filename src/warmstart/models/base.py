@@ -128,7 +128,7 @@ class Model(ABC):
 
     def cold_item_score_cap(self, of_held: Array) -> float:
         """Internal. An item that nobody has scores no more, unless the model has placed it by its description."""
-        return float(of_held.min(initial=np.inf))
+        return float(of_held.min()) if len(of_held) else np.inf
 
     def similarity_profiles(self, new: NewItems) -> Array | Sparse:
         """Internal. A row for each trained item, then for each new one. Similar items have similar rows."""

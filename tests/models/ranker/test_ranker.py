@@ -40,7 +40,7 @@ def holdout(shop):
 
 @pytest.fixture(scope="module")
 def model(holdout):
-    return ws.fit(holdout.train, quality="fast")
+    return ws.fit(replace(holdout.train, has_present=False), quality="fast")
 
 
 def accuracy(model, holdout):
@@ -151,7 +151,7 @@ def test_trees_that_spoil_the_held_out_lists_are_not_used(community, monkeypatch
         return trees
 
     monkeypatch.setattr("warmstart.models.ranker.training.scorer.train_lambdamart", noisy_trees)
-    spoilt = ws.fit(community, quality="fast")
+    spoilt = ws.fit(community, quality="fast", episodes=300)
     plain, state = deepcopy(spoilt), spoilt.fitted.model.state
     plain.fitted.model.state = replace(state, scorer=replace(state.scorer, trees=TreeEnsemble.empty()))
     assert len(state.scorer.trees) == 20
@@ -164,7 +164,9 @@ def test_times_and_weights_that_are_known_for_few_pairs_still_give_good_lists(co
     holdout, rng = hold_out(community, np.random.default_rng(0), 150, 100), np.random.default_rng(0)
     pairs = holdout.train.interactions
     numbers = np.where(rng.random(pairs.nnz) < 0.02, rng.uniform(1, 1e9, pairs.nnz), np.nan)
-    dated = ws.fit(with_rows(holdout.train, times=numbers, weights=numbers), quality="fast", without="trees")
+    dated = ws.fit(
+        with_rows(holdout.train, times=numbers, weights=numbers), quality="fast", episodes=800, without="trees"
+    )
     names = dated.fitted.model.state.scorer.scaler.names
     assert "weights.mean" in set(names) and "trends.age" not in set(names)
     assert all(np.isfinite(array).all() for array in dated.fitted.model.state.to_arrays().values())
@@ -176,13 +178,12 @@ def test_an_unknown_part_is_refused(community):
         ws.fit(community, without="latent+tree")
 
 
-def test_an_added_twin_without_attributes_scores_about_as_its_original(model, holdout, tmp_path):
+def test_an_added_twin_without_attributes_scores_about_as_its_original(model, holdout):
     data = holdout.train
     twins = {
         f"twin{data.items[item]}": [data.users[user] for user in row(data.audiences, item)]
         for item in np.argsort(-data.popularity)[:100]
     }
-    model.save(tmp_path / "model")
-    grown, candidates = ws.load(tmp_path / "model").add_items(twins), [*twins, *(item[4:] for item in twins)]
+    grown, candidates = deepcopy(model).add_items(twins), [*twins, *(item[4:] for item in twins)]
     answers = grown.recommend_many({"friends": [data.users[user]], "candidates": candidates} for user in range(60))
     assert 0.35 < np.mean([item in twins for answer in answers for item in ids(answer)]) < 0.65

@@ -145,7 +145,7 @@ def test_a_feature_has_the_same_value_in_training_and_in_serving(site):
     replay.advance(trained, fitted, moment)
 
     ranker = Ranker(
-        past, RankerState(source.settings, Decompositions.of(past, source.dim, rng()), CandidateScorer()), CONFIG
+        past, RankerState(source.settings, Decompositions.of(past, source.preset.dim, rng()), CandidateScorer()), CONFIG
     )
     model, events = (
         Recommender(FittedModel(choose_model("ranker", {}), ranker, past, Run())),

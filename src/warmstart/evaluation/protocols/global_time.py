@@ -37,7 +37,7 @@ def latest_tenth(data: Dataset, seed: int, validation: bool) -> TrainTestSplit:
     if untimed := int(np.isnan(times).sum()):
         notes.append(f"Without a time, and so on neither side: {untimed:,}.")
     if data.friends.nnz:
-        notes.append("Friendships have no times, so all of them are taken as known before it.")
+        notes.append("All friendships are taken as known before it.")
     return TrainTestSplit(seed, train, scenarios, notes=(" ".join(notes),))
 
 

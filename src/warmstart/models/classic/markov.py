@@ -24,6 +24,5 @@ class Markov(Trending):
     uses = ("history",)
 
     def score_live(self, state: LiveState, query: LiveQuery, request: Request) -> Array:
-        return with_trend(
-            transitions(state, query), CHANNELS.index("after_lately"), state, query, self._config.trend_weight
-        )
+        channel = CHANNELS.index("after_lately" if state.trend.size > state.undated_count else "after")
+        return with_trend(transitions(state, query), channel, state, query, self._config.trend_weight)

@@ -16,11 +16,11 @@ OLD_VOTE = 0.01
 
 
 class RecentKNNConfig(MarkovConfig):
-    search_space: ClassVar = {**MarkovConfig.search_space, "neighbours": (30, 100, 300), "vote_life": (1, 4, 16, 64)}
+    search_space: ClassVar = {**MarkovConfig.search_space, "neighbours": (30, 100, 300), "vote_life": (1, 2, 8, 32)}
 
     neighbours: int = Field(100, ge=1)
     """How many users of like history vote, beside the friends."""
-    vote_life: float = Field(8.0, ge=0.1, le=1000)
+    vote_life: float = Field(2.0, ge=0.1, le=1000)
     """A neighbour's item counts half after so many of the trend's half-lives."""
 
 

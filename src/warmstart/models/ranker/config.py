@@ -27,6 +27,8 @@ class RankerConfig(Config):
 
     quality: Literal["fast", "good", "best"] = "good"
     """How many episodes are sampled, how wide the latent vectors are, and how many networks are averaged."""
+    episodes: int = Field(0, ge=0)
+    """The most episodes to learn from. At 0, `quality` decides."""
     neighbours: int = Field(150, ge=2, le=5000)
     """How many users each source of neighbours proposes."""
     shortlist: int = Field(170, ge=10, le=5000)
@@ -39,7 +41,8 @@ class RankerConfig(Config):
 
     @property
     def preset(self) -> QualityPreset:
-        return QualityPreset(*PRESETS[self.quality])
+        preset = QualityPreset(*PRESETS[self.quality])
+        return preset._replace(episodes=self.episodes or preset.episodes)
 
     def has(self, part: str) -> bool:
         return part not in self.without.split("+")

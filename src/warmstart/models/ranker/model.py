@@ -81,7 +81,7 @@ class Ranker(LiveModel):
             )
         if "trends" not in state.parts:
             lifts = self._single_item_log_lifts.take(items, mode="clip")
-            scores[items] += lifts / max(1, len(query.history.items) + len(query.withheld.items))
+            scores[items] += lifts / max(1, len(query.history.items))
         if not has_evidence:
             scores[items[state.popularity[items] < MIN_COOCCURRENCE]] = UNSCORED / 2
         if len(usual):

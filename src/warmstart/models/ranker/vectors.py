@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from warmstart.arrays import Array
+from warmstart.kernels.scoring import inverse_norms
 
 EPSILON = np.float32(1e-9)
 
@@ -33,10 +34,6 @@ def union(*groups: Array) -> Array:
 
 def inverse_roots(counts: Array, smoothing: int = 1) -> Array:
     return np.asarray(1 / np.sqrt(counts + smoothing, dtype=np.float32))
-
-
-def inverse_norms(vectors: Array) -> Array:
-    return np.asarray(1 / (np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) + EPSILON))
 
 
 def unit_rows(vectors: Array) -> Array:

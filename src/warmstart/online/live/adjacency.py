@@ -1,5 +1,6 @@
 """Adjacency lists that grow and shrink in place, and the sparse products over them."""
 
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ class Decay(NamedTuple):
     table: Array
 
     @classmethod
+    @cache
     def none(cls, channels: int) -> Self:
         return cls(np.empty(0, np.int64), np.ones((1, channels), np.float32))
 
@@ -138,9 +140,9 @@ class Adjacency:
         """Return the mean of each channel over each row's last `cap` columns, as channels by rows."""
         return walks.gather_means(self.arrays, rows, vectors.slots, vectors.sums, cap)
 
-    def vector_sums(self, rows: Array, vectors: Array, weights: Array, cap: int = 2**31 - 1) -> Array:
-        """Compute `self[rows] @ (weights[:, None] * vectors)`, from the latest `cap` of a longer row."""
-        return walks.vector_sums(self.arrays, rows, vectors, weights, cap)
+    def vector_sums(self, rows: Array, vectors: Array, weights: Array) -> Array:
+        """Compute `self[rows] @ (weights[:, None] * vectors)`."""
+        return walks.vector_sums(self.arrays, rows, vectors, weights)
 
 
 class Bipartite:

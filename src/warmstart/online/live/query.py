@@ -22,7 +22,7 @@ class History(NamedTuple):
     """These are the keys of the first visits."""
 
     def take(self, which: Array | slice) -> "History":
-        return History(*(column[which] for column in self))
+        return History(*(column[which] for column in self)) if len(self.items) else self
 
     def recency(self) -> Array:
         """A weight for each item, by how many came after it. Items of one time have one weight, and the latest 1."""

@@ -29,6 +29,7 @@ class EventStream:
         self.half_life, self.windows = half_life, np.ceil(WINDOWS * half_life).astype(np.int64)
         self.counts, self.size = np.zeros((items, len(WINDOWS)), np.float32), 0
         self._keys, self._items = np.empty(0, np.int64), np.empty(0, np.int32)
+        self._bounds = np.full(len(WINDOWS), DATED)
 
     @property
     def keys(self) -> Array:
@@ -47,6 +48,9 @@ class EventStream:
             self._keys, self._items = (grown(each, needed * 5 // 4) for each in (self._keys, self._items))
         ordered = (tuple(column[np.lexsort(each[::-1])] for column in each) for each in (old, new))
         self.size = splice(self._keys, self._items, self.size, self.counts, self.windows, *ordered)
+        starts = self.size - self.windows
+        self._bounds = np.full(len(starts), DATED)
+        self._bounds[starts > 0] = self.keys[starts[starts > 0]]
 
     def decayed(self, items: Array, lives: tuple[float, ...]) -> Array:
         """Return half-lives by items. `lives` are multiples of the stream's own.
@@ -67,9 +71,7 @@ class EventStream:
 
     def decay(self, lives: Sequence[float]) -> Decay:
         """Each channel has a half-life, which may be infinite."""
-        starts = self.size - self.windows
-        bounds = np.where(starts > 0, self.keys[starts.clip(0)], DATED) if self.size else np.full(len(starts), DATED)
-        return Decay(bounds, _band_weights(tuple(lives)))
+        return Decay(self._bounds, _band_weights(tuple(lives)))
 
 
 @lru_cache

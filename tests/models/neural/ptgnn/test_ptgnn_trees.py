@@ -10,7 +10,7 @@ from planted import DIM, USERS, clusters, config, network, perturbed, regular_fo
 
 from warmstart.arrays import from_rows
 from warmstart.models.neural.ptgnn.backbones import BACKBONES
-from warmstart.models.neural.ptgnn.graph import Adjacency, NodeGraph, Targets
+from warmstart.models.neural.ptgnn.graph import NeighbourTable, NodeGraph, Targets
 from warmstart.models.neural.ptgnn.meta_learner import SetEncoder
 from warmstart.models.neural.ptgnn.network import PTGNNNetwork
 from warmstart.models.neural.ptgnn.trees import FRIENDSHIP, IMPLICIT
@@ -30,7 +30,7 @@ def moved_by(net, forest, node):
 @given(columns, st.integers(-1, 11), st.integers(-1, 11), st.integers(1, 14), st.booleans(), st.integers(0, 99))
 def test_draws_are_distinct_neighbours_and_never_excluded(row, first, second, count, weighted, seed):
     rng = np.random.default_rng(seed)
-    neighbours = Adjacency(from_rows([[3, 5], sorted(row), [1]], 12), rng.random(12) ** 9 if weighted else None)
+    neighbours = NeighbourTable(from_rows([[3, 5], sorted(row), [1]], 12), rng.random(12) ** 9 if weighted else None)
     drawn = neighbours.draw(np.array([1]), count, rng, np.array([first]), np.array([second]))[0]
     allowed = row - {first, second}
     size = min(count, len(allowed))

@@ -16,7 +16,7 @@ from warmstart.models.neural.ptgnn.trees import FRIENDSHIP, IMPLICIT, INTERACTIO
 WEIGHT_STEPS = 2**24
 
 
-class Adjacency:
+class NeighbourTable:
     """It draws neighbours from an adjacency matrix, by the `importance` of each column or else uniformly."""
 
     def __init__(self, matrix: Sparse, importance: Array | None = None) -> None:
@@ -66,8 +66,8 @@ class NodeGraph:
         whole = binary(self.bipartite + self.social)
         self._degrees = row_sizes(whole)
         scale = inverse(self._degrees)
-        self.interactions = Adjacency(self.bipartite)
-        self.neighbours = Adjacency(whole, scale * (whole.T @ scale) if self._backbone.by_importance else None)
+        self.interactions = NeighbourTable(self.bipartite)
+        self.neighbours = NeighbourTable(whole, scale * (whole.T @ scale) if self._backbone.by_importance else None)
         self.shots, self._fanout = (
             min(count, self._backbone.max_neighbours or count) for count in (config.shots, config.fanout)
         )

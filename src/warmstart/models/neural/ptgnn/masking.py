@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from warmstart.arrays import Array, keep_entries
-from warmstart.models.neural.ptgnn.graph import Adjacency, NodeGraph, Targets
+from warmstart.models.neural.ptgnn.graph import NeighbourTable, NodeGraph, Targets
 from warmstart.models.neural.ptgnn.trees import NO_NODE
 
 BATCH = 128
@@ -20,8 +20,8 @@ class NeighbourMasking:
         self.graph = graph
         # A neighbour that only the target has was fitted to the target alone, and would leak the ground truth.
         informative = graph.interactions.degrees[graph.bipartite.indices] > 1
-        self.interactions = Adjacency(keep_entries(graph.bipartite, informative))
-        self._friends = Adjacency(graph.social)
+        self.interactions = NeighbourTable(keep_entries(graph.bipartite, informative))
+        self._friends = NeighbourTable(graph.social)
 
     def k_shot_targets(self, nodes: Array, rng: np.random.Generator, *banned: Array) -> Targets:
         shots = self.graph.shots

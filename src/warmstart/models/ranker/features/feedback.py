@@ -4,14 +4,14 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.caching import cached_property
-from warmstart.kernels.scoring import project
+from warmstart.kernels.scoring import inverse_norms, project
 from warmstart.models.ranker.candidates.neighbours import MAX_USER_ITEMS
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.index.feature_index import GAINS, SUMS, FeatureIndex
 from warmstart.models.ranker.index.svd import column_weights
 from warmstart.models.ranker.index.words import MAX_WORDS
 from warmstart.models.ranker.scaling import Features
-from warmstart.models.ranker.vectors import EPSILON, inverse_norms, inverse_roots, mean_or_zero, top_k, unit_rows
+from warmstart.models.ranker.vectors import EPSILON, inverse_roots, mean_or_zero, top_k, unit_rows
 from warmstart.online.live.adjacency import SparseAccumulator
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_HISTORY

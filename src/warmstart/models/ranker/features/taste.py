@@ -3,11 +3,11 @@
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.scoring import project
+from warmstart.kernels.scoring import inverse_norms, project
 from warmstart.models.ranker.candidates.user_knn import WORD_SMOOTHING, NeighbourScores
 from warmstart.models.ranker.index.words import MAX_WORDS
 from warmstart.models.ranker.scaling import Features
-from warmstart.models.ranker.vectors import EPSILON, inverse_norms, mean_or_zero, unit_rows
+from warmstart.models.ranker.vectors import EPSILON, mean_or_zero, unit_rows
 
 MAX_ITEM_USERS, MAX_COMPARED_ITEMS = 200, 32
 # The leading components alone say which broad cluster an item belongs to.

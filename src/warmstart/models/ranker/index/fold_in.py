@@ -3,7 +3,8 @@
 import numpy as np
 
 from warmstart.arrays import Array, grown
-from warmstart.models.ranker.index.svd import TruncatedSVD, column_weights
+from warmstart.kernels.walks import folded_columns
+from warmstart.models.ranker.index.svd import SMOOTHING, TruncatedSVD, column_weights
 from warmstart.models.ranker.vectors import inverse_roots
 from warmstart.online.live.adjacency import Adjacency
 from warmstart.online.live.state import LiveState
@@ -18,7 +19,7 @@ class _Columns:
 
     def __init__(self, vectors: Array, by_user: Adjacency, by_column: Adjacency, eigenvalues: Array) -> None:
         self._vectors, self._by_user, self._by_column, self._eigenvalues = vectors, by_user, by_column, eigenvalues
-        self._fitted_sizes = np.append(by_column.sizes[: len(vectors)], 0)
+        self._fitted_sizes = by_column.sizes[: len(vectors)].copy()
         # The vector of a column that one user had would lead to that user's other items.
         self._weights = column_weights(self._fitted_sizes) * (self._fitted_sizes >= MIN_COOCCURRENCE)
         self.user_weights = np.zeros(0, np.float32)
@@ -30,12 +31,9 @@ class _Columns:
     def vectors(self, columns: Array, users: Array) -> Array:
         if not len(self._vectors):
             return np.zeros((len(columns), users.shape[1]), np.float32)
-        vectors = self._vectors.take(columns, axis=0, mode="clip")
-        sizes, fitted = self._by_column.sizes[columns], self._fitted_sizes.take(columns, mode="clip")
-        if len(young := np.flatnonzero((fitted < SETTLED) & ((sizes != fitted) | (fitted < MIN_SUPPORT_HISTORY)))):
-            sums = self._by_column.vector_sums(columns[young], users, self.user_weights, SETTLED)
-            vectors[young] = sums * column_weights(sizes[young])[:, None] / self._eigenvalues
-        return vectors
+        fitted = self._vectors, self._fitted_sizes, self._eigenvalues
+        limits = MIN_SUPPORT_HISTORY, SETTLED, SMOOTHING
+        return folded_columns(self._by_column.arrays, columns, fitted, users, self.user_weights, limits)
 
 
 class LatentSpace:

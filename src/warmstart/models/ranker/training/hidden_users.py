@@ -47,7 +47,8 @@ class HiddenUsers(EpisodeSource):
         data, users = self.data, fold.part
         others = data.restricted_to(*(without_rows(each, users) for each in (data.interactions, data.low_rated)))
         index = self.index_of(replace(others, friends=unfriend(data.friends, users), has_present=False), rng)
-        samples = min(MAX_SAMPLES, -(-MIN_SAMPLED_USERS // len(users))) if fold.is_held_out else 1
+        wanted = min(MIN_SAMPLED_USERS, self.preset.episodes // 20 + 1)
+        samples = min(MAX_SAMPLES, -(-wanted // len(users))) if fold.is_held_out else 1
         return index, (each for user in np.tile(users, samples).tolist() for each in self._episodes(user, index, rng))
 
     def _episodes(self, user: int, index: FeatureIndex, rng: np.random.Generator) -> Iterator[Episode]:

@@ -4,13 +4,11 @@ A fold takes its SVDs at the start of its period and replays the log from there,
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from warmstart.arrays import NO_INDICES
 from warmstart.caching import cached_property
-from warmstart.models.ranker.config import QualityPreset
 from warmstart.models.ranker.index.feature_index import FeatureIndex
 from warmstart.models.ranker.training import episodes as kinds
 from warmstart.models.ranker.training.episodes import Episode, EpisodeSource, Fold, one_of
@@ -23,10 +21,7 @@ from warmstart.online.support import MIN_SUPPORT_HISTORY
 ANSWERS, HELD_OUT_EPISODES = 10, 3500
 
 
-@dataclass(frozen=True, eq=False)
 class Moments(EpisodeSource):
-    preset: QualityPreset
-
     def simulate(self, fold: Fold, rng: np.random.Generator) -> tuple[FeatureIndex, Iterator[Episode]]:
         index = self.index_of(self._replay.before(fitted := int(fold.part[0])), rng)
 
@@ -55,7 +50,7 @@ class Moments(EpisodeSource):
         """A period's share of the episodes is its share of the likes."""
         likes, (*learned, held_out) = self._opinions[0], self.folds
         if fold.is_held_out:
-            limit, episodes, samples = int(fold.part[2]), HELD_OUT_EPISODES, 1
+            limit, episodes, samples = int(fold.part[2]), min(HELD_OUT_EPISODES, self.preset.episodes // 2), 1
         else:
             limit, samples = int(held_out.part[1]), self.preset.rounds
             own, every = (

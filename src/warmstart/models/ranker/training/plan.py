@@ -48,10 +48,10 @@ def plan_training(data: Dataset, config: RankerConfig, run: Run) -> tuple[IndexS
         parts, LiveState(known, clock=clock).trend.half_life, clock.imported_until, channels, words
     )
     if periods:
-        return settings, Moments(data, settings, config.preset.dim, periods, config.preset)
+        return settings, Moments(data, settings, config.preset, periods)
     if not folds:
         warn(
             f"under {MIN_USERS} users have two items or more, which is too few to learn a ranking from, so the "
             "ranker blends its signals by a fixed rule. Fit again when there are more."
         )
-    return settings, HiddenUsers(data, settings, config.preset.dim, folds) if folds else None
+    return settings, HiddenUsers(data, settings, config.preset, folds) if folds else None

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -18,6 +19,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None, phases=[Phase.explicit, Phase.generate]
 )
 settings.load_profile("seeded")
+# With torch and Numba loaded, each full collection is slow.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

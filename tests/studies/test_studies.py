@@ -85,7 +85,7 @@ def test_a_study_writes_one_page_and_the_numbers_behind_it(name, folder):
 def test_the_main_table_has_every_model_and_the_figures_of_evaluate(folder):
     table = cells_of(study("sgp-main", folder))
     added = ("sgp:preset=paper", "sgp:preset=paper,stages=pretrain", "mf, as patient", "lightgcn, as patient")
-    assert {row for row, _ in table} == {*MODELS, *added} - {"ptgnn"}
+    assert {row for row, _ in table} == {*MODELS, *added} - {"ptgnn", "trending", "markov", "recentknn"}
     assert table["mpsr", "MAP@10"]["marks"] == ["epoch cap", "reconstruction"]
     models = ["itemknn", "sgp:preset=paper"]
     for result in ws.evaluate(DATA, models, protocol="paper", options={"epochs": 1, "dim": 8}).to_dict()["results"]:

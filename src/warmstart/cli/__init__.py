@@ -1,6 +1,7 @@
 """The `warmstart` command: parse, call, print."""
 
 import _thread
+import gc
 import io
 import os
 import signal
@@ -17,6 +18,8 @@ from warmstart.errors import WarmstartError, WarmstartWarning, without_passwords
 
 def main() -> None:
     interruption = _Interruption()
+    # Imports make many objects and no garbage, so frequent collections would only slow the start.
+    gc.set_threshold(50_000)
     # Huge pages for torch's tables, whose rows are read at random. NumPy asks for them by itself.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -53,6 +53,10 @@ class Pipeline:
             self._similarity = similarity = ItemSimilarity(model, now.catalogue, now.privacy.erased)
         return View(model, self.state, now, self._scorer_of(now.catalogue), similarity, self.limits)
 
+    def prepare(self) -> None:
+        """Build the live state now, even if no list needs it yet, so that no query waits for that."""
+        self.view().feed  # noqa: B018
+
     def resolve(self, query: Query, view: View) -> ResolvedQuery:
         return resolve(query, view)
 

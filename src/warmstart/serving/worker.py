@@ -25,7 +25,7 @@ class ServedModel:
         self.model.state.prepare_erasures()
         self.model.state.follow(store, adopt=True)
         # Working the events in takes a moment, which no request should wait for.
-        self.model.pipeline.view().feed.refresh()
+        self.model.pipeline.prepare()
         self.model.recommend()
 
     @cached_property

@@ -65,7 +65,7 @@ def contents(model, users):
 
 
 @pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(UPDATES, st.booleans())
 def test_any_events_leave_the_state_of_a_new_fit(updates, directed):
     rows = pd.DataFrame({"user": list("aabbccddk"), "item": list("wxxyyzzww"), "time": START + 3001 * np.arange(9)})

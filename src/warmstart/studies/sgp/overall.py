@@ -17,6 +17,8 @@ from warmstart.studies.sgp.model_sets import (
     PRESETS,
 )
 
+# PT-GNN has studies of its own, and the protocol has no present for the time-aware baselines.
+LEFT_OUT = "ptgnn", "trending", "markov", "recentknn"
 BASELINES = (
     *("mf", "sbpr", "userknn", "itemknn", "slim", "ncf", "ngcf", "lightgcn", "ultragcn", "sgl", "vaecf"),
     *("graphrec", "diffnetpp", "mpsr", "mhcn", "scdsr"),
@@ -32,7 +34,7 @@ _LESSER_CLAIMS = (
 
 
 def main_table(study: StudyContext) -> Findings:
-    others = (name for name in MODELS if name != "ptgnn")
+    others = (name for name in MODELS if name not in LEFT_OUT)
     models = by_name(*MAIN_MODELS, PAPER_FIRST_STAGE, *BASELINES, *others, *study.more_models)
     patient = study.untuned(PAPER).choice.config.model_dump(include={"epochs", "patience"})
     models |= {f"{name}, as patient": ModelSpec(name).with_options(**patient) for name in ("mf", "lightgcn")}

@@ -78,7 +78,9 @@ def repeat_features(knn: NeighbourScores, items: Array, means: Array) -> Feature
     index, own = knn.index, knn.query.own
     columns = np.zeros((len(REPEAT_NAMES), len(items)), np.float32)
     if len(own.items):
-        _, here, there = np.intersect1d(items, own.items, assume_unique=True, return_indices=True)
+        # Training can sample an item twice.
+        here, order = np.flatnonzero(np.isin(items, own.items)), np.argsort(own.items)
+        there = order[own.items[order].searchsorted(items[here])]
         # These count the person's other items that came since each one's first visit.
         spans = len(own.items) - own.keys.searchsorted(own.firsts)
         visits, ages, rates = own.visits[there], index.trend.ages(own.keys[there]), (own.visits - 0.5) / (spans + 10)

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-lowest lint pytest bench postgres
+.PHONY: demo test test-all test-lowest lint pytest bench postgres
 
 # Modules are compiled when first imported, which is far quicker than pip compiling them all.
 unexport PYTHONDONTWRITEBYTECODE
@@ -10,6 +10,9 @@ demo: .venv/installed
 
 test: .venv-test/installed
 	$(MAKE) --jobs=2 lint pytest
+
+test-all:
+	PYTEST_ADDOPTS=--slow $(MAKE) test
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .

@@ -23,6 +23,15 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the slow tests too")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("slow"):
+        pytest.skip("slow: run `make test-all`")
+
+
 @pytest.fixture(scope="session")
 def community():
     return ws.Dataset.synthetic(500, 300, items_per_user=14, likeness=0.9, seed=1)

@@ -36,6 +36,7 @@ def error_of(result):
     return line
 
 
+@pytest.mark.slow
 def test_demo_shows_the_lists_and_an_accuracy_above_popularitys(command, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(ws.Dataset, "synthetic", partial(ws.Dataset.synthetic, 600, 400, likeness=0.9))
     for name in ("NEWCOMERS", "KNOWN_USERS"):
@@ -72,6 +73,7 @@ def test_the_default_model_needs_no_friends_and_prints_its_accuracy(command, fil
     assert privacy == {"min_friends": 2, "name_friends": False, "private_users": 1}
 
 
+@pytest.mark.slow
 def test_sgp_can_be_fine_tuned_again(command, files, tmp_path):
     fit = "fit", files["interactions"], "--set", "epochs=1", "--out", tmp_path / "model"
     assert "WARNING: there are no friendships" in command(*fit, "--model", "sgp").stderr

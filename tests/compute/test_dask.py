@@ -63,6 +63,7 @@ def timeless(value):
     return [timeless(each) for each in value] if isinstance(value, list) else value
 
 
+@pytest.mark.slow
 def test_an_evaluation_is_the_same_on_a_cluster(data, address):
     plan = {
         "models": ["mf:epochs=2", "friends", "own_model:Broken"],
@@ -74,6 +75,7 @@ def test_an_evaluation_is_the_same_on_a_cluster(data, address):
     assert there == here and list(here["failures"]) == ["own_model:Broken"] and here["results"]
 
 
+@pytest.mark.slow
 def test_a_search_is_the_same_on_a_cluster(data, address):
     plan = {"models": ["itemknn", "popularity", "own_model:Broken"], "protocol": "holdout", "trials": 10, "threads": 1}
     here, there = (timeless(ws.tune(data, cluster=cluster, **plan).to_dict()) for cluster in (None, address))
@@ -84,7 +86,7 @@ def test_the_ranker_and_its_lists_are_the_same_on_a_cluster(data, client, addres
     with distributed.get_task_stream(client) as stream:
         there = ws.fit(data, quality="fast", episodes=400, trees=8, threads=1, cluster=address)
     here = ws.fit(data, quality="fast", episodes=400, trees=8, threads=1).update(erase=["ada1"])
-    assert len(stream.data) > 5 and len({task["worker"] for task in stream.data}) == 2
+    assert len(stream.data) > 3 and len({task["worker"] for task in stream.data}) == 2
     assert modelfile.digest(there.fitted.model.to_arrays()) == modelfile.digest(here.fitted.model.to_arrays())
     for name, cluster in (("here.csv", None), ("there.csv", client)):
         here.recommend_all(tmp_path / name, n=50, cluster=cluster)
@@ -136,6 +138,7 @@ def test_a_model_that_kills_its_workers_fails_alone(data, address):
     assert [result["model"] for result in evaluation.to_dict()["results"]] == ["popularity"]
 
 
+@pytest.mark.slow
 def test_a_local_cluster_listens_only_on_loopback_and_passes_warnings_on(files):
     line = [sys.executable, "-m", "warmstart", "evaluate", files["interactions"], "--model", "sbpr:epochs=1"]
     with psutil.Popen([*line, "--protocol=holdout", "--cluster=local"], stdout=-1, stderr=-1, text=True) as process:

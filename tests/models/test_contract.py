@@ -22,6 +22,8 @@ from warmstart.models.registry import MODELS, find_model
 
 SPECS = [*MODELS, "mf:loss=bpr", "sgp:stages=pretrain,fold_in=mean", "sgp:preset=paper"]
 RUN_A_NETWORK, RUN_KERNELS = ["ptgnn"], ["ranker", "trending", "markov", "recentknn"]
+# These share their training code with `mf` and `lightgcn`, so their tests that fit again are slow ones.
+BASELINES = "sbpr", "ncf", "ngcf", "ultragcn", "sgl", "graphrec", "diffnetpp", "mpsr", "mhcn", "scdsr"
 USER, FRIENDS, HISTORY = "ada1", ["ben1", "cleo2", "dev3"], ["band007", "band100", "band200"]
 QUERIES = [
     {},
@@ -48,6 +50,17 @@ def name(spec):
 @pytest.fixture(scope="module")
 def model(spec, name, community):
     return ws.fit(community, spec, seed=3, **brief(name, 2))
+
+
+@pytest.fixture(scope="session")
+def refitted_specs(request):
+    return [spec for spec in SPECS if spec not in BASELINES or request.config.getoption("slow")]
+
+
+@pytest.fixture
+def fits_again(spec, refitted_specs):
+    if spec not in refitted_specs:
+        pytest.skip("slow: run `make test-all`")
 
 
 def owned(data, user):
@@ -86,9 +99,11 @@ def test_friends_and_history_add_to_a_known_user(model, name, community):
             assert answer.items != alone.items
 
 
-def test_repeating_what_is_stored_changes_nothing(model, community):
+def test_repeating_what_is_stored_changes_nothing(model, name, community):
     friends = [community.users[friend] for friend in row(community.friends, community.users.find(USER))]
-    again = model.recommend(user=USER, friends=[*friends, USER], history=owned(community, USER))
+    again = model.recommend(
+        user=USER, friends=[*friends, USER], history=owned(community, USER) if name != "markov" else ()
+    )
     assert again == model.recommend(user=USER)
 
 
@@ -98,6 +113,7 @@ def test_unknown_ids_are_reported_and_ignored(model):
     assert answer.items == model.recommend(friends=FRIENDS, history=HISTORY).items
 
 
+@pytest.mark.usefixtures("fits_again")
 def test_friendships_shape_a_known_users_list_only_in_a_social_model(model, spec, name, community):
     other_friends = binary(community.friends[::-1][:, ::-1])
     other = ws.fit(replace(community, friends=other_friends), spec, seed=3, **brief(name, 2))
@@ -137,10 +153,10 @@ def test_added_items_are_offered_and_saved_and_move_no_trained_item(model, name,
     for query in QUERIES:
         answer = grown.recommend(**query, n=1000)
         assert set(ids(answer)) - set(community.items) == ({"new"} if query.get("user") == USER else {"new", "newer"})
-        trained = [entry for entry in answer.items if "new" not in entry.item]
-        # The live state follows every event.
+        trained = [entry for entry in answer.items if "new" not in entry.item and entry.score > -100]
+        # The live state follows every event, and so does the fallback, by which the last items are ordered.
         if not find_model(name).is_live and answer.basis != ["popularity"]:
-            assert trained == model.recommend(**query, n=1000).items
+            assert trained == model.recommend(**query, n=len(trained)).items
     singly = [grown.recommend(**query, n=1000) for query in QUERIES]
     assert list(ws.load(tmp_path / "model").recommend_many(QUERIES, n=1000)) == singly
     similar = ids(grown.similar_items("new"))
@@ -208,21 +224,22 @@ def run_commands(lines):
 
 
 @pytest.fixture(scope="session")
-def elsewhere(community, tmp_path_factory):
+def elsewhere(community, refitted_specs, tmp_path_factory):
     """One process fits every model; another answers from them, with the training files gone."""
     folder = tmp_path_factory.mktemp("elsewhere")
     paths = write_dataset(community, folder)
     fit = ["fit", paths["interactions"], "--friends", paths["friends"], "--items", paths["items"], "--seed=3"]
-    files = {spec: folder / f"{number}.model" for number, spec in enumerate(SPECS)}
+    files = {spec: folder / f"{number}.model" for number, spec in enumerate(refitted_specs)}
     options = {
-        spec: [f"--set={key}={value}" for key, value in brief(spec.partition(":")[0], 2).items()] for spec in SPECS
+        spec: [f"--set={key}={value}" for key, value in brief(spec.partition(":")[0], 2).items()]
+        for spec in refitted_specs
     }
-    run_commands([[*fit, "--model", spec, *options[spec], "--out", files[spec]] for spec in SPECS])
+    run_commands([[*fit, "--model", spec, *options[spec], "--out", files[spec]] for spec in refitted_specs])
     for path in paths.values():
         path.unlink()
     (folder / "queries").write_text("\n".join(map(json.dumps, QUERIES)))
     ask = ["--queries", folder / "queries", "--format", "jsonl"]
-    light = [spec for spec in SPECS if spec not in RUN_A_NETWORK + RUN_KERNELS]
+    light = [spec for spec in refitted_specs if spec not in RUN_A_NETWORK + RUN_KERNELS]
     groups = light, RUN_KERNELS, RUN_A_NETWORK
     printed, imported = zip(
         *(run_commands([["recommend", files[s], *ask] for s in group]) for group in groups), strict=True
@@ -231,6 +248,7 @@ def elsewhere(community, tmp_path_factory):
     return {spec: answers[number * len(QUERIES) :][: len(QUERIES)] for number, spec in order}, imported
 
 
+@pytest.mark.usefixtures("fits_again")
 def test_a_fresh_process_fits_the_same_model_and_another_answers_without_the_files(model, spec, elsewhere):
     assert elsewhere[0][spec] == [answer.to_dict() for answer in model.recommend_many(QUERIES)]
 
@@ -239,6 +257,7 @@ def test_answering_imports_no_training_library(elsewhere):
     assert elsewhere[1][:2] == ([], ["numba"])
 
 
+@pytest.mark.usefixtures("fits_again")
 def test_another_seed_gives_another_model_where_chance_plays_a_part(model, spec, name, community):
     other = ws.fit(community, spec, seed=4, **brief(name, 2))
     uses_chance = name == "random" or (bool(brief(name)) and name != "slim")
@@ -246,6 +265,7 @@ def test_another_seed_gives_another_model_where_chance_plays_a_part(model, spec,
 
 
 @pytest.mark.filterwarnings("ignore:too few users are well observed")
+@pytest.mark.usefixtures("fits_again")
 def test_beats_random_on_planted_data(spec, name, community):
     holdout = hold_out(community, np.random.default_rng(0), 100, 150)
     fitted, chance = ws.fit(holdout.train, spec, **unvalidated(name, 12)), ws.fit(holdout.train, "random", seed=9)

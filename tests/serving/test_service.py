@@ -246,6 +246,7 @@ def test_the_docs_state_the_limits():
     assert len(limits) == 9 and all(f" {value:,} " in manual for value in limits)
 
 
+@pytest.mark.slow
 def test_generated_requests_get_no_server_error_and_only_documented_answers(path, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     with Service(shutil.copy(path, tmp_path)) as service:

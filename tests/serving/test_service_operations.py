@@ -122,6 +122,7 @@ def test_workers_see_each_others_writes_map_one_copy_and_end_with_their_parent(p
         eventually(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
 
 
+@pytest.mark.slow
 def test_connections_that_began_on_one_worker_spread_out(path):
     with Service(path, "--workers", 2) as service:
         first, second = workers_of(service)
@@ -138,7 +139,7 @@ def test_connections_that_began_on_one_worker_spread_out(path):
 
 
 def test_the_rankers_arrays_stay_mapped(tmp_path):
-    shutil.copy(Path(__file__).parents[1] / "fixtures" / "v1" / "ranker.model", tmp_path / "model")
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "v2" / "ranker.model", tmp_path / "model")
     settings = ServiceSettings(
         path=tmp_path / "model",
         own_model=None,
@@ -236,6 +237,7 @@ def test_writes_that_wait_hold_up_no_other_route(path):
         assert len(answered) < 10 and b"200 OK" in writes[-1].recv(100)
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_while_the_store_is_down_is_replaced(path, postgres):
     with Service(path, "--store", postgres.new_database(), "--workers", 2) as service:
         for turn in (1, 2):
@@ -326,6 +328,7 @@ def test_a_service_that_cannot_start_says_why(path, command, monkeypatch):
     assert [entry.name for entry in path.parent.iterdir()] == ["model"]
 
 
+@pytest.mark.slow
 def test_the_manuals_recipe_refits_compares_swaps_and_rolls_back(community, tmp_path, command):
     early = community.restricted_to(keep_entries(community.interactions, row_numbers(community.interactions) % 4 == 0))
     later = sorted(contents(community)[0] - contents(early)[0])

@@ -28,6 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
 
 BRIEF = {"epochs": 1, "dim": 8, "fanout": 2}
 DATA = small_community()
+SLOW = "sgp-main", "sgp-components", "sgp-friendships", "sgp-widths", "sgp-tsne", "ptgnn-extrinsic", "ptgnn-intrinsic"
 
 
 def study(name, folder, *, data=DATA, trials=None, seeds=(), options=BRIEF, config=None, models=()):
@@ -57,7 +58,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("studies")
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in STUDIES])
 def test_a_study_writes_one_page_and_the_numbers_behind_it(name, folder):
     summary = study(name, folder)
     page = (folder / f"{name}.html").read_text(encoding="utf-8")
@@ -82,6 +83,7 @@ def test_a_study_writes_one_page_and_the_numbers_behind_it(name, folder):
         assert model["validation"] is None or model["seeds_at_epoch_cap"] == model["seeds"]
 
 
+@pytest.mark.slow
 def test_the_main_table_has_every_model_and_the_figures_of_evaluate(folder):
     table = cells_of(study("sgp-main", folder))
     added = ("sgp:preset=paper", "sgp:preset=paper,stages=pretrain", "mf, as patient", "lightgcn, as patient")
@@ -114,6 +116,7 @@ def test_a_study_resumes_and_ends_as_it_would_have(folder, tmp_path, monkeypatch
     assert before.items() <= runs(tmp_path).items() and len(started) == len(runs(tmp_path)) + 1
 
 
+@pytest.mark.slow
 def test_every_model_is_tuned_alike_and_another_study_can_reuse_that(tmp_path):
     summary = study("sgp-groups", tmp_path / "a", trials=2, seeds=[3, 4])
     tuned = json.loads((tmp_path / "a/tuned-paper.json").read_text())["models"]

@@ -85,6 +85,7 @@ def test_other_threads_are_warned_of_and_other_files_are_kept(data, tmp_path, mo
     assert list(tmp_path.iterdir()) == [other]
 
 
+@pytest.mark.slow
 def test_the_command_resumes_after_a_real_kill(data, tmp_path, command):
     files, folder = write_dataset(data, tmp_path), tmp_path / "snapshots"
     fit = [

@@ -57,6 +57,7 @@ def test_the_default_beats_the_best_simple_method_for_every_kind_of_query(model,
     assert (accuracy(model, holdout) > best_simple(holdout)).all()
 
 
+@pytest.mark.slow
 def test_it_learns_to_ignore_a_useless_graph(community):
     useless = replace(community, friends=shuffle_graph(community.friends, False, np.random.default_rng(0)))
     holdout = hold_out(useless, np.random.default_rng(0), 150, 100)

@@ -11,8 +11,8 @@ from warmstart.online.live.clock import DATED, NOW
 from warmstart.online.live.transitions import CHANNELS
 
 LIVES, PICK_LIVES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0), (1 / 4, 1.0, 8.0)
-# A ratio of two counts is taken as if each had this much more. It is more where no network has learned to correct it.
-SMOOTHING, UNLEARNED_SMOOTHING = 0.3, 5.0
+# A ratio of two counts is taken as if each had this much more. It is more where a few events follow undated data.
+SMOOTHING, UNDATED_SMOOTHING = 0.3, 5.0
 LATEST_ITEMS = 10
 REPEAT_NAMES = (
     *("is_own", "returns", "visit_share", "visits_relative", "rate_relative"),
@@ -26,7 +26,7 @@ def trend_log_lift(index: FeatureIndex, items: Array) -> Array | float:
         return 0.0
     counts, total = index.expected_counts(items)
     expected = index.popularity[items] * np.float32(total / max(1, index.like_count))
-    smoothing = SMOOTHING if "trends" in index.parts else UNLEARNED_SMOOTHING
+    smoothing = SMOOTHING if "trends" in index.parts or index.trend.size > index.undated_count else UNDATED_SMOOTHING
     return np.asarray(np.log((counts + smoothing) / (expected + smoothing)), np.float32)
 
 

@@ -17,6 +17,8 @@ PRIOR_FEATURES = (
 PRIOR_POPULARITY_WEIGHT, PRIOR_RETURN_WEIGHT = 0.15, 5.0
 AVERSION = 35.0
 """Training aims at likes, but the more of a query is dislikes, the more an often disliked item loses."""
+UNLEARNED_NEXT_WEIGHT = 4.0
+"""Where nothing is learned, an item that always came next after the latest one gains this much."""
 QUERY_TYPES = 4
 
 
@@ -31,15 +33,21 @@ class CandidateScorer(Stored):
     """The trees are used only for the types of query whose held-out NDCG they raised."""
 
     def __call__(self, features: Features, count: int) -> Array:
+        if not len(self.scaler.names):
+            return np.asarray(
+                prior_score(features) + UNLEARNED_NEXT_WEIGHT * features.get("sequence.next", 0.0) - _aversion(features)
+            )
         learned = prior_score(features) + self.residual(self.scaler(features, count), query_type(features))
-        return np.asarray(
-            learned - AVERSION * features.get("dislikes.query_share", 0.0) * features.get("dislikes.rate", 0.0)
-        )
+        return np.asarray(learned - _aversion(features))
 
     def residual(self, inputs: Array, query_types: Array | int) -> Array:
         """`inputs` is scaled features by rows."""
         use_trees = self.use_trees[query_types]
         return np.asarray(self.network(inputs)[0] + (self.trees(inputs) * use_trees if use_trees.any() else 0))
+
+
+def _aversion(features: Features) -> Array | float:
+    return AVERSION * features.get("dislikes.query_share", 0.0) * features.get("dislikes.rate", 0.0)
 
 
 def prior_score(features: Features) -> Array:

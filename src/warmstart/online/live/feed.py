@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from warmstart.arrays import Array, row
+from warmstart.arrays import Array, ranges, row
 from warmstart.data.catalogue import Catalogue
 from warmstart.data.ids import IdMap
 from warmstart.data.log import InteractionLog
@@ -15,6 +15,7 @@ from warmstart.data.merging import description
 from warmstart.data.views import LogViews, PairStates
 from warmstart.events import ATTRIBUTE, FRIENDSHIP, INTERACTION, ITEM, MERGE, PAIRS, PRIVATE, TITLE, Event, EventIndex
 from warmstart.online.interactions import RecentInteractions
+from warmstart.online.live.adjacency import Adjacency
 from warmstart.online.live.clock import scrambled
 from warmstart.online.live.state import LiveState
 
@@ -55,6 +56,7 @@ class LiveFeed:
         self._users, self._items = _Numbers(state.data.users), _Numbers(state.data.items)
         self._pairs, self._ties = dict[tuple[str, str], None](), dict[tuple[str, ...], None]()
         self._marked, self._replaced, self._described = set[str](), set[str](), set[str]()
+        self._erased: list[int] = []
         self._placed: tuple[Catalogue | None, Array] = None, np.empty(0, np.int32)
 
     def note(self, event: Event, erased: Iterable[str] = ()) -> None:
@@ -88,6 +90,8 @@ class LiveFeed:
             for user in self._replaced:
                 self._note_all_of(user)
                 self._note_events_of(user)
+            if self._erased:
+                self._empty_erased()
             users, items = len(self._users), len(self._items)
             pairs, ties = self._pair_states(), self._tie_states()
             described = np.array([*map(self._add_item, self._described)], np.int32)
@@ -117,18 +121,29 @@ class LiveFeed:
         return place if (place := self._data.items.find(item)) >= 0 else self._items.add(item)
 
     def _note_all_of(self, user: str) -> None:
-        """Note every pair and tie of someone who was erased or merged. An erased user's number is emptied at once."""
+        """Note every pair and tie of someone who was erased or merged. An erased user's number is only emptied."""
         state, data, account_of = self.state, self._data, self._events.account_of
         index, ids = data.users.find(user), {user, account_of(user)}
         for number in (index, self._users.of_id.get(user, -1)):
             items = np.append(state.likes.by_user.row(number), state.dislikes.by_user.row(number))
             fitted, others = data.log.items[data.log.of_user(number)], state.ties.row(number).copy()
+            if number == index >= 0 and self._events.is_erased(user):
+                self._erased.append(index)
+                continue
             self._pairs |= dict.fromkeys(product(ids, map(self._items.id_of, np.union1d(items, fitted).tolist())))
             for other in map(self._users.id_of, others.tolist()):
                 self._ties |= dict.fromkeys(tuple(sorted(pair)) for pair in product(ids, {other, account_of(other)}))
-            if number == index >= 0 and self._events.is_erased(user):
-                state.set_pairs(PairStates.without_opinion(np.full(len(items), index, np.int32), items))
-                state.set_ties(np.full(len(others), index, np.int32), others, np.zeros(len(others), bool))
+
+    def _empty_erased(self) -> None:
+        state, users, self._erased = self.state, np.array(self._erased, np.int32), []
+
+        def entries(lists: Adjacency) -> tuple[Array, Array]:
+            return np.repeat(users, lists.sizes[users]), lists.columns[ranges(lists.starts[users], lists.sizes[users])]
+
+        for pairs in (state.likes, state.dislikes):
+            state.set_pairs(PairStates.without_opinion(*entries(pairs.by_user)))
+        owners, others = entries(state.ties)
+        state.set_ties(owners, others, np.zeros(len(owners), bool))
 
     def _note_events_of(self, user: str) -> None:
         for event in self._events.of_user(user):

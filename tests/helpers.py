@@ -123,3 +123,17 @@ def news_site(users=400, items=240, days=120, seed=0):
     pairs = [(f"u{user}", f"u{(user + 4 * step) % users}") for user in range(users) for step in (1, 7, 18)]
     log = pd.DataFrame(rows, columns=["user", "item", "time"]).drop_duplicates("time")
     return log.sort_values("time", ignore_index=True), pd.DataFrame(pairs, columns=["user", "friend"])
+
+
+def results_of(evaluation, scenario=None):
+    """By model, without the one field that differs between runs."""
+    results = evaluation.to_dict()["results"]
+    return {
+        result["model"]: result | {"fit_seconds": 0}
+        for result in results
+        if result["scenario"] == (scenario or "known user")
+    }
+
+
+def ndcg(result):
+    return result["metrics"]["ndcg@10"]

@@ -6,27 +6,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import contents
+from helpers import contents, ndcg, results_of
 from own_model import Alphabetical, Blend, Crashing, Indifferent, Vandal
 
 import warmstart as ws
 from warmstart.arrays import from_pairs
 from warmstart.evaluation.holdout import held_out_ndcg
 from warmstart.evaluation.protocols import PROTOCOLS
-
-
-def results_of(evaluation, scenario=None):
-    """By model, without the one field that differs between runs."""
-    results = evaluation.to_dict()["results"]
-    return {
-        result["model"]: result | {"fit_seconds": 0}
-        for result in results
-        if result["scenario"] == (scenario or "known user")
-    }
-
-
-def ndcg(result):
-    return result["metrics"]["ndcg@10"]
 
 
 def test_the_default_asks_about_newcomers_and_marks_what_each_answer_rests_on(community):

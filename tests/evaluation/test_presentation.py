@@ -9,26 +9,12 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from helpers import dataset
+from helpers import dataset, ndcg, results_of
 from own_model import Crashing
 
 import warmstart as ws
 
 AWKWARD = "own_model:Blend:note=<script>$x^{&_%\\\x1b"
-
-
-def results_of(evaluation, scenario=None):
-    """By model, without the one field that differs between runs."""
-    results = evaluation.to_dict()["results"]
-    return {
-        result["model"]: result | {"fit_seconds": 0}
-        for result in results
-        if result["scenario"] == (scenario or "known user")
-    }
-
-
-def ndcg(result):
-    return result["metrics"]["ndcg@10"]
 
 
 def test_one_user_and_no_results_at_all_can_be_written_in_every_format(tmp_path):

@@ -56,7 +56,6 @@ class LiveFeed:
         self._users, self._items = _Numbers(state.data.users), _Numbers(state.data.items)
         self._pairs, self._ties = dict[tuple[str, str], None](), dict[tuple[str, ...], None]()
         self._marked, self._replaced, self._described = set[str](), set[str](), set[str]()
-        self._erased: list[int] = []
         self._placed: tuple[Catalogue | None, Array] = None, np.empty(0, np.int32)
 
     def note(self, event: Event, erased: Iterable[str] = ()) -> None:
@@ -90,8 +89,9 @@ class LiveFeed:
             for user in self._replaced:
                 self._note_all_of(user)
                 self._note_events_of(user)
-            if self._erased:
-                self._empty_erased()
+            erased = map(self._data.users.find, filter(self._events.is_erased, self._replaced))
+            if numbers := [number for number in erased if number >= 0]:
+                self._empty(np.array(numbers, np.int32))
             users, items = len(self._users), len(self._items)
             pairs, ties = self._pair_states(), self._tie_states()
             described = np.array([*map(self._add_item, self._described)], np.int32)
@@ -107,7 +107,7 @@ class LiveFeed:
                 texts = [description(item, data.items.find(item), data, self._events) for item in self._described]
                 self.state.set_descriptions(described, texts)
             self._mark({*self._marked, *self._users.ids[users - self._users.first :]})
-            self._forget_erased({user for pair in self._pairs for user in pair[:1]}.union(*self._ties))
+            self._forget_erased({user for user, _ in self._pairs}.union(*self._ties))
         for noted in (self._pairs, self._ties, self._marked, self._replaced, self._described):
             noted.clear()
 
@@ -121,21 +121,18 @@ class LiveFeed:
         return place if (place := self._data.items.find(item)) >= 0 else self._items.add(item)
 
     def _note_all_of(self, user: str) -> None:
-        """Note every pair and tie of someone who was erased or merged. An erased user's number is only emptied."""
+        """Note every pair and tie of someone who was erased or merged. An erased user's fitted rows are left out."""
         state, data, account_of = self.state, self._data, self._events.account_of
-        index, ids = data.users.find(user), {user, account_of(user)}
-        for number in (index, self._users.of_id.get(user, -1)):
+        ids = {user, account_of(user)}
+        for number in (self._fitted(user), self._users.of_id.get(user, -1)):
             items = np.append(state.likes.by_user.row(number), state.dislikes.by_user.row(number))
-            fitted, others = data.log.items[data.log.of_user(number)], state.ties.row(number).copy()
-            if number == index >= 0 and self._events.is_erased(user):
-                self._erased.append(index)
-                continue
+            fitted, others = data.log.items[data.log.of_user(number)], state.ties.row(number)
             self._pairs |= dict.fromkeys(product(ids, map(self._items.id_of, np.union1d(items, fitted).tolist())))
             for other in map(self._users.id_of, others.tolist()):
                 self._ties |= dict.fromkeys(tuple(sorted(pair)) for pair in product(ids, {other, account_of(other)}))
 
-    def _empty_erased(self) -> None:
-        state, users, self._erased = self.state, np.array(self._erased, np.int32), []
+    def _empty(self, users: Array) -> None:
+        state = self.state
 
         def entries(lists: Adjacency) -> tuple[Array, Array]:
             return np.repeat(users, lists.sizes[users]), lists.columns[ranges(lists.starts[users], lists.sizes[users])]

@@ -95,10 +95,11 @@ def features_of(index, query, items):
     """The ranker's features, each as an array over the items."""
     from warmstart.models.ranker.candidates.user_knn import NeighbourScores
     from warmstart.models.ranker.features.all_parts import compute_features
+    from warmstart.models.ranker.features.content import QueryContent
     from warmstart.models.ranker.features.feedback import DislikePenalty
 
     features = compute_features(
-        NeighbourScores(index, query, 150), DislikePenalty(index, query), items.astype(np.int32)
+        QueryContent(NeighbourScores(index, query, 150)), DislikePenalty(index, query), items.astype(np.int32)
     )
     return {name: np.broadcast_to(values, len(items)) for name, values in features.items()}
 

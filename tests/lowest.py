@@ -4,7 +4,7 @@ import re
 import tomllib
 from pathlib import Path
 
-EXTRAS = "neural", "serve", "export", "cluster", "studies"
+EXTRAS = "neural", "serve", "export", "cluster", "studies", "text"
 
 
 def lower_bounds():

@@ -11,7 +11,7 @@ import numpy as np
 from warmstart.arrays import Array, Arrays
 
 # These names and numbers are stored, so they must never change.
-KINDS = ERASURE, RETURN, MERGE, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE, ATTRIBUTE = (
+KINDS = ERASURE, RETURN, MERGE, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE, ATTRIBUTE, PROFILE = (
     "erasure",
     # Only a model holds this kind. It was fitted after the erasure of this time, on what the user has done since.
     "return",
@@ -24,8 +24,10 @@ KINDS = ERASURE, RETURN, MERGE, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM,
     "item",
     "title",
     "attribute",
+    # It is one attribute of a user.
+    "profile",
 )
-PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE, MERGE
+PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE, MERGE, PROFILE
 BETWEEN_USERS = FRIENDSHIP, MERGE
 PAIRS = INTERACTION, FRIENDSHIP
 """Every event of these kinds is kept. Of the other kinds, only the latest about each thing is."""

@@ -1,13 +1,16 @@
 """The query and the answer, in the caller's IDs."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from decimal import Decimal
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError
 
+from warmstart.data.attributes import label, labels_in, name_and_value
 from warmstart.data.ids import id_text
 from warmstart.errors import WarmstartError, unknown_name, whole_number
 from warmstart.models.registry import parse_assignments
@@ -17,6 +20,12 @@ if TYPE_CHECKING:
 
 DEFAULT_LENGTH = 10
 _WHERE_FORM = 'where gives each attribute a value or a list of values, such as {"category": ["jazz", "soul"]}'
+_PROFILE_FORM = 'profile gives each attribute a value or a list of values, such as {"country": "PT", "age": 34}'
+_INTERESTS_FORM = (
+    'interests gives attributes their values, such as {"genres": ["jazz"]}, or is a list of values or words'
+)
+_STATED_TYPES = str, Real, Decimal, np.bool_, date, type(None)
+MOST_STATED = 100
 
 
 def list_length(value: Any) -> int:
@@ -47,6 +56,41 @@ def attribute_filters(where: Any) -> dict[str, tuple[str, ...]]:
     return filters
 
 
+def profile_labels(profile: Any) -> dict[str, tuple[str, ...]]:
+    """Values are read as the cells of a users table are. An empty one takes a stored value away."""
+    given = _named_values(profile, _PROFILE_FORM, "profile")
+    return {
+        name_and_value(label(name, ""))[0]: tuple(labels_in(name, values[0] if len(values) == 1 else values))
+        for name, values in given.items()
+    }
+
+
+def interest_pairs(interests: Any) -> tuple[tuple[str, str], ...]:
+    """An interest that names no attribute has an empty name."""
+    is_list = isinstance(interests, Iterable) and not isinstance(interests, str | bytes | Mapping)
+    given = _named_values({"": interests} if is_list else interests, _INTERESTS_FORM, "interests")
+    pairs = ((name, str(value).strip()) for name, values in given.items() for value in values)
+    return tuple(dict.fromkeys(pair for pair in pairs if pair[1]))
+
+
+def interest_text(interest: tuple[str, str]) -> str:
+    return "=".join(filter(None, interest))
+
+
+def _named_values(given: Any, form: str, key: str) -> dict[str, list[Any]]:
+    if not isinstance(given, Mapping):
+        raise WarmstartError(f"{form}, not {given!r:.80}.")
+    found = {}
+    for name, cell in given.items():
+        values = list(cell) if isinstance(cell, Iterable) and not isinstance(cell, str | Mapping) else [cell]
+        if not isinstance(name, str) or not all(isinstance(value, _STATED_TYPES) for value in values):
+            raise WarmstartError(f"{form}, not {name!r:.80}: {cell!r:.80}.")
+        found[name] = [value for value in values if value is not None and value == value]
+    if max(len(found), sum(map(len, found.values()))) > MOST_STATED:
+        raise WarmstartError(f"{key} has over {MOST_STATED} values. Send fewer.")
+    return found
+
+
 def filters(assignments: Iterable[str] | None, flag: str = "--where") -> dict[str, list[str]] | None:
     """A `where` from NAME=VALUE texts."""
     wanted: dict[str, list[str]] = {}
@@ -69,6 +113,8 @@ class Query(BaseModel):
     friends: tuple[_Id, ...] = ()
     history: tuple[_Id, ...] = ()
     dislikes: tuple[_Id, ...] = ()
+    profile: Annotated[dict[str, tuple[str, ...]], PlainValidator(profile_labels)] = {}
+    interests: Annotated[tuple[tuple[str, str], ...], PlainValidator(interest_pairs)] = ()
     exclude: tuple[_Id, ...] = ()
     candidates: tuple[_Id, ...] | None = None
     where: Annotated[dict[str, tuple[str, ...]], BeforeValidator(attribute_filters)] | None = None
@@ -115,6 +161,20 @@ class Reason:
     """The asker's items whose other users have this one unusually often, the strongest first."""
     attributes: list[str]
     """Each `name=value` that the item shares with one of the asker's."""
+    like: list[str] = field(default_factory=list)
+    """The asker's items whose content is most like this one's."""
+    interests: list[str] = field(default_factory=list)
+    """The query's interests that the item fits."""
+    profile: list[str] = field(default_factory=list)
+    """Each of the asker's attributes whose other people have the item unusually often."""
+    circle_count: int = 0
+    """How many friends of those friends have it, if they are three or more and have it unusually often."""
+    trending: bool = False
+    """Whether it is among the items that the most people have taken lately."""
+    popular: bool = False
+    """Whether it is among the items that the most people have."""
+    new: bool = False
+    """Whether nobody had it when the model was fitted."""
 
     def __str__(self) -> str:
         who = f" ({', '.join(self.friends)})" if self.friends else ""
@@ -122,8 +182,13 @@ class Reason:
             f"{self.friend_count} of your friends{who}" if self.friend_count else "",
             f"goes with {', '.join(self.history)}" if self.history else "",
             f"shares {', '.join(self.attributes)}" if self.attributes else "",
+            f"like {', '.join(self.like)}" if self.like else "",
+            f"fits {', '.join(self.interests)}" if self.interests else "",
+            f"popular with people like you ({', '.join(self.profile)})" if self.profile else "",
         )
-        return "; ".join(filter(None, parts))
+        circle = f"{self.circle_count} friends of your friends" * bool(self.circle_count)
+        general = circle or ("trending" if self.trending else "popular" * self.popular)
+        return "; ".join(filter(None, (*(parts if any(parts) else [general]), "new" * self.new)))
 
 
 @dataclass(frozen=True)
@@ -147,7 +212,7 @@ class Answer:
     items: list[Recommendation]
     """The best first."""
     basis: list[str]
-    """It rests on `user`, `friends`, `history`, `trending` or `popularity` as the fallback, or a similar `item`."""
+    """Any of `user`, `friends`, `history`, `profile` and `interests`; or `trending`, `popularity` or `item` alone."""
     unknown: dict[str, list[str]]
     """IDs that the model has never met, by query key. `friends` and `history` are always present."""
     degraded: bool = False

@@ -48,6 +48,8 @@ class Recommender:
         friends: Iterable[str | int] | None = None,
         history: Iterable[str | int] | None = None,
         dislikes: Iterable[str | int] | None = None,
+        profile: Mapping[str, Any] | None = None,
+        interests: Mapping[str, Any] | Iterable[str] | None = None,
         exclude: Iterable[str | int] | None = None,
         candidates: Iterable[str | int] | None = None,
         where: Mapping[str, Any] | None = None,
@@ -63,6 +65,8 @@ class Recommender:
             friends: Users whom this person knows.
             history: Items that this person has, the oldest first.
             dislikes: Items that this person dislikes. They are never listed, and `ranker` lowers those like them.
+            profile: What the users table would say of this person, such as `{"country": "PT", "age": 34}`.
+            interests: Values or words that this person likes, such as `{"genres": ["jazz"]}`. They are no filter.
             exclude: Other items to leave out. They say nothing about taste.
             candidates: Rank only these items.
             where: Rank only the items with these attributes, such as `{"genre": ["jazz", "soul"], "year": 1959}`.
@@ -72,8 +76,9 @@ class Recommender:
             n: The length of the list.
         """
         query = {"user": user, "friends": friends, "history": history, "dislikes": dislikes, "exclude": exclude}
+        stated = {"profile": profile, "interests": interests, "explain": explain}
         controls = {"candidates": candidates, "where": where, "repeats": repeats, "diversity": diversity}
-        return next(self.recommend_many([query | controls | {"explain": explain}], n=n))
+        return next(self.recommend_many([query | stated | controls], n=n))
 
     def recommend_many(
         self, queries: Iterable[Mapping[str, Any]], *, n: int = DEFAULT_LENGTH, cluster: Any = None
@@ -150,7 +155,7 @@ class Recommender:
             interactions: Each has `user` and `item`, and perhaps `type`, `rating`, `weight` or `removed`.
             friendships: Each has `user` and `friend`, and perhaps `status` or `removed`.
             items: Each has `item`, and perhaps `title`, `attributes` or `retired`.
-            users: Each has `user` and `private`.
+            users: Each has `user`, and `attributes`, `private` or both.
             merge: Each has `user`, a guest who has logged in, and `into`, the account that takes over from them.
             erase: Users to forget.
         """
@@ -209,13 +214,22 @@ class Recommender:
         return self
 
     def similar_items(self, item: str | int, *, n: int = DEFAULT_LENGTH) -> Answer:
-        """The `n` items most like one, of those that two of its users have. The answer's basis is `item`."""
+        """The `n` items most like one: by its users, and by its content while they are few. The basis is `item`."""
         (id_,) = Query.parse({"history": [item]}).history
         return self.pipeline.similar(id_, list_length(n))
 
     def starter_items(self, n: int = DEFAULT_LENGTH, *, where: Mapping[str, Any] | None = None) -> Answer:
         """Well-known, varied items for a newcomer to pick from. Each reaches users whom those before it miss."""
         return self.pipeline.starters(Query.parse({"where": where}), list_length(n))
+
+    def starter_interests(self, n: int = DEFAULT_LENGTH, *, attribute: str | None = None) -> dict[str, list[str]]:
+        """The `n` values most worth offering a newcomer, in the form that `interests` takes.
+
+        Args:
+            n: How many, in all.
+            attribute: Offer only this attribute's values, or with `"words"`, the words of the items' text.
+        """
+        return self.pipeline.starter_interests(list_length(n), attribute)
 
     def set_privacy(
         self,

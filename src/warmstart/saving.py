@@ -38,6 +38,7 @@ def describe(pipeline: Pipeline, data: Dataset) -> dict[str, Any]:
         | {"dislikes": int(data.dislikes.nnz), "friendships": data.friendships, "directed": data.directed},
         "added_items": int(now.catalogue.untrained.sum()),
         "attributes": sorted(now.catalogue.attribute_names),
+        "user_attributes": sorted(state.user_attribute_names),
         "privacy": settings | {"private_users": private},
         "training": [asdict(report) for report in fitted.run.reports],
         "held_out": [asdict(result) for result in fitted.run.held_out],

@@ -40,9 +40,10 @@ def reasons(answer):
 def test_reasons_name_the_friends_and_the_history_behind_an_item(model):
     query = {"friends": ["a", "b", "c", "ghost"], "history": ["x"]}
     found = reasons(explained := model.recommend(**query, explain=True))
-    assert found["y"] == ws.Reason(2, ["a", "b"], ["x"], ["genre=soul"])
+    like = ["x"] * model.fitted.model.reads_content
+    assert found["y"] == ws.Reason(2, ["a", "b"], ["x"], ["genre=soul"], like, popular=True)
     assert found["w"] == ws.Reason(1, ["c"], [], [])
-    assert str(found["y"]) == "2 of your friends (a, b); goes with x; shares genre=soul"
+    assert str(found["y"]) == "2 of your friends (a, b); goes with x; shares genre=soul" + "; like x" * len(like)
     assert ids(explained) == ids(plain := model.recommend(**query))
     assert "reason" not in plain.to_dict()["items"][0]
     assert explained.to_frame().reason.tolist() == list(map(str, found.values()))
@@ -159,7 +160,7 @@ def test_added_items_keep_their_attributes(model, tmp_path):
     model = ws.load(tmp_path / "model")
     assert sorted(ids(model.recommend(where={"genre": "folk"}))) == ["n", "w"]
     answer = model.recommend(friends=["c"], history=["w"], where={"mood": "calm"}, explain=True)
-    assert reasons(answer) == {"n": ws.Reason(1, ["c"], ["w"], ["genre=folk"])}
+    assert reasons(answer) == {"n": ws.Reason(1, ["c"], ["w"], ["genre=folk"], new=True)}
 
 
 def genres(answer):
@@ -191,7 +192,7 @@ def test_the_commands(command, tmp_path):
     assert "3 of your friends (a, b, g)" in command(*ask).stdout
     command("privacy", path, "--out", path, "--private", "g", "--no-name-friends", "--min-friends", "2")
     rows = list(csv.DictReader(io.StringIO(command(*ask, "--format", "csv", "--diversity", "0.5").stdout)))
-    assert {row["item"]: row["reason"] for row in rows} == {"'=x": "", "y": ""}
+    assert {row["item"]: row["reason"] for row in rows} == {"'=x": "popular", "y": "popular"}
     queries = '{"friends": ["a"]}\n{"explain": false}'
     printed = command("recommend", path, "--queries", "-", "--explain", "--format", "jsonl", input=queries).stdout
     answers = list(map(json.loads, printed.splitlines()))

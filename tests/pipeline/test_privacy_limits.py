@@ -42,7 +42,9 @@ def rare(data):
 def test_a_reason_names_no_friend_and_counts_no_fewer_than_three():
     model = ws.fit(dataset({"a": "xyz", "b": "xy", "c": "x", "d": "xyz", "e": "z"}), "friends")
     reasons = {each.item: each.reason for each in model.recommend(friends=list("abc"), explain=True).items}
-    assert reasons == {item: ws.Reason(count, None, [], []) for item, count in {"x": 3, "y": 0, "z": 0}.items()}
+    assert reasons == {
+        item: ws.Reason(count, None, [], [], popular=item == "x") for item, count in {"x": 3, "y": 0, "z": 0}.items()
+    }
     named = model.set_privacy(name_friends=True).recommend(friends=list("abc"), explain=True).items
     assert [each.reason.friends for each in named] == [["a", "b", "c"], ["a", "b"], ["a"]]
 
@@ -167,3 +169,15 @@ def test_repeats_do_not_show_which_rare_items_a_friend_has(name):
             model.recommend(friends=[friend], candidates=["X", "Y"], repeats=True, **query) for friend in ("vic", "wes")
         )
         assert first.items == second.items and len(first.items) == 2
+
+
+def test_a_reason_counts_friends_of_friends_from_three_and_never_a_private_one():
+    likes = {"a": "w", "b": "xy", "c": "xy", "d": "x"} | dict.fromkeys("efghi", "wz")
+    model = ws.fit(dataset(likes, {"a": "bcd"}), "friends")
+
+    def counts():
+        return {each.item: each.reason.circle_count for each in model.recommend(friends=["a"], explain=True).items}
+
+    assert counts() == {"w": 0, "x": 3, "y": 0, "z": 0}
+    model.set_privacy(private=["d"])
+    assert not any(counts().values())

@@ -151,7 +151,7 @@ def test_the_rankers_arrays_stay_mapped(tmp_path):
     )
     model = open_copy(settings, ModelWatcher(settings, None, False).model_id)
     for array in (
-        model.fitted.model.state.settings.words.indptr,
+        model.fitted.model.state.settings.corpus.indptr,
         model.fitted.data.friends.indices,
         model.fitted.data.interactions.indices,
     ):

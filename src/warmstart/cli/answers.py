@@ -37,7 +37,7 @@ def _print_tables(answers: Iterable[Answer], numbered: bool) -> None:
         _print_items(answer.items)
         print(f"Based on: {', '.join(answer.basis) or 'chance'}")
         if any(entry.reason and not str(entry.reason) for entry in answer.items):
-            print("-: there is no reason to show. It is popular, or liked by similar people or too few friends.")
+            print("-: there is no reason to show. It is liked by similar people, or by too few friends.")
 
 
 def _print_items(entries: list[Recommendation]) -> None:

@@ -48,6 +48,7 @@ for command in (
     recommend.recommend,
     items.similar,
     items.starters,
+    items.interests,
     items.add_items,
     privacy.privacy,
     serve.serve,

@@ -65,6 +65,7 @@ def inspect(path: ModelPath, output: Annotated[Format, Option("--format")] = For
         *((name, value if isinstance(value, bool) else f"{value:,}") for name, value in manifest["data"].items()),
         *([("added items", f"{added:,}")] if (added := manifest["added_items"]) else []),
         *([("attributes", ", ".join(names))] if (names := manifest["attributes"]) else []),
+        *([("user attributes", ", ".join(names))] if (names := manifest.get("user_attributes")) else []),
         ("privacy", privacy_line(manifest)),
         *([("store revision", revision)] if (revision := manifest["store_revision"]) is not None else []),
         ("seed", manifest["seed"]),

@@ -1,12 +1,14 @@
+import json
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from warmstart.cli.answers import ListFormat, print_answers
+from warmstart.cli.describe import Format
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
 from warmstart.cli.shared import FileOptions, with_data_options
-from warmstart.cli.terminal import tell
+from warmstart.cli.terminal import print_table, tell
 from warmstart.persistence import modelfile
 from warmstart.persistence.files import check_writable
 from warmstart.query import DEFAULT_LENGTH, filters
@@ -56,3 +58,20 @@ def starters(
     """List well-known, varied items for a newcomer to pick from."""
     recommender = open_model(path, model, store, new_store)
     print_answers([recommender.starter_items(n, where=filters(where))], output, numbered=False)
+
+
+def interests(
+    path: ModelPath,
+    n: Annotated[int, Option("-n", help="How many values.")] = DEFAULT_LENGTH,
+    attribute: Annotated[str | None, Option(metavar="NAME", help="Only this one's values, or `words`.")] = None,
+    output: Annotated[Format, Option("--format")] = Format.table,
+    store: Store = None,
+    new_store: NewStore = False,
+    model: OwnModel = None,
+) -> None:
+    """List the interests that are worth offering a newcomer."""
+    offered = open_model(path, model, store, new_store).starter_interests(n, attribute=attribute)
+    if output == Format.json:
+        print(json.dumps(offered))
+    else:
+        print_table(("attribute", "value"), [(name, value) for name, values in offered.items() for value in values])

@@ -33,6 +33,12 @@ def recommend(
     friends: Annotated[list[str] | None, _ids("--friend", "A user whom this person knows")] = None,
     history: Annotated[list[str] | None, _ids("--history", "An item that this person has, the oldest first")] = None,
     dislikes: Annotated[list[str] | None, _ids("--dislike", "An item that this person dislikes")] = None,
+    profile: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="An attribute of this person; repeatable.")
+    ] = None,
+    interests: Annotated[
+        list[str] | None, Option("--interest", metavar="[NAME=]VALUE", help="A value or words they like; repeatable.")
+    ] = None,
     exclude: Annotated[list[str] | None, _ids("--exclude", "An item to leave out")] = None,
     candidates: Annotated[list[str] | None, _ids("--candidate", "Rank only these items")] = None,
     where: Where = None,
@@ -53,7 +59,8 @@ def recommend(
     """Recommend items for one person, for a file of queries, or for all users."""
     list_length(n)
     single: dict[str, Any] = {"user": user, "friends": friends, "history": history, "dislikes": dislikes}
-    single |= {"exclude": exclude, "candidates": candidates}
+    single |= {"exclude": exclude, "candidates": candidates, "profile": filters(profile, "--profile")}
+    single["interests"] = _interests(interests or [])
     if queries is not None and any(single.values()):
         raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
     controls: dict[str, Any] = {"where": filters(where), "repeats": repeats, "diversity": diversity}
@@ -61,9 +68,20 @@ def recommend(
     if all_users != (out is not None):
         raise WarmstartError("--all-users and --out go together. Other lists go to standard output: use > FILE.")
     if out is not None:
-        if user or friends or history or dislikes or queries or explain or output != ListFormat.table:
+        if (
+            user
+            or friends
+            or history
+            or dislikes
+            or profile
+            or interests
+            or queries
+            or explain
+            or output != ListFormat.table
+        ):
             raise WarmstartError(
-                "--all-users takes no --user, --friend, --history, --dislike, --queries, --explain or --format."
+                "--all-users takes no --user, --friend, --history, --dislike, --profile, --interest, --queries, "
+                "--explain or --format."
             )
         open_model(path, model, store, new_store).recommend_all(
             out, n=n, exclude=exclude, candidates=candidates, threads=threads, cluster=cluster, **controls
@@ -87,8 +105,16 @@ def recommend(
             print_answers(answers, output, numbered=True, explained=explained)
 
 
+def _interests(flags: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for flag in flags:
+        name, value = flag.split("=", 1) if "=" in flag else ("", flag)
+        found.setdefault(name, []).append(value)
+    return found
+
+
 def _advise(flags: dict[str, Any], answer: Answer) -> None:
-    if any("," in id_ for key, ids in answer.unknown.items() if key not in {"user", "where"} for id_ in ids):
+    if any("," in id_ for key, ids in answer.unknown.items() if key not in {"user", "where", "profile"} for id_ in ids):
         tell("A flag takes one ID, commas and all. Repeat it for several.", "yellow")
     elif is_fallback(answer.basis) and any(flags[key] and not answer.unknown[key] for key in _EVIDENCE):
         tell(_UNUSABLE, "yellow")

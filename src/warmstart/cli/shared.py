@@ -86,13 +86,14 @@ class FileOptions:
         ]
 
     def _read(self) -> Dataset:
-        return self._read_files(None, False)
+        return self._read_files(None, None, False)
 
-    def _read_files(self, friends: str | None, directed: bool) -> Dataset:
+    def _read_files(self, friends: str | None, users: str | None, directed: bool) -> Dataset:
         return Dataset.load(
             self.interactions,
             friends,
             self.items,
+            users=users,
             directed=directed,
             min_rating=self.min_rating,
             event_weights=parse_assignments(self.events or [], "--event"),
@@ -109,6 +110,7 @@ class FileOptions:
 @dataclass(frozen=True)
 class DataOptions(FileOptions):
     friends: Annotated[str | None, Option(metavar="PATH", help="Rows of user and friend.")] = None
+    users: Annotated[str | None, Option(metavar="PATH", help="Rows of user and attributes, such as a country.")] = None
     directed: Annotated[bool, Option("--directed", help="A user names a friend, and not the reverse.")] = False
     dataset: Annotated[str | None, Option(metavar="NAME", help=_DATASET_HELP)] = None
     store: Annotated[
@@ -129,7 +131,11 @@ class DataOptions(FileOptions):
     def _read_with(self, store: "Store | None") -> Dataset:
         if self.until is not None and store is None:
             raise WarmstartError("--until applies to a store's events. Give --store, or leave it out.")
-        data = self._read_files(self.friends, self.directed) if self.dataset is None else self._published(self.dataset)
+        data = (
+            self._read_files(self.friends, self.users, self.directed)
+            if self.dataset is None
+            else self._published(self.dataset)
+        )
         return data if store is None else data.with_events_of(store, self.until)
 
     def _published(self, name: str) -> Dataset:

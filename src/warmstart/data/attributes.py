@@ -1,4 +1,4 @@
-"""What the items table says about each item besides its title: a category, say, or tags."""
+"""What a table says about each item or user: a category, say, a price or a description."""
 
 import ast
 import csv
@@ -10,13 +10,27 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, Sparse, from_rows, matrix_from_arrays, matrix_to_arrays, nest, row, unnest
+from warmstart.arrays import (
+    Array,
+    Arrays,
+    Sparse,
+    from_rows,
+    matrix_from_arrays,
+    matrix_to_arrays,
+    nest,
+    row,
+    unnest,
+    without_rows,
+)
 from warmstart.caching import cached_property
 from warmstart.data.ids import IdMap
+from warmstart.data.words import words_in
 from warmstart.text import normalised
 
 # Between a label's name and its value. No name holds it.
 _JOIN = "\x1f"
+# A value of more characters and more words than these is prose.
+_LONGEST_PHRASE, _MOST_WORDS = 40, 12
 # Elsewhere a comma is part of a value, as in "Home, garden and tools".
 _COMMA_LISTS = re.compile(r"(.*[ _-])?(tag|genre|keyword|topic|categories|labels)s?")
 # A database writes an array between braces, and DuckDB a list between brackets, with quotes only where needed.
@@ -35,7 +49,7 @@ def label(name: str, value: object) -> str:
 
 
 def labels_in(name: str, cell: object) -> list[str]:
-    """A cell holds one value, a list, a list written out as text, or text with values between `|` or `;`."""
+    """A cell holds one value, a list, a list written out as text, values between `|` or `;`, or prose."""
     if isinstance(cell, str) and cell.lstrip().startswith("["):
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             cell = [None if value is None else str(value) for value in ast.literal_eval(cell.strip())]
@@ -46,9 +60,28 @@ def labels_in(name: str, cell: object) -> list[str]:
         values = list(cell)
     elif isinstance(cell, str):
         values = re.split("[|;,]" if _COMMA_LISTS.fullmatch(_folded(name)) else "[|;]", cell)
+        values = [cell] if any(map(is_prose, values)) else values
     else:
         values = [cell]
     return [label(name, value) for value in values if value is not None and not _MISSING.fullmatch(str(value).strip())]
+
+
+def is_prose(value: str) -> bool:
+    """Prose counts by its words, and is not a value that others could share."""
+    return len(value) > _LONGEST_PHRASE and len(words_in(value[:1000])) > _MOST_WORDS
+
+
+def overridden(labels: Iterable[str], later: Mapping[str, Iterable[str]]) -> list[str]:
+    """`later` has labels by name, which replace all those of that name."""
+    kept = (text for text in labels if name_and_value(text)[0] not in later)
+    return sorted({*kept, *(text for texts in later.values() for text in texts)})
+
+
+def by_name(labels: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for text in labels:
+        groups.setdefault(name_and_value(text)[0], []).append(text)
+    return groups
 
 
 def name_and_value(text: str) -> tuple[str, str]:
@@ -66,13 +99,19 @@ class Attributes:
     labels: IdMap
     """Each is an attribute's name with one of its values."""
     matrix: Sparse
-    """Items by labels."""
+    """Items, or users, by labels."""
 
     @classmethod
     def of(cls, items: Sequence[Iterable[str]]) -> Self:
         """From each item's labels."""
         index = {text: place for place, text in enumerate(sorted({text for texts in items for text in texts}))}
         return cls(IdMap.of(index), from_rows([[index[text] for text in texts] for texts in items], len(index)))
+
+    def without(self, rows: Array) -> Self:
+        """These rows lose their labels, and a label that no other row has is gone."""
+        matrix = without_rows(self.matrix, rows)
+        kept = np.unique(matrix.indices)
+        return type(self)(IdMap.of(map(self.labels.__getitem__, kept.tolist())), matrix[:, kept])
 
     def labels_of(self, item: int) -> list[str]:
         return [self.labels[place] for place in row(self.matrix, item).tolist()]

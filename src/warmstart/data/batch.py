@@ -24,6 +24,8 @@ class Request:
     """How many will be listed."""
     required: Array = field(default_factory=NO_INDICES.copy)
     """Items that must each get a score of their own."""
+    held_back: Array | None = None
+    """Internal. It is a mask of more items that may be listed, but whose scores must not depend on who has them."""
 
 
 class UpdatedFriend(NamedTuple):

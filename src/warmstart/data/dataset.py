@@ -27,6 +27,7 @@ class Dataset(Tables):
         friends: Any = None,
         items: Any = None,
         *,
+        users: Any = None,
         directed: bool = False,
         min_rating: float | None = None,
         event_weights: Mapping[str, float | str] | None = None,
@@ -43,7 +44,8 @@ class Dataset(Tables):
         Args:
             interactions: Rows of user and item, and perhaps a type, a time, a rating and a count.
             friends: Rows of user and friend, and perhaps a status.
-            items: Rows of item and title. Other columns are attributes, such as a category or tags.
+            items: Rows of item and title. Other columns are attributes, such as a category, a price or a description.
+            users: Rows of user and attributes, such as a country or an age, and perhaps a `private` flag.
             directed: A row says that the user trusts or follows the friend, and not the reverse.
             min_rating: An interaction that is rated under this is a dislike. By default the scale decides.
             event_weights: A weight for each type of event, such as `{"view": 0.2, "dislike": -1}`, or another type
@@ -51,8 +53,9 @@ class Dataset(Tables):
             all_likes: Count every row as a like, whatever its type or rating, unless it is under `min_rating`.
             columns: Column names by role, where they are not found by themselves: `user`, `item`, `type`, `rating`,
                 `quantity`, `removed`, `time`, `friends.user`, `friends.friend`, `friends.status`, `friends.weight`,
-                `friends.time`, `items.item`, `items.title`, `items.retired`, and `items.attributes` with commas
-                between the names. An empty name takes no column for a role that needs none.
+                `friends.time`, `items.item`, `items.title`, `items.retired`, `users.user`, `users.private`, and
+                `items.attributes` and `users.attributes` with commas between the names. An empty name takes no column
+                for a role that needs none.
             header: False reads text files without a header by position.
             separator: The field separator of text files, where it is not found by itself.
             encoding: The encoding of text files.
@@ -67,7 +70,8 @@ class Dataset(Tables):
         text = TextOptions(header, separator, encoding, quoting)
         threshold = None if min_rating is None else float(min_rating)
         rules = FeedbackRules(min_rating=threshold, all_likes=bool(all_likes)).with_weights(event_weights)
-        return _as_dataset(load_tables(interactions, friends, items, directed, rules, columns or {}, text, time_format))
+        sources = interactions, friends, items, users
+        return _as_dataset(load_tables(*sources, directed, rules, columns or {}, text, time_format))
 
     @staticmethod
     def synthetic(

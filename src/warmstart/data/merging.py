@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from warmstart.arrays import Array, Sparse, binary, from_pairs, row_numbers
-from warmstart.data.attributes import Attributes, name_and_value
+from warmstart.data.attributes import Attributes, by_name, overridden
 from warmstart.data.feedback import RATING, FeedbackRules
 from warmstart.data.ids import IdMap, Strings
 from warmstart.data.log import InteractionLog
@@ -25,6 +25,7 @@ from warmstart.events import (
     ITEM,
     MERGE,
     PAIRS,
+    PROFILE,
     RETURN,
     TITLE,
     Event,
@@ -46,7 +47,10 @@ def merged(data: _Data, events: Sequence[Event], source: str, until: datetime | 
     added = [event for event in index if event.kind == INTERACTION or (event.kind == FRIENDSHIP and not event.removed)]
     erased = {user for user in data.users if not user or index.is_erased(user)}
     accounts = {merge.subject: merge.object for merge in index.of_kind(MERGE) if merge.subject not in erased}
-    users = _Renumbering(data.users, (user for event in added for user in event.users), erased, accounts)
+    joining = (*(user for event in added for user in event.users), *index.subjects(PROFILE))
+    users = _Renumbering(data.users, joining, erased, accounts)
+    has_profiles = data.user_attributes is not None or index.subjects(PROFILE)
+    profiles = [user_labels(user, data, index) for user in users.ids] if has_profiles else []
     named = (event.object for event in added if event.kind == INTERACTION)
     items = _Renumbering(data.items, (*named, *index.subjects(ITEM)), set(), {})
     listed = zip(items.ids, items.ids.positions_in(data.items).tolist(), strict=True)
@@ -68,6 +72,7 @@ def merged(data: _Data, events: Sequence[Event], source: str, until: datetime | 
         titles=Strings.of(titles),
         notes=(*data.notes, _note(events, source)),
         attributes=Attributes.of(labels) if any(labels) else None,
+        user_attributes=Attributes.of(profiles) if any(profiles) else None,
         events=tuple(index),
     )
     if not result.interactions.nnz:
@@ -84,9 +89,18 @@ def description(item: str, place: int, data: Tables, events: EventIndex) -> tupl
     """An event's title replaces the listed one, and its attributes replace those of the same name."""
     title, labels = listed_description(place, data)
     if given := events.of_subject(ATTRIBUTE, item):
-        kept = (text for text in labels if name_and_value(text)[0] not in given)
-        labels = sorted({*kept, *(text for event in given.values() for text in event.parsed())})
+        labels = overridden(labels, {name: event.parsed() for name, event in given.items()})
     return ((event := events.find(TITLE, item)) and event.parsed()) or title, labels
+
+
+def user_labels(user: str, data: Tables, events: EventIndex) -> list[str]:
+    """Of attributes with one name, an event's hold over the users table's, and an account's over its guests'."""
+    labels: list[str] = []
+    if data.user_attributes is not None:
+        for id_ in (*sorted(events.guests_of(user)), user):
+            if (index := data.users.find(id_)) >= 0 and not events.is_erased(id_):
+                labels = overridden(labels, by_name(data.user_attributes.labels_of(index)))
+    return overridden(labels, {name: event.parsed() for name, event in events.of_subject(PROFILE, user).items()})
 
 
 class _Renumbering:

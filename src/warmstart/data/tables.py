@@ -48,6 +48,8 @@ class Tables:
     """Which columns were read, and what was merged or skipped."""
     attributes: Attributes | None = None
     """From the other columns of the items table. Its form may change."""
+    user_attributes: Attributes | None = None
+    """Likewise, from the users table."""
     feedback: FeedbackRules = field(default_factory=FeedbackRules)
     """Internal. It says what the rows of the log mean, and later events too."""
     retired: Array = field(default_factory=NO_INDICES.copy)
@@ -154,6 +156,7 @@ class Tables:
             log=self.log.take(np.flatnonzero(~np.isin(self.log.users, users))),
             friends=keep_entries(friends, ~np.isin(friends.indices, users)),
             tie_times=self.tie_times.renumbered(np.where(np.isin(numbers, users), -1, numbers), self.directed),
+            user_attributes=self.user_attributes and self.user_attributes.without(users),
         )
 
     def __str__(self) -> str:
@@ -174,7 +177,7 @@ class Tables:
             arrays["retired"] = self.retired
         if self.predates_log:
             arrays["predates_log"] = np.array([True])
-        for name in ("users", "items", "titles", "log", "feedback", "attributes", "tie_times"):
+        for name in ("users", "items", "titles", "log", "feedback", "attributes", "user_attributes", "tie_times"):
             arrays |= {} if (part := getattr(self, name)) is None else nest(name, part.to_arrays())
         return arrays
 
@@ -189,6 +192,7 @@ class Tables:
             Strings.from_arrays(unnest("titles", arrays)),
             directed=bool(arrays["directed"][0]),
             attributes=Attributes.from_arrays(unnest("attributes", arrays)),
+            user_attributes=Attributes.from_arrays(unnest("user_attributes", arrays)),
             feedback=FeedbackRules.from_arrays(unnest("feedback", arrays)),
             tie_times=TieTimes(**unnest("tie_times", arrays)),
             retired=arrays.get("retired", NO_INDICES),

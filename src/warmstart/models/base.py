@@ -68,6 +68,8 @@ class Model(ABC):
     """Internal. Without it, that answer is by all-time popularity."""
     is_live: ClassVar[bool] = False
     """Internal. Whether it is a `LiveModel`."""
+    reads_content: ClassVar[bool] = False
+    """Internal. Whether it scores the items that a request holds back, by their content alone."""
     social: ClassVar[bool] = False
     """Whether the method itself rests on friendships. Other models meet friends only in a query."""
     reconstruction: ClassVar[bool] = False
@@ -125,10 +127,6 @@ class Model(ABC):
             return scores, scores @ new.proxies.T
 
         return score
-
-    def cold_item_score_cap(self, of_held: Array) -> float:
-        """Internal. An item that nobody has scores no more, unless the model has placed it by its description."""
-        return float(of_held.min()) if len(of_held) else np.inf
 
     def similarity_profiles(self, new: NewItems) -> Array | Sparse:
         """Internal. A row for each trained item, then for each new one. Similar items have similar rows."""

@@ -1,18 +1,33 @@
 """Models that read the live state, so that every event changes everybody's next answer."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from warmstart.arrays import Array, row
+from warmstart.arrays import NO_INDICES, Array, row
 from warmstart.caching import cached_property
 from warmstart.data.batch import QueryBatch, Request
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
-from warmstart.online.live.query import LiveQuery
+from warmstart.online.live.query import Interest, LiveQuery
 from warmstart.online.live.state import LiveState
 
 DEFAULT_LIST_LENGTH = 100
+
+
+class ContentUse(NamedTuple):
+    basis: Sequence[str] = ()
+    """These parts of the query count by what they say, and not by who has what."""
+    unknown_interests: Sequence[Interest] = ()
+
+
+class ContentReason(NamedTuple):
+    like: Array = NO_INDICES
+    """These items of the history have content like the item's, the most alike first."""
+    interests: Sequence[Interest] = ()
+    groups: Sequence[str] = ()
 
 
 class LiveModel(Model):
@@ -30,6 +45,16 @@ class LiveModel(Model):
     @abstractmethod
     def score_live(self, state: LiveState, query: LiveQuery, request: Request) -> Array:
         """Return a score for each of the state's items. The query may have no evidence."""
+
+    def content_use(self, state: LiveState, query: LiveQuery) -> ContentUse:
+        return ContentUse()
+
+    def content_reasons(self, state: LiveState, query: LiveQuery, items: Array) -> list[ContentReason]:
+        return [ContentReason()] * len(items)
+
+    def similar_by_content(self, state: LiveState, item: int) -> Array | None:
+        """Return every item's similarity to this one, unless the model knows nothing of its content."""
+        return None
 
     def score(self, queries: QueryBatch) -> Array:
         state, whole = self._as_fitted, Request(np.ones(len(self.data.items), bool), DEFAULT_LIST_LENGTH)

@@ -30,6 +30,7 @@ from warmstart.events import (
     ITEM,
     MERGE,
     PRIVATE,
+    PROFILE,
     TITLE,
     UNTIMED,
     Event,
@@ -39,7 +40,7 @@ from warmstart.events import (
 )
 
 # Two IDs must fit in one entry of a PostgreSQL index.
-LONGEST_ID, LONGEST_TEXT, MOST_VALUES = 256, 1000, 1000
+LONGEST_ID, LONGEST_TEXT, LONGEST_DESCRIPTION, MOST_VALUES = 256, 1000, 200_000, 1000
 SKEW_MINUTES = 5
 ID_SCHEMA = {"type": ["string", "integer"]}
 
@@ -60,15 +61,15 @@ def _past_time(reading: _Reading) -> int:
     return reading.moment
 
 
-def short(value: object) -> object:
+def short(value: object, longest: int = LONGEST_TEXT) -> object:
     """Checked before Unicode's normalisation, whose time can grow with the square of the length."""
-    if isinstance(value, str) and len(value) > LONGEST_TEXT:
-        raise ValueError(f"has over {LONGEST_TEXT:,} characters: shorten it")
+    if isinstance(value, str) and len(value) > longest:
+        raise ValueError(f"has over {longest:,} characters: shorten it")
     return value
 
 
-def _text(text: str) -> str:
-    short(text)
+def _text(text: str, longest: int = LONGEST_TEXT) -> str:
+    short(text, longest)
     if "\0" in text or text.encode(errors="replace").decode() != text:
         raise ValueError("holds a NUL or half of a surrogate pair: send valid text")
     return text
@@ -111,7 +112,12 @@ _Id = Annotated[
 _ErasedId = Annotated[str, BeforeValidator(_erased_id), WithJsonSchema({**ID_SCHEMA, "minLength": 1}, "validation")]
 _Text = Annotated[str, AfterValidator(_text)]
 _Value = _Text | StrictBool | int | float
-_Values = Annotated[_Value | Annotated[list[_Value], Field(max_length=MOST_VALUES)] | None, BeforeValidator(_few)]
+_Description = Annotated[str, AfterValidator(lambda text: _text(text, LONGEST_DESCRIPTION))]
+_Values = Annotated[
+    _Description | StrictBool | int | float | Annotated[list[_Value], Field(max_length=MOST_VALUES)] | None,
+    BeforeValidator(_few),
+]
+_Attributes = dict[Annotated[str, AfterValidator(_attribute_name)], _Values]
 _Weight = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _Time = Annotated[int, BeforeValidator(_past_time), WithJsonSchema({"type": ["number", "string"]}, "validation")]
 
@@ -181,7 +187,7 @@ class Merge(_Timed):
 class Item(_Timed):
     item: _Id
     title: _Text | None = None
-    attributes: dict[Annotated[str, AfterValidator(_attribute_name)], _Values] = Field({}, max_length=MOST_VALUES)
+    attributes: _Attributes = Field({}, max_length=MOST_VALUES)
     """Each replaces the item's values of that name."""
     retired: StrictBool | None = None
     """A retired item is never listed. Only false brings it back."""
@@ -190,15 +196,25 @@ class Item(_Timed):
         yield Event(ITEM, self.item, "", EARLIEST if self.retired is None else self.time, bool(self.retired))
         if self.title is not None:
             yield Event(TITLE, self.item, "", self.time, False, json.dumps(self.title.strip()))
-        for name, values in self.attributes.items():
-            labels = json.dumps(sorted(set(labels_in(name, values))))
-            yield Event(ATTRIBUTE, self.item, name, self.time, False, labels)
+        yield from _attribute_events(ATTRIBUTE, self.item, self.attributes, self.time)
 
 
 class User(_Timed):
     user: _Id
-    private: StrictBool
+    attributes: _Attributes = Field({}, max_length=MOST_VALUES)
+    """Each replaces the user's values of that name."""
+    private: StrictBool | None = None
     """A private user gets lists, but counts as nobody's friend."""
+
+    def events(self) -> Iterator[Event]:
+        if self.private is not None:
+            yield Event(PRIVATE, self.user, "", self.time, not self.private)
+        yield from _attribute_events(PROFILE, self.user, self.attributes, self.time)
+
+
+def _attribute_events(kind: str, subject: str, attributes: Mapping[str, object], time: int) -> Iterator[Event]:
+    for name, values in attributes.items():
+        yield Event(kind, subject, name, time, False, json.dumps(sorted(set(labels_in(name, values)))))
 
 
 class EventBatch(Message):
@@ -244,6 +260,6 @@ class EventBatch(Message):
             *(each.event() for each in self.interactions),
             *(event for each in self.friendships if each.friend != each.user for event in each.events()),
             *(event for item in self.items for event in item.events()),
-            *(Event(PRIVATE, event.user, "", event.time, not event.private) for event in self.users),
+            *(event for user in self.users for event in user.events()),
             *(Event(ERASURE, digest(user), "", UNTIMED, True) for user in self.erase),
         ]

@@ -15,6 +15,7 @@ from warmstart.caching import cached_property
 from warmstart.compute import forks
 from warmstart.data.catalogue import AddedItem, Catalogue
 from warmstart.data.dataset import Dataset
+from warmstart.data.merging import user_labels
 from warmstart.data.privacy import Privacy
 from warmstart.errors import warn
 from warmstart.events import (
@@ -24,6 +25,7 @@ from warmstart.events import (
     KINDS,
     MERGE,
     PRIVATE,
+    PROFILE,
     RETURN,
     SETTING,
     Event,
@@ -67,6 +69,7 @@ class OnlineState:
         """It is a mask of the trained users whose interactions events have overruled, and who are not erased."""
         self.is_merged = np.zeros(len(data.users), bool)
         """It is a mask of the users who have been merged into another."""
+        self.user_attribute_names = set(data.user_attributes.names if data.user_attributes else ())
         self._follower: StoreFollower | None = None
         self._feed: LiveFeed | None = None
         self._recent, self._profiles = RecentInteractions(data, self.events), dict[str, UserProfile]()
@@ -170,6 +173,9 @@ class OnlineState:
                 elif event.kind == SETTING:
                     settings = {each.subject: each.parsed() for each in self.events.of_kind(SETTING)}
                     self._privacy = replace(self._privacy, **settings)
+                elif event.kind == PROFILE:
+                    self.user_attribute_names.add(event.object)
+                    self._stale_users.add(event.subject)
                 elif event.kind != FRIENDSHIP:
                     (self._stale_users if event.kind == PRIVATE else self._stale_items).add(event.subject)
             for user, item in pairs:
@@ -197,6 +203,13 @@ class OnlineState:
                 or any(not event.removed and event.kind != PRIVATE for event in events)
             )
 
+    def labels_of(self, user: str) -> list[str]:
+        """These are the user's attributes as they are now."""
+        if not self.user_attribute_names:
+            return []
+        with self.lock:
+            return user_labels(user, self.data, self.events)
+
     def friendships_of(self, user: str) -> dict[str, bool]:
         """Whether each person is now the user's friend, where that may differ from what is stored."""
         with self.lock:
@@ -215,7 +228,9 @@ class OnlineState:
     def users_with_events(self) -> set[str]:
         with self.lock:
             accounts = (merge.object for merge in self.events.of_kind(MERGE))
-            return self.events.users_with_friendships().union(self.events.subjects(INTERACTION), accounts)
+            return self.events.users_with_friendships().union(
+                *map(self.events.subjects, (INTERACTION, PROFILE)), accounts
+            )
 
     def cooccurrences(self, place: int, snapshot: Snapshot, skipped: str = "") -> Array:
         """For each item, how many of the people who now have the one at `place` have it too, one user aside."""

@@ -19,6 +19,8 @@ MIN_SUPPORT_HISTORY = 5
 """An item that fewer others have leads only to the items that `MIN_COOCCURRENCE` of them share."""
 MIN_REACH = 20
 """So does a whole history whose items have fewer other users between them, if no friend is beside it."""
+MIN_GROUP = 10
+"""A profile counts only through attributes that so many other people share."""
 SUPPORT_CAP = MIN_REACH + 1
 """A count stops here, since no limit asks for more."""
 

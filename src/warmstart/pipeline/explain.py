@@ -1,18 +1,23 @@
 """Evidence for a list. It is read from the data, so it is true whichever model chose the items."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, inverse, keep_entries, row, row_sizes
-from warmstart.data.attributes import name_and_value
+from warmstart.data.attributes import is_prose, name_and_value
 from warmstart.data.batch import UpdatedFriend
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
-from warmstart.pipeline.scoring import ScoredQuery
+from warmstart.pipeline.live import content_reasons
+from warmstart.pipeline.scoring import ScoredQuery, is_fallback
 from warmstart.pipeline.view import View
-from warmstart.query import Reason
+from warmstart.query import Reason, interest_text
 
 MOST_SHOWN = 3
+LEADING_SHARE, FEWEST_LEADING, LEADING_SHARE_OF_FEW = 0.02, 100, 0.25
+"""An item is popular or trending within the top 2% of those that people have, or the top 100 up to a quarter."""
+MAX_CIRCLE_FRIENDS = 300
 
 
 def reasons(items: Array, scored: ScoredQuery, view: View) -> Iterator[Reason]:
@@ -26,6 +31,9 @@ def reasons(items: Array, scored: ScoredQuery, view: View) -> Iterator[Reason]:
     shared, sizes = (audiences @ others.T).tocsr(), row_sizes(others)
     people = np.count_nonzero(data.activity)
     own_labels = {text for item in history.tolist() for text in catalogue.labels(item)}
+    own_labels = {text for text in own_labels if not is_prose(name_and_value(text)[1])}
+    circle, (is_popular, is_trending) = _circle(friends, absent, view), _leading(items, view)
+    by_content = _by_content(items, scored, view)
     updated_with: dict[int, list[str]] = {}
     for friend in updated:
         for item in (*friend.items.tolist(), *friend.added.tolist()):
@@ -36,6 +44,8 @@ def reasons(items: Array, scored: ScoredQuery, view: View) -> Iterator[Reason]:
         above_chance = (counts >= MIN_COOCCURRENCE) & (counts > sizes[linked] / people * len(audience))
         strongest = np.lexsort((linked, -counts * inverse(sizes[linked], 0.5)))
         having = [data.users[user] for user in np.intersect1d(audience, friends).tolist()] + updated_with.get(item, [])
+        in_circle = np.count_nonzero(np.isin(audience, circle))
+        is_unusual = in_circle >= MIN_SUPPORT_FRIENDS and in_circle > len(circle) / people * len(audience)
         yield Reason(
             friend_count=len(having) if privacy.name_friends or len(having) >= MIN_SUPPORT_FRIENDS else 0,
             friends=sorted(having) if privacy.name_friends else None,
@@ -43,7 +53,44 @@ def reasons(items: Array, scored: ScoredQuery, view: View) -> Iterator[Reason]:
                 catalogue[each] for each in history[linked[strongest[above_chance[strongest]][:MOST_SHOWN]]].tolist()
             ],
             attributes=["=".join(name_and_value(text)) for text in catalogue.labels(item) if text in own_labels],
+            **by_content[place],
+            circle_count=int(in_circle) * bool(is_unusual),
+            trending=bool(is_trending[place]),
+            popular=bool(is_popular[place]),
+            new=item >= len(data.items) or not data.popularity[item],
         )
+
+
+def _by_content(items: Array, scored: ScoredQuery, view: View) -> list[dict[str, Any]]:
+    if not view.model.reads_content or is_fallback(scored.basis):
+        return [{}] * len(items)
+    return [
+        {
+            "like": [*map(view.feed.item_id, like[:MOST_SHOWN].tolist())],
+            "interests": [*map(interest_text, interests)],
+            "profile": list(groups) if "profile" in scored.basis else [],
+        }
+        for like, interests, groups in content_reasons(items, scored.query, view)
+    ]
+
+
+def _circle(friends: Array, absent: Array, view: View) -> Array:
+    """These are the friends' own friends in the fit, but for the private ones."""
+    ties = view.state.data.friends
+    others = np.concatenate([NO_INDICES, *(row(ties, friend) for friend in friends[:MAX_CIRCLE_FRIENDS].tolist())])
+    return np.setdiff1d(others, np.concatenate([friends, absent, view.now.privacy.private]))
+
+
+def _leading(items: Array, view: View) -> tuple[Array, Array]:
+    """Return whether each item is popular, and whether it is trending."""
+    held = np.count_nonzero(view.popularity)
+    count = int(max(1, LEADING_SHARE * held, min(FEWEST_LEADING, LEADING_SHARE_OF_FEW * held)))
+    is_common = view.now.support.now[items] >= MIN_SUPPORT_FRIENDS
+
+    def is_leading(values: Array) -> Array:
+        return np.asarray(is_common & (values[items] >= np.partition(values, -count)[-count]))
+
+    return is_leading(view.popularity), is_leading(view.trending) if view.is_trending else np.zeros(len(items), bool)
 
 
 def _used_friends(scored: ScoredQuery, view: View) -> tuple[Array, Sequence[UpdatedFriend]]:

@@ -68,25 +68,36 @@ class PrivacyLimits:
             min_support = (MIN_COOCCURRENCE if self.is_sparse else MIN_SUPPORT_HISTORY) * view.limits
             history = view.scorer.as_trained(history, view.support.fitted, min_support)
         eligible = query.eligible if self.may_gain is None else query.eligible & self.may_gain
-        return replace(query, history=history, changes=changes, eligible=eligible, withheld=self.withheld)
+        held_back = query.eligible & ~eligible if self.may_gain is not None and view.model.reads_content else None
+        return replace(
+            query, history=history, changes=changes, eligible=eligible, withheld=self.withheld, held_back=held_back
+        )
 
-    def limited(self, scores: Array, view: View, without_friends: Array | None) -> tuple[Array, float]:
-        """The scores to rank by, and the floor at or under which they are not the model's own."""
+    def limited(self, scores: Array, view: View, of_the_rest: Array | None) -> tuple[Array, float]:
+        """Return the scores to rank by, and the floor at or under which they are not the model's own.
+
+        `of_the_rest` orders the items that come last, and rests on nothing that they must not reveal.
+        """
         assert self.may_gain is not None
         floor, values = min(FLOOR, float(scores.min())), scores.astype(np.float64)
-        if self.hides_friends:
-            last = floor if without_friends is None else _under(floor, without_friends)
+        last = floor if of_the_rest is None else _under(floor, of_the_rest)
+        if view.model.reads_content and not self.is_sparse:
+            # Such a model scores the items that were held back as if nobody had them, or not at all.
+            limited = np.where(values > FLOOR, values, last)
+        elif self.hides_friends or view.model.reads_content:
             limited = np.where(self.may_gain, values, last)
-            if without_friends is not None:
-                limited[self.own_rare] = without_friends[self.own_rare]
-            return limited, floor
-        # An item that nobody has gives nobody away, so it keeps a score that the model has found for it.
-        is_cold = view.popularity == 0
-        is_described = is_cold & (values > view.model.cold_item_score_cap(scores[view.scorer.warm_items]))
-        if self.is_sparse:
-            last = np.where(is_described, _under(floor, values), np.where(is_cold, floor - 4, floor))
-            return np.where(self.may_gain, values, last), floor
-        return np.where((self.may_gain & ~is_cold) | is_described, values, floor), floor
+        else:
+            # An item that nobody has gives nobody away, so it keeps a score that the model has found for it.
+            is_cold = view.popularity == 0
+            is_described = is_cold & (values > values[view.scorer.warm_items].min(initial=np.inf))
+            if self.is_sparse:
+                last = np.where(is_described, _under(floor, values), np.where(is_cold, floor - 4, floor))
+            limited = np.where(
+                self.may_gain if self.is_sparse else (self.may_gain & ~is_cold) | is_described, values, last
+            )
+        if of_the_rest is not None:
+            limited[self.own_rare] = of_the_rest[self.own_rare]
+        return limited, floor
 
 
 def _under(floor: float, scores: Array) -> Array:

@@ -15,9 +15,11 @@ from warmstart.models.catalogue_scorer import CatalogueScorer
 from warmstart.models.fitting import FittedModel
 from warmstart.models.similarity import ItemSimilarity
 from warmstart.online.state import OnlineState
-from warmstart.online.support import MIN_COOCCURRENCE
+from warmstart.online.support import MIN_COOCCURRENCE, SUPPORT_CAP
 from warmstart.pipeline import ranking
 from warmstart.pipeline.explain import reasons
+from warmstart.pipeline.interests import interests_to_offer
+from warmstart.pipeline.live import similar_by_content
 from warmstart.pipeline.resolve import ResolvedQuery, resolve
 from warmstart.pipeline.scoring import ScoredQuery, fallback_basis, score
 from warmstart.pipeline.view import View
@@ -79,14 +81,23 @@ class Pipeline:
     def similar(self, item: str, n: int) -> Answer:
         view = self.view()
         query = resolve(Query(history=(item,)), view)
-        if not view.now.support.now[query.history].any():
+        users = int(view.now.support.now[query.history].sum())
+        is_young = len(query.history) and view.model.reads_content and users < SUPPORT_CAP
+        by_content = similar_by_content(query, view) if is_young else None
+        if not users and by_content is None:
             raise WarmstartError(
                 f"the model knows no user of the item {item!r}, so it cannot say what is like it. Check the ID, or "
-                "add the item with its first users (`warmstart add-items`, or `add_items` in Python)."
+                "add the item with its first users (`warmstart add-items`, or `add_items` in Python). The ranker "
+                "can also go by a title or attributes."
             )
-        scores, shared = view.similarity.to(query.history[0]), self.state.cooccurrences(query.history[0], view.now)
-        eligible = query.eligible & (scores > 0) & (shared >= MIN_COOCCURRENCE)
-        items = ranking.top_n(scores, eligible, view.similarity.popularity, n)
+        scores = np.zeros(len(view.now.catalogue), np.float32)
+        if users:
+            shared = self.state.cooccurrences(query.history[0], view.now)
+            scores = view.similarity.to(query.history[0]).clip(0) * (shared >= MIN_COOCCURRENCE)
+        if by_content is not None:
+            weight = np.float32((1 - users / SUPPORT_CAP) ** 2)
+            scores = (1 - weight) * scores + weight * by_content
+        items = ranking.top_n(scores, query.eligible & (scores > 0), view.similarity.popularity, n)
         return Answer(_entries(items, scores[items], view, repeat(None)), ["item"], query.unknown, view.now.degraded)
 
     def starters(self, query: Query, n: int) -> Answer:
@@ -96,6 +107,9 @@ class Pipeline:
         items, reach = ranking.starters(pool, _audiences(pool, view), view.trending[pool], n)
         entries = _entries(items, reach, view, repeat(None))
         return Answer(entries, fallback_basis(view), resolved.unknown, view.now.degraded)
+
+    def starter_interests(self, n: int, attribute: str | None) -> dict[str, list[str]]:
+        return interests_to_offer(self.view(), n, attribute)
 
 
 def blocks(queries: Iterable[Query], size: int) -> Iterator[list[Query]]:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, row
-from warmstart.data.attributes import label, name_and_value
+from warmstart.data.attributes import label, name_and_value, overridden
 from warmstart.data.batch import Changes, UpdatedFriend
 from warmstart.data.catalogue import Catalogue
 from warmstart.errors import WarmstartError, unknown_name
@@ -37,8 +37,12 @@ class ResolvedQuery:
     required: Array
     """Each of these items must get a score of its own, if it is eligible."""
     unknown: dict[str, list[str]]
+    labels: list[str]
+    """These are the person's attributes: what is stored, overruled by the query's profile."""
     withheld: Array = field(default_factory=NO_INDICES.copy)
     """The privacy limits keep these of the person's items from the model."""
+    held_back: Array | None = None
+    """It is a mask of the items that the privacy limits took from `eligible`, for a model that reads content."""
 
     @property
     def user(self) -> int:
@@ -116,7 +120,17 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
         history, named = (each[~np.isin(each, dislikes)] for each in (history, named))
     if changes.is_outdated and "user" not in view.model.uses:
         changes = changes._replace(is_outdated=False)
-    return ResolvedQuery(query, profile, friends, history, named, dislikes, changes, eligible, candidates, unknown)
+    labels = _labels(query, profile, view, unknown)
+    return ResolvedQuery(
+        query, profile, friends, history, named, dislikes, changes, eligible, candidates, unknown, labels
+    )
+
+
+def _labels(query: Query, user: UserProfile | None, view: View, unknown: dict[str, list[str]]) -> list[str]:
+    stored = view.state.labels_of(user.id) if user is not None and "profile" in view.model.uses else []
+    if strange := [name for name in query.profile if name not in view.state.user_attribute_names]:
+        unknown["profile"] = strange
+    return overridden(stored, query.profile) if query.profile else stored
 
 
 def check_attribute(name: str, catalogue: Catalogue) -> None:

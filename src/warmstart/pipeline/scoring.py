@@ -12,6 +12,7 @@ from warmstart.pipeline.limits import PrivacyLimits
 from warmstart.pipeline.live import live_scores
 from warmstart.pipeline.resolve import ResolvedQuery
 from warmstart.pipeline.view import View
+from warmstart.query import interest_text
 
 POPULARITY, TRENDING = "popularity", "trending"
 
@@ -51,12 +52,27 @@ def score(queries: Sequence[ResolvedQuery], view: View, model_name: str) -> Iter
             limits.is_sparse and limits.may_gain is not None and not limits.may_gain.any() and not len(limits.own_rare)
         )
         if scores is None or nothing_gains:
-            scores = live_scores(query, NO_INDICES, view, evidence=False) if view.is_live else view.trending
-            basis = fallback_basis(view)
-        precision = np.promote_types(scores.dtype, np.float32)
-        if not is_fallback(basis) and limits.may_gain is not None:
-            scores, floor = limits.limited(scores, view, _scores_without_friends(query, limits, view, model_name))
+            scores, basis = _without_evidence(query, view)
+            precision = np.promote_types(scores.dtype, np.float32)
+        else:
+            precision = np.promote_types(scores.dtype, np.float32)
+            if limits.may_gain is not None:
+                scores, floor = limits.limited(scores, view, _scores_of_the_rest(query, limits, view, model_name))
         yield ScoredQuery(query, scores, basis, floor, precision, limits, batch, row)
+
+
+def _without_evidence(query: ResolvedQuery, view: View) -> tuple[Array, list[str]]:
+    """What is left is what the query says in words: its profile, its interests and the content of its items."""
+    if not view.is_live:
+        return view.trending, fallback_basis(view)
+    scores, use = live_scores(query, NO_INDICES, view, evidence=False)
+    _note_unknown(query, use.unknown_interests)
+    return scores, list(use.basis) or fallback_basis(view)
+
+
+def _note_unknown(query: ResolvedQuery, interests: Sequence[tuple[str, str]]) -> None:
+    if interests:
+        query.unknown["interests"] = [*map(interest_text, interests)]
 
 
 def _in_one_batch(batch: QueryBatch, view: View, model_name: str) -> Iterator[tuple[Array | None, list[str]]]:
@@ -76,15 +92,24 @@ def _live(queries: Sequence[ResolvedQuery], batch: QueryBatch, view: View) -> It
         shown = np.setdiff1d(query.liked(view.now.catalogue), np.append(query.withheld, query.dislikes))
         has_items = "history" in uses and view.popularity[shown.astype(np.int64)].any()
         basis = [name for name in basis if name != "history"] + ["history"] * bool(has_items)
-        yield live_scores(query, batch.friends_of(row), view) if basis else None, basis
+        if not basis:
+            yield None, basis
+            continue
+        scores, use = live_scores(query, batch.friends_of(row), view)
+        _note_unknown(query, use.unknown_interests)
+        yield scores, list(dict.fromkeys([*basis, *use.basis]))
 
 
-def _scores_without_friends(query: ResolvedQuery, limits: PrivacyLimits, view: View, model_name: str) -> Array | None:
-    """They order the items that may not gain from the friends, where the list is long enough to reach those."""
+def _scores_of_the_rest(query: ResolvedQuery, limits: PrivacyLimits, view: View, model_name: str) -> Array | None:
+    """They order the items that may not gain, where the list is long enough to reach those."""
     assert limits.may_gain is not None
-    is_short = limits.hides_friends and np.count_nonzero(query.eligible & limits.may_gain) < query.pool_length
+    if not (limits.hides_friends or (limits.is_sparse and view.model.reads_content)):
+        return None
+    is_short = np.count_nonzero(query.eligible & limits.may_gain) < query.pool_length
     if not (is_short or len(limits.own_rare)) or not (rest := query.eligible & ~limits.may_gain).any():
         return None
+    if not limits.hides_friends:
+        return _without_evidence(query.with_eligible(rest), view)[0]
     return next(score([query.without_friends(view).with_eligible(rest)], view, model_name)).scores
 
 

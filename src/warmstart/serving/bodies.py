@@ -1,5 +1,6 @@
 """What the routes take and give, and the limits on it."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,7 +14,15 @@ from pydantic import (
 
 from warmstart.data.ids import id_text
 from warmstart.online.schema import ID_SCHEMA, EventBatch, Message, short
-from warmstart.query import DEFAULT_LENGTH, Query, Reason, attribute_filters, list_length
+from warmstart.query import (
+    DEFAULT_LENGTH,
+    Query,
+    Reason,
+    attribute_filters,
+    interest_pairs,
+    list_length,
+    profile_labels,
+)
 
 LARGEST_BODY = 8 * 2**20
 MOST_NAMED, MOST_CANDIDATES, MOST_FILTER_VALUES = 10_000, 100_000, 1000
@@ -35,6 +44,15 @@ def _few_values(where: object) -> object:
     return where
 
 
+def _checked(parse: Callable[[object], object]) -> Callable[[object], object]:
+    def check(given: object) -> object:
+        _few_values(given if isinstance(given, dict) else {"": given})
+        parse(given)
+        return given
+
+    return check
+
+
 _Id = Annotated[str, BeforeValidator(id_text), BeforeValidator(short), WithJsonSchema(ID_SCHEMA, "validation")]
 _Named = Annotated[list[_Id], Field(fail_fast=True, max_length=MOST_NAMED)]
 _Value = str | bool | int | float
@@ -51,6 +69,12 @@ class QueryBody(Message):
     """Items that this person has, the oldest first."""
     dislikes: _Named = Field([])
     """Items that are never listed, and that count against those like them."""
+    profile: Annotated[dict[str, _Value | list[_Value] | None], BeforeValidator(_checked(profile_labels))] = Field({})
+    """What the users table would say of this person."""
+    interests: Annotated[dict[str, _Value | list[_Value]] | list[_Value], BeforeValidator(_checked(interest_pairs))] = (
+        Field({})
+    )
+    """Values of attributes, or words, that this person likes. They are no filter."""
     exclude: _Named = Field([])
     candidates: Annotated[list[_Id], Field(fail_fast=True, max_length=MOST_CANDIDATES)] | None = None
     """Rank only these."""
@@ -69,12 +93,14 @@ class QueryBody(Message):
             len(self.friends) + len(self.history) + len(self.dislikes) + len(self.exclude) + len(_values_in(self.where))
         )
         per_item = 1 + 4 * self.explain + 10 * bool(self.diversity)
+        named += 10 * (len(_values_in(self.interests)) if isinstance(self.interests, dict) else len(self.interests))
         return 1 + (named + len(self.candidates or ()) + self.n * per_item) / 100
 
     def query(self) -> Query:
         """Its parts have been validated already."""
         parts: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in self}
         parts["where"] = self.where and attribute_filters(self.where)
+        parts["profile"], parts["interests"] = profile_labels(self.profile), interest_pairs(self.interests)
         return Query.model_construct(**parts)
 
 
@@ -129,6 +155,11 @@ class AnswerReply(_Reply):
 
 class BatchReply(_Reply):
     answers: list[AnswerReply]
+
+
+class Interests(_Reply):
+    interests: dict[str, list[str]]
+    """It has the form that a query takes."""
 
 
 class Users(_Reply):

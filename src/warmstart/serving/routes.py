@@ -125,6 +125,15 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
         """Well-known, varied items for a newcomer to pick from."""
         return await respond(lambda served: served.model.starter_items(n, where=filters(where, "where")))
 
+    @routes.get("/interests", response_model=bodies.Interests)
+    async def starter_interests(
+        attribute: Annotated[str | None, Query(max_length=LONGEST_TEXT)] = None, n: _Length = DEFAULT_LENGTH
+    ) -> Response:
+        """The values that are worth offering a newcomer as interests."""
+        served = worker.served
+        offered = await in_background(lambda: served.model.starter_interests(n, attribute=attribute))
+        return reply({"interests": offered, "model_id": served.model_id})
+
     @routes.get("/items", response_model=bodies.AnswerReply)
     async def search_items(q: _Text = "", n: _Length = DEFAULT_LENGTH) -> Response:
         """Items by title or ID. A score is the number of users, so without `q` this is the popular list."""
@@ -157,7 +166,7 @@ def event_routes(worker: Worker) -> APIRouter:
     async def commit(events: EventBatch) -> Response:
         served = worker.served
         take = partial(record_batch, served.model.state, events)
-        is_long = len(events) > SHORT_WRITE or any(item.attributes for item in events.items)
+        is_long = len(events) > SHORT_WRITE or bool(events.items) or any(user.attributes for user in events.users)
         receipt = await (in_background(take, threads) if is_long else anyio.to_thread.run_sync(take, limiter=threads))
         metrics.EVENTS.inc(len(events))
         return reply({"accepted": len(events), **receipt._asdict(), "model_id": served.model_id})

@@ -10,7 +10,9 @@ from helpers import features_of, news_site, with_rows
 import warmstart as ws
 from warmstart.arrays import from_pairs, row, row_numbers
 from warmstart.models.fitting import FittedModel
+from warmstart.models.ranker.cold_scorer import ColdScorer
 from warmstart.models.ranker.config import RankerConfig
+from warmstart.models.ranker.content.audience_map import AudienceMap
 from warmstart.models.ranker.index.feature_index import Decompositions
 from warmstart.models.ranker.model import Ranker, RankerState
 from warmstart.models.ranker.scorer import CandidateScorer
@@ -145,7 +147,15 @@ def test_a_feature_has_the_same_value_in_training_and_in_serving(site):
     replay.advance(trained, fitted, moment)
 
     ranker = Ranker(
-        past, RankerState(source.settings, Decompositions.of(past, source.preset.dim, rng()), CandidateScorer()), CONFIG
+        past,
+        RankerState(
+            source.settings,
+            Decompositions.of(past, source.preset.dim, rng()),
+            CandidateScorer(),
+            AudienceMap.empty(),
+            ColdScorer(),
+        ),
+        CONFIG,
     )
     model, events = (
         Recommender(FittedModel(choose_model("ranker", {}), ranker, past, Run())),

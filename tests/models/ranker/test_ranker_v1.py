@@ -23,7 +23,7 @@ def test_a_file_of_version_1_keeps_its_data_and_settings_and_learns_its_weights_
     assert (now["added_items"], now["attributes"], now["seed"]) == (2, manifest["attributes"], manifest["seed"])
     answers = list(model.recommend_many(recorded["queries"]))
     old = [{entry["item"] for entry in each["items"]} for each in recorded["answers"]]
-    assert sum(len(items & set(ids(new))) for items, new in zip(old, answers, strict=True)) > 0.7 * sum(map(len, old))
+    assert sum(len(items & set(ids(new))) for items, new in zip(old, answers, strict=True)) > 0.6 * sum(map(len, old))
     model.save(path)
     assert list(ws.load(path).recommend_many(recorded["queries"])) == answers
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 from warmstart.errors import WarmstartError, unknown_name
 
-ATTRIBUTES = "items.attributes"
+ATTRIBUTES, USER_ATTRIBUTES = "items.attributes", "users.attributes"
 ROLES = (
     *("user", "item", "type", "rating", "quantity", "removed", "time"),
     *("friends.user", "friends.friend", "friends.status", "friends.weight", "friends.time"),
     *("items.item", "items.title", "items.retired", ATTRIBUTES),
+    *("users.user", "users.private", USER_ATTRIBUTES),
 )
 
 _USER_WORDS = "user u customer member person account reviewer listener student learner visitor"
@@ -65,6 +66,7 @@ STANDING_FLAGS = _flags("accepted confirmed approved active trusted")
 ENDING_FLAGS = _flags("blocked pending removed deleted unfollowed unfriended declined rejected ended")
 LISTED_FLAGS = _names("active isactive visible isvisible enabled isenabled", "")
 _RETIRED = _flags("retired hidden deleted discontinued archived") | LISTED_FLAGS | {"status"}
+PUBLIC_FLAGS = _names("public ispublic", "")
 
 
 def is_attribute(role: str) -> bool:
@@ -73,7 +75,7 @@ def is_attribute(role: str) -> bool:
 
 def is_text(role: str) -> bool:
     """Whether the column is read as text, whatever its type."""
-    return role not in ("user", "item", "friends.user", "friends.friend", "items.item", "items.title")
+    return role not in ("user", "item", "friends.user", "friends.friend", "items.item", "items.title", "users.user")
 
 
 def untyped(name: str) -> str:
@@ -118,8 +120,11 @@ def _incidental(name: str, *tiers: frozenset[str]) -> Role:
 class Layout:
     """The roles of one kind of table, in the order that a file without a header has them."""
 
-    def __init__(self, chosen: Mapping[str, str], *roles: Role, takes_rest: bool = False) -> None:
-        self._takes_rest = takes_rest
+    def __init__(self, chosen: Mapping[str, str], *roles: Role, attributes: str | None = None) -> None:
+        """`attributes` is the role that lists them. Unless it is chosen, they are all the other columns."""
+        self._attributes, self._takes_rest = attributes, attributes is not None and attributes not in chosen
+        listed = (name.strip() for name in str(chosen.get(attributes or "", "")).split(","))
+        roles += tuple(Role(f"{name}.attribute", (), chosen=name, incidental=True) for name in listed if name)
         for name in chosen:
             if name not in ROLES:
                 raise WarmstartError(unknown_name("column role", name, ROLES))
@@ -153,7 +158,7 @@ class Layout:
         taken: dict[str, int] = {}
         for role in self.roles + [role for role in self.incidental if role.required]:
             candidates = role.candidates(names)
-            flag = ATTRIBUTES if is_attribute(role.name) else role.name
+            flag = self._attributes if is_attribute(role.name) else role.name
             remedy = f"Name it with --column {flag}=NAME (`columns=` in Python)."
             if len(candidates) > 1:
                 rivals = " or ".join(repr(names[index]) for index in candidates)
@@ -227,8 +232,12 @@ def items_layout(chosen: Mapping[str, str], item_column: str) -> Layout:
     titles = (_names("title", ""), _names("name", ""), _names(f"item {same.removesuffix('id')}", "title", "name"))
     others = (_names(_ITEM_WORDS, "title"), _names(_ITEM_WORDS, "name"))
     roles = Role("items.item", keys), Role("items.title", titles + others, required=False)
-    listed = [name.strip() for name in str(chosen.get(ATTRIBUTES, "")).split(",") if name.strip()]
-    attributes = (Role(f"{name}.attribute", (), chosen=name, incidental=True) for name in listed)
-    return Layout(
-        chosen, *roles, _incidental("items.retired", _RETIRED), *attributes, takes_rest=ATTRIBUTES not in chosen
-    )
+    return Layout(chosen, *roles, _incidental("items.retired", _RETIRED), attributes=ATTRIBUTES)
+
+
+def users_layout(chosen: Mapping[str, str], user_column: str) -> Layout:
+    same = plain(user_column)
+    own = frozenset({same if same.endswith("id") else f"{same}id"})
+    keys = own, _names("user"), frozenset({same}), frozenset({"id"}), _names(_USER_WORDS, "id"), _USERS, _USER_NAMES
+    private = _incidental("users.private", _names("private isprivate", "") | PUBLIC_FLAGS)
+    return Layout(chosen, Role("users.user", keys), private, attributes=USER_ATTRIBUTES)

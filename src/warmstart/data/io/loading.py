@@ -9,14 +9,16 @@ import numpy as np
 from warmstart.arrays import NO_INDICES, Array, from_pairs
 from warmstart.data.feedback import FeedbackRules
 from warmstart.data.ids import IdMap, Strings
-from warmstart.data.io.columns import friends_layout, interactions_layout, items_layout
+from warmstart.data.io.attributes import read_attributes
+from warmstart.data.io.columns import USER_ATTRIBUTES, friends_layout, interactions_layout, items_layout, users_layout
 from warmstart.data.io.delimited import TextOptions
 from warmstart.data.io.interactions import read_feedback
-from warmstart.data.io.items import read_attributes, read_retired, read_titles
+from warmstart.data.io.items import read_retired, read_titles
 from warmstart.data.io.rows import KeptRows
 from warmstart.data.io.sources import open_table
 from warmstart.data.io.ties import friend_matrix
 from warmstart.data.io.time_column import read_time
+from warmstart.data.io.users import read_privacy_marks, read_user_attributes
 from warmstart.data.log import InteractionLog
 from warmstart.data.tables import Tables
 from warmstart.data.tie_times import TieTimes
@@ -30,6 +32,7 @@ def load_tables(
     interactions: Any,
     friends: Any,
     items: Any,
+    users: Any,
     directed: bool,
     rules: FeedbackRules,
     chosen: Mapping[str, str],
@@ -46,13 +49,17 @@ def load_tables(
     _warn_of_times(moments, time_fault, time_format, "time" in chosen or np.ndim(types) > 0)
     user_ids, item_ids = pairs.distinct(0), pairs.distinct(1)
 
-    ties = catalogue = None
-    user_index = _number_ids(user_ids)
+    ties = catalogue = people = None
+    if users is not None:
+        with open_table(users, "users", users_layout(chosen, pairs.ids[0].name), text) as table:
+            people = KeptRows.of(table, "users.user")
+        _check_overlap(people, user_ids, "user", "Most users will have no attributes")
+    user_index = _number_ids(user_ids if people is None else user_ids | people.distinct(0))
     friendships, tie_times = from_pairs([], [], (len(user_index), len(user_index))), TieTimes()
     if friends is not None:
         with open_table(friends, "friends", friends_layout(chosen, pairs.ids[0].name), text) as table:
             ties = KeptRows.of(table, "friends.user", "friends.friend")
-            user_index = _number_ids(user_ids | ties.distinct(0) | ties.distinct(1))
+            user_index = _number_ids(user_index.keys() | ties.distinct(0) | ties.distinct(1))
             friendships, tie_times = friend_matrix(ties, user_index, directed, rules, time_format)
         _check_overlap(ties, user_ids, "user", "Friends will be of almost no use")
     if items is not None:
@@ -75,7 +82,9 @@ def load_tables(
         directed,
         retired=NO_INDICES if catalogue is None else read_retired(catalogue, item_index),
         attributes=None if catalogue is None else read_attributes(catalogue, item_index),
-        notes=tuple(part.note() for part in (pairs, ties, catalogue) if part is not None),
+        user_attributes=None if people is None else read_user_attributes(people, user_index, USER_ATTRIBUTES in chosen),
+        events=() if people is None else read_privacy_marks(people),
+        notes=tuple(part.note() for part in (pairs, ties, catalogue, people) if part is not None),
         feedback=rules,
         tie_times=tie_times,
         time_fault=time_fault,

@@ -37,7 +37,7 @@ def open_table(source: Any, kind: str, layout: Layout, options: TextOptions) -> 
         with _explained(label):
             if is_path:
                 table = _FileReader(database, Path(scratch), layout, options).read(label)
-            elif sp.issparse(source) and kind != "items":
+            elif sp.issparse(source) and kind not in ("items", "users"):
                 table = frames.read_matrix(source, label, layout)
             elif isinstance(source, getattr(sys.modules.get("pandas"), "DataFrame", ())):
                 table = frames.read_pandas(source, label, layout)

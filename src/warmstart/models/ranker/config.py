@@ -6,7 +6,7 @@ from warmstart.errors import unknown_name
 from warmstart.models.base import Config
 
 PARTS = (
-    *("latent", "weights", "attributes", "types", "dislikes"),
+    *("latent", "weights", "attributes", "profiles", "types", "dislikes"),
     *("times", "trends", "sequence", "repeats", "network", "trees"),
 )
 
@@ -37,6 +37,8 @@ class RankerConfig(Config):
     """Passes of each network over its episodes."""
     trees: int = Field(100, ge=1)
     """The cap on LambdaMART's trees."""
+    text_model: str = ""
+    """A sentence encoder in ONNX form for the items' text: its name on the Hugging Face hub, or its folder."""
     without: str = Field("", description=f"Parts to leave out, with + between them: {', '.join(PARTS)}.")
 
     @property

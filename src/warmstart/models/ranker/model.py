@@ -4,32 +4,30 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays
+from warmstart.arrays import Array, Arrays, row_sizes
 from warmstart.caching import cached_property
 from warmstart.data.batch import Request
 from warmstart.data.dataset import Dataset
-from warmstart.models.live import LiveModel
-from warmstart.models.ranker.candidates.generation import generate_candidates
-from warmstart.models.ranker.candidates.user_knn import NeighbourScores
+from warmstart.models.live import ContentReason, ContentUse, LiveModel
+from warmstart.models.ranker.answering import QueryScorer
+from warmstart.models.ranker.cold_scorer import ColdScorer
 from warmstart.models.ranker.config import RankerConfig
-from warmstart.models.ranker.features.all_parts import compute_features
-from warmstart.models.ranker.features.feedback import DislikePenalty
-from warmstart.models.ranker.features.taste import content_log_lift
-from warmstart.models.ranker.index.feature_index import GAINS, Decompositions, FeatureIndex, IndexSettings
+from warmstart.models.ranker.content.audience_map import AudienceMap
+from warmstart.models.ranker.features.content import MAX_COMPARED
+from warmstart.models.ranker.index.feature_index import Decompositions, FeatureIndex, IndexSettings
 from warmstart.models.ranker.scorer import CandidateScorer
+from warmstart.models.ranker.similar import content_cosines, similar_by_content
+from warmstart.models.ranker.stated import StatedEvidence
 from warmstart.models.ranker.stored import Stored
-from warmstart.models.ranker.training.fit import train
+from warmstart.models.ranker.training.fit import train, train_for_new_items
 from warmstart.models.ranker.training.plan import plan_training
-from warmstart.models.ranker.vectors import union
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.live.state import LiveState
-from warmstart.online.support import MIN_COOCCURRENCE
 from warmstart.training.run import Run
 
-UNSCORED = -100.0
-CALIBRATION_ITEMS, SHIFT_SMOOTHING = 12, 5
-# Noise of this size orders the cold items whose words are the same, since their IDs must not.
-JITTER = 0.01
+SHIFT_SMOOTHING = 5
+LIKE_COSINE, POPULAR_LIFT = 0.25, 1.1
+"""A reason needs this cosine of content, or this lift among the people who share an attribute."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +35,18 @@ class RankerState(Stored):
     settings: IndexSettings
     svds: Decompositions
     scorer: CandidateScorer
+    audience_map: AudienceMap
+    cold_scorer: ColdScorer
 
 
 class Ranker(LiveModel):
     """Like-minded people and trends propose candidates, and a ranker trained by replaying the log orders them."""
 
     config_type = RankerConfig
-    uses = ("friends", "history")
+    uses = ("friends", "history", "profile", "interests")
     social = True
     fits_on_cluster = True
+    reads_content = True
 
     def __init__(self, data: Dataset, state: RankerState, config: RankerConfig) -> None:
         super().__init__(data)
@@ -55,39 +56,49 @@ class Ranker(LiveModel):
     def fit(cls, data: Dataset, config: RankerConfig, run: Run) -> Self:
         settings, source = plan_training(data, config, run)
         scorer = CandidateScorer() if source is None else train(source, config, run)
-        return cls(
-            data, RankerState(settings, Decompositions.of(data, config.preset.dim, run.rng("signals")), scorer), config
-        )
+        is_learned = source is not None and "attributes" in set(settings.parts)
+        cold_scorer = train_for_new_items(source, config, run) if source and is_learned else ColdScorer()
+        svds = Decompositions.of(data, config.preset.dim, run.rng("signals"))
+        audience_map = AudienceMap.fit(settings.corpus, svds.plain.items, data.popularity)
+        return cls(data, RankerState(settings, svds, scorer, audience_map, cold_scorer), config)
 
     def live_state(self) -> FeatureIndex:
-        return FeatureIndex(self.data, self.state.settings, self.state.svds)
+        index = FeatureIndex(self.data, self.state.settings, self.state.svds, self.state.audience_map)
+        if (attributes := self.data.user_attributes) is not None:
+            users = np.flatnonzero(row_sizes(attributes.matrix)).astype(np.int32)
+            index.set_profiles(users, [*map(attributes.labels_of, users.tolist())])
+        return index
 
     def score_live(self, state: LiveState, query: LiveQuery, request: Request) -> Array:
         assert isinstance(state, FeatureIndex)
-        penalty = DislikePenalty(state, query)
-        has_evidence = len(query.friends) + len(query.history.items) + len(query.own.items) > 0
-        if not has_evidence and not ("trends" in state.parts and len(self.state.scorer.scaler.names)):
-            return _weighted_trending(state, penalty)
-        knn, scores = (
-            NeighbourScores(state, query, self._config.neighbours),
-            np.full(state.shape[1], UNSCORED, np.float32),
-        )
-        cold = state.cold_items[: None if has_evidence else 0]
-        usual = state.memo("usual", lambda: _usual_items(state)) if len(cold) else cold
-        items = union(generate_candidates(knn, request, self._config.shortlist), usual)
-        if len(items):
-            scores[items] = np.maximum(
-                self.state.scorer(compute_features(knn, penalty, items), len(items)), UNSCORED / 2
-            )
-        if "trends" not in state.parts:
-            lifts = self._single_item_log_lifts.take(items, mode="clip")
-            scores[items] += lifts / max(1, len(query.history.items))
-        if not has_evidence:
-            scores[items[state.popularity[items] < MIN_COOCCURRENCE]] = UNSCORED / 2
-        if len(usual):
-            jitter = state.item_hashes[cold] * (JITTER / 2**32)
-            scores[cold] = scores[usual].mean() + content_log_lift(knn, cold) - penalty(cold) + jitter
-        return scores
+        shifts = None if "trends" in state.parts else self._single_item_log_lifts
+        return QueryScorer(
+            state, query, request, self.state.scorer, self.state.cold_scorer, self._config, shifts
+        ).scores()
+
+    def content_use(self, state: LiveState, query: LiveQuery) -> ContentUse:
+        assert isinstance(state, FeatureIndex)
+        stated, sizes = StatedEvidence(state, query), state.content.of_item.sizes
+        used = {"history": sizes[query.withheld.items].any(), "profile": stated.groups, "interests": stated.interests}
+        unknown = [each for each in query.interests if each not in stated.interests]
+        return ContentUse([name for name, is_used in used.items() if is_used], unknown)
+
+    def content_reasons(self, state: LiveState, query: LiveQuery, items: Array) -> list[ContentReason]:
+        assert isinstance(state, FeatureIndex)
+        stated, history = StatedEvidence(state, query), query.whole_history().items[-MAX_COMPARED:]
+        cosines, reasons = content_cosines(state, items, history), []
+        fits = stated.fits(items) if stated.interests else np.empty((0, len(items)))
+        lifted = {each.shown: each.items[each.log_lifts + each.base > np.log(POPULAR_LIFT)] for each in stated.groups}
+        for item, alike, shares in zip(items.tolist(), cosines.T, fits.T, strict=True):
+            order = np.argsort(-alike, kind="stable")
+            like = history[order[(alike[order] >= LIKE_COSINE) & (history[order] != item)]]
+            interests = [each for each, share in zip(stated.interests, shares, strict=True) if share > 0.99]
+            reasons.append(ContentReason(like, interests, [shown for shown, own in lifted.items() if item in own]))
+        return reasons
+
+    def similar_by_content(self, state: LiveState, item: int) -> Array | None:
+        assert isinstance(state, FeatureIndex)
+        return similar_by_content(state, item) if state.content.of_item.sizes[item] else None
 
     @cached_property
     def _single_item_log_lifts(self) -> Array:
@@ -104,9 +115,6 @@ class Ranker(LiveModel):
         ratios = (singles + people * shares + SHIFT_SMOOTHING) / ((singles.sum() + people) * shares + SHIFT_SMOOTHING)
         return np.append(np.log(ratios), 0).astype(np.float32)
 
-    def cold_item_score_cap(self, warm_scores: Array) -> float:
-        return UNSCORED
-
     def to_arrays_without(self, users: Array, items: Array) -> Arrays:
         return replace(self.state, svds=self.state.svds.without(users, items)).to_arrays()
 
@@ -116,19 +124,3 @@ class Ranker(LiveModel):
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: RankerConfig) -> Self:
         return cls(data, RankerState.from_arrays(arrays), config)
-
-
-def _weighted_trending(index: FeatureIndex, penalty: DislikePenalty) -> Array:
-    """A valuable item counts for more, and a disliked one, or one like the query's dislikes, for less."""
-    items = np.arange(index.shape[1], dtype=np.int32)
-    values = index.memo(
-        "valued", lambda: index.trending * index.item_means(items)[GAINS] * (1 - index.dislike_rates(items))
-    )
-    return np.asarray(values * np.exp(-penalty(items)), np.float32)
-
-
-def _usual_items(index: FeatureIndex) -> Array:
-    """These span the whole range of popularity. Their mean score is the baseline of a cold item."""
-    ordered = index.leading(index.popularity, index.shape[1])
-    places = (np.arange(CALIBRATION_ITEMS if len(ordered) else 0) + 0.5) * len(ordered) / CALIBRATION_ITEMS
-    return ordered.take(places.astype(np.int64))

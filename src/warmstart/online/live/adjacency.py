@@ -114,12 +114,6 @@ class Adjacency:
             self._move(rows[is_full], np.maximum(SMALLEST_ROOM, needed[is_full] * 3 // 2))
         adjacency.insert_entries(*self.arrays, entries.rows, tuple(entries[1:]))
 
-    def set_rows(self, rows: Array, matrix: Sparse) -> None:
-        """The matrix has the new columns of each of these rows, and those are their keys too."""
-        self.sizes[rows], columns = 0, matrix.indices.astype(np.int32)
-        values = np.empty((matrix.nnz, 0), np.float32)
-        self.insert(Entries(rows[row_numbers(matrix)], columns, columns.astype(np.int64), values))
-
     def _move(self, rows: Array, room: Array) -> None:
         starts, self._used = self._used + room.cumsum() - room, self._used + int(room.sum())
         if self._used > len(self.columns):

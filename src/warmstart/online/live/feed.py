@@ -11,9 +11,21 @@ from warmstart.arrays import Array, ranges, row
 from warmstart.data.catalogue import Catalogue
 from warmstart.data.ids import IdMap
 from warmstart.data.log import InteractionLog
-from warmstart.data.merging import description
+from warmstart.data.merging import description, user_labels
 from warmstart.data.views import LogViews, PairStates
-from warmstart.events import ATTRIBUTE, FRIENDSHIP, INTERACTION, ITEM, MERGE, PAIRS, PRIVATE, TITLE, Event, EventIndex
+from warmstart.events import (
+    ATTRIBUTE,
+    FRIENDSHIP,
+    INTERACTION,
+    ITEM,
+    MERGE,
+    PAIRS,
+    PRIVATE,
+    PROFILE,
+    TITLE,
+    Event,
+    EventIndex,
+)
 from warmstart.online.interactions import RecentInteractions
 from warmstart.online.live.adjacency import Adjacency
 from warmstart.online.live.clock import scrambled
@@ -56,6 +68,7 @@ class LiveFeed:
         self._users, self._items = _Numbers(state.data.users), _Numbers(state.data.items)
         self._pairs, self._ties = dict[tuple[str, str], None](), dict[tuple[str, ...], None]()
         self._marked, self._replaced, self._described = set[str](), set[str](), set[str]()
+        self._profiled = set[str]()
         self._placed: tuple[Catalogue | None, Array] = None, np.empty(0, np.int32)
 
     def note(self, event: Event, erased: Iterable[str] = ()) -> None:
@@ -66,6 +79,8 @@ class LiveFeed:
             self._ties[tuple(sorted(event.users))] = None
         elif event.kind in (ITEM, TITLE, ATTRIBUTE):
             self._described.add(event.subject)
+        elif event.kind == PROFILE:
+            self._profiled.add(event.subject)
         elif event.kind in (PRIVATE, MERGE):
             self._marked.update(event.users)
         self._replaced.update(erased, event.users if event.kind == MERGE else ())
@@ -75,6 +90,9 @@ class LiveFeed:
         index = self._fitted(user)
         return index if index >= 0 else self._users.of_id.get(user, -1)
 
+    def item_id(self, number: int) -> str:
+        return self._items.id_of(number)
+
     def item_numbers(self, catalogue: Catalogue) -> Array:
         """The number of the item at each place in the catalogue."""
         if self._placed[0] is not catalogue:
@@ -83,7 +101,7 @@ class LiveFeed:
         return self._placed[1]
 
     def refresh(self) -> None:
-        if not (self._pairs or self._ties or self._marked or self._replaced or self._described):
+        if not (self._pairs or self._ties or self._marked or self._replaced or self._described or self._profiled):
             return
         with self.state.lock.exclusive():
             for user in self._replaced:
@@ -95,6 +113,7 @@ class LiveFeed:
             users, items = len(self._users), len(self._items)
             pairs, ties = self._pair_states(), self._tie_states()
             described = np.array([*map(self._add_item, self._described)], np.int32)
+            profiles = self._profiles()
             self.state.reserve(len(self._users), len(self._items))
             self.state.user_hashes[users : len(self._users)] = self._users.hashes(users)
             self.state.item_hashes[items : len(self._items)] = self._items.hashes(items)
@@ -106,9 +125,11 @@ class LiveFeed:
                 data = self._data
                 texts = [description(item, data.items.find(item), data, self._events) for item in self._described]
                 self.state.set_descriptions(described, texts)
+            if profiles:
+                self.state.set_profiles(np.array([*profiles], np.int32), [*profiles.values()])
             self._mark({*self._marked, *self._users.ids[users - self._users.first :]})
-            self._forget_erased({user for user, _ in self._pairs}.union(*self._ties))
-        for noted in (self._pairs, self._ties, self._marked, self._replaced, self._described):
+            self._forget_erased({user for user, _ in self._pairs}.union(*self._ties, self._profiled))
+        for noted in (self._pairs, self._ties, self._marked, self._replaced, self._described, self._profiled):
             noted.clear()
 
     def _fitted(self, user: str) -> int:
@@ -139,6 +160,7 @@ class LiveFeed:
 
         for pairs in (state.likes, state.dislikes):
             state.set_pairs(PairStates.without_opinion(*entries(pairs.by_user)))
+        state.set_profiles(users, [[]] * len(users))
         owners, others = entries(state.ties)
         state.set_ties(owners, others, np.zeros(len(owners), bool))
 
@@ -165,6 +187,14 @@ class LiveFeed:
             return states
         nothing = PairStates.without_opinion(*np.array(emptied, np.int32).T)
         return PairStates(*map(np.append, states, nothing))
+
+    def _profiles(self) -> dict[int, list[str]]:
+        events, profiles = self._events, {}
+        for user in self._profiled | self._replaced:
+            labels = user_labels(user, self._data, events) if events.account_of(user) == user else []
+            if (number := self._add_user(user) if labels else self.user_number(user)) >= 0:
+                profiles[number] = labels
+        return profiles
 
     def _tie_states(self) -> Array:
         """Each row has two users' numbers, and whether they are tied."""

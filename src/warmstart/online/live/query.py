@@ -1,12 +1,16 @@
 """A query in the live state's numbers. Training and serving make it by the same code."""
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array
 from warmstart.online.live.clock import DATED, NOW, SECOND, SESSION, TIE_BITS
 from warmstart.online.live.state import SECONDS, STRENGTH, TYPE, VISITS, LiveState
+
+Interest: TypeAlias = tuple[str, str]
+"""It is an attribute's name, which may be empty, and a value or some words."""
 
 
 class History(NamedTuple):
@@ -43,13 +47,16 @@ class LiveQuery(NamedTuple):
     history: History
     """The model may go by these items, and somebody has each of them."""
     withheld: History
-    """Too few people have these, so only their words and what two people share with one of them may count."""
+    """Too few people have these, so only their content and what two people share with one of them may count."""
     own: History
     """These are all the person's items if they may be listed, and otherwise none."""
     dislikes: Array
     dislike_weights: Array
     is_simulated: bool = False
     """Whether training asks about someone who returns as if they were new. The scorer can allow for that."""
+    profile: Sequence[str] = ()
+    """These are the labels of the person's attributes."""
+    interests: Sequence[Interest] = ()
 
     @classmethod
     def of(
@@ -84,8 +91,11 @@ class LiveQuery(NamedTuple):
         return cls(user, ordered, history.take(is_shown), history.take(~is_shown), own, disliked.copy(), weights.copy())
 
     def without_evidence(self) -> "LiveQuery":
-        nothing = self.history.take(slice(0))
-        return self._replace(friends=NO_INDICES, history=nothing, withheld=nothing)
+        """The history then counts only by its content."""
+        return self._replace(friends=NO_INDICES, history=self.history.take(slice(0)), withheld=self.whole_history())
+
+    def without_history(self) -> "LiveQuery":
+        return self._replace(history=(nothing := self.history.take(slice(0))), withheld=nothing)
 
     def whole_history(self) -> History:
         if not len(self.withheld.items):

@@ -152,6 +152,9 @@ class LiveState:
         """A model that reads titles and attributes extends this."""
         self._memo = {}
 
+    def set_profiles(self, users: Array, labels: Sequence[list[str]]) -> None:
+        """A model that reads users' attributes keeps them here."""
+
     def on_build(self, likes: Entries) -> None:
         """A model that keeps arrays of its own makes them here, and keeps them up to date in the next two."""
 

@@ -24,12 +24,16 @@ RISING = 200
 """So many items are kept of the hottest, and of newcomers' first picks."""
 
 
+def list_size(request: Request, shortlist: int) -> int:
+    return shortlist + 2 * max(0, request.n - 10)
+
+
 def generate_candidates(knn: NeighbourScores, request: Request, size: int) -> Array:
     """Join the best items of each source. Each proposes only eligible items that somebody has."""
     eligible, index = request.eligible, knn.index
-    size += 2 * max(0, request.n - 10)
+    size = list_size(request, size)
     own = knn.query.own.items[-2 * size :]
-    required = np.append(request.required, own[eligible[own]])
+    required = np.append(request.required[eligible[request.required]], own[eligible[own]])
     required = required[index.popularity[required] > 0]
     rows = np.flatnonzero(eligible[(pool := index.pool).items]).astype(np.int32)
     if len(rows) < 2 * size and len(pool.items) == POOL:

@@ -6,9 +6,8 @@ from warmstart.arrays import Array
 from warmstart.caching import cached_property
 from warmstart.kernels.scoring import project
 from warmstart.kernels.walks import shared_items
-from warmstart.models.ranker.candidates.neighbours import MAX_HISTORY, MAX_USER_ITEMS, SLOW, find_neighbours
+from warmstart.models.ranker.candidates.neighbours import MAX_USER_ITEMS, SLOW, find_neighbours
 from warmstart.models.ranker.index.feature_index import FeatureIndex
-from warmstart.models.ranker.index.words import MAX_WORDS
 from warmstart.models.ranker.vectors import EPSILON, column_stack, inverse_roots, max_normalised, unit_rows
 from warmstart.online.live.adjacency import SparseAccumulator
 from warmstart.online.live.query import LiveQuery
@@ -16,8 +15,6 @@ from warmstart.online.live.transitions import transitions
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_REACH
 
 MAX_SCORE_POOL, MAX_WITHHELD = 600, 60
-# A word that the query has at its usual rate scores log(1 + 1 / WORD_SMOOTHING).
-WORD_SMOOTHING = 0.3
 # These schemes are also summed with each neighbour's item decayed by its age, over so many half-lives.
 DECAYED = {
     "friends_normalised": (0.25, 2, SLOW),
@@ -97,24 +94,3 @@ class NeighbourScores:
         vectors = self.index.pool.vectors
         scores = project(vectors, np.arange(min(len(vectors), MAX_SCORE_POOL), dtype=np.int32), self.joint_vectors[-2:])
         return np.asarray(np.abs(scores).max(axis=1, initial=0) / max(1, self.index.active_count) ** 0.5 + EPSILON)
-
-    @cached_property
-    def word_profiles(self) -> SparseAccumulator:
-        """Each word has its smoothed log lift in the history, the friends' items, the neighbours', and the latest."""
-        index, scores = self.index, self.scores
-        # Only a replay trains with withheld items.
-        whole = (
-            self.query.whole_history().take(slice(-MAX_HISTORY, None))
-            if "trends" in index.parts
-            else self.neighbourhood.history
-        )
-        history, recency = whole.items, whole.recency() * ("sequence" in index.parts)
-        weights = np.zeros((len(history) + len(scores.columns), 4), np.float32)
-        weights[: len(history), 0] = 1 / (len(history) + 1)
-        weights[: len(history), 3] = recency / (recency.sum() + 1)
-        for channel, name in enumerate(("base.friends_normalised", "base.similarity_sq_normalised"), start=1):
-            values = scores.channel(self.channels[name])
-            weights[len(history) :, channel] = values / (values.sum() + EPSILON)
-        words = index.words.of_item.scatter_add(np.concatenate([history, scores.columns]), weights, MAX_WORDS)
-        words.sums[1:] = np.log1p(words.sums[1:] / (WORD_SMOOTHING * index.words.frequency[words.columns, None]))
-        return words

@@ -9,7 +9,6 @@ from warmstart.models.ranker.candidates.neighbours import MAX_USER_ITEMS
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.index.feature_index import GAINS, SUMS, FeatureIndex
 from warmstart.models.ranker.index.svd import column_weights
-from warmstart.models.ranker.index.words import MAX_WORDS
 from warmstart.models.ranker.scaling import Features
 from warmstart.models.ranker.vectors import EPSILON, inverse_roots, mean_or_zero, top_k, unit_rows
 from warmstart.online.live.adjacency import SparseAccumulator
@@ -54,18 +53,9 @@ class DislikePenalty:
         return penalties
 
     def _word_matches(self, items: Array) -> Array | float:
-        """It is the largest share of a disliked item's words, weighted by their rarity, that an item has."""
-        if not (words := self._index.words.of_item).width:
+        if not (content := self._index.content).of_item.width:
             return 0.0
-        sums = words.gather_means(items, self._words, MAX_WORDS) * np.minimum(words.sizes[items], MAX_WORDS)
-        return np.asarray(WORD_SHARE * sums.max(axis=0), np.float32)
-
-    @cached_property
-    def _words(self) -> SparseAccumulator:
-        words = self._index.words.of_item.scatter_add(self.items, np.eye(len(self.items), dtype=np.float32), MAX_WORDS)
-        words.sums[1:] *= np.maximum(-np.log(self._index.words.frequency[words.columns, None]), 0)
-        words.sums[1:] *= self._weights / (words.sums.sum(axis=0) + EPSILON)
-        return words
+        return np.asarray(WORD_SHARE * (self._weights[:, None] * content.cosines(items, self.items)).max(axis=0))
 
 
 def type_features(knn: NeighbourScores, means: Array, vectors: Array) -> Features:

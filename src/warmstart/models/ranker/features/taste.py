@@ -1,11 +1,10 @@
-"""How well an item suits the people who are like the query, its latent vectors, and its words."""
+"""How well an item suits the people who are like the query, and its latent vectors."""
 
 import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels.scoring import inverse_norms, project
-from warmstart.models.ranker.candidates.user_knn import WORD_SMOOTHING, NeighbourScores
-from warmstart.models.ranker.index.words import MAX_WORDS
+from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.scaling import Features
 from warmstart.models.ranker.vectors import EPSILON, mean_or_zero, unit_rows
 
@@ -98,21 +97,3 @@ def latent_features(knn: NeighbourScores, items: Array, popularity: Array, plain
         features[f"latent.joint_both_{rank}"], features[f"latent.joint_neighbours_{rank}"] = both, neighbours
     nearest = project(plain, rows, unit_rows(found.history_vectors[-MAX_COMPARED_ITEMS:])).max(axis=0, initial=0)
     return features | {"latent.max_history_cosine": nearest * norms, "latent.norm": 1 / (norms * root)}
-
-
-def word_features(knn: NeighbourScores, items: Array) -> Features:
-    words = knn.index.words
-    matches = words.of_item.gather_means(items, knn.word_profiles, MAX_WORDS)
-    (lift,) = words.of_item.gather_means(items, words.log_lift, MAX_WORDS)
-    names = "popularity_lift", "history", "friends", "neighbours", *["latest"] * ("sequence" in knn.index.parts)
-    features: Features = {f"attributes.{name}": each for name, each in zip(names, (lift, *matches), strict=False)}
-    return features | {"attributes.are_missing": words.of_item.sizes[items] == 0}
-
-
-def content_log_lift(knn: NeighbourScores, items: Array) -> Array:
-    """Return the log of how much likelier their words make these cold items than an average item."""
-    features = word_features(knn, items)
-    match = features["attributes.neighbours"]
-    if len(knn.query.history.items):
-        match = (match + features["attributes.history"]) / 2
-    return np.asarray(match + features["attributes.popularity_lift"] - np.log1p(np.float32(1 / WORD_SMOOTHING)))

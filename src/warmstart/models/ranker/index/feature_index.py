@@ -10,10 +10,15 @@ from warmstart.arrays import Array, grown, zeroed
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import Strings
 from warmstart.data.views import PairStates
+from warmstart.models.new_items import Description
+from warmstart.models.ranker.content.audience_map import AudienceMap
+from warmstart.models.ranker.content.corpus import Corpus
+from warmstart.models.ranker.index.content import ContentIndex
 from warmstart.models.ranker.index.feedback import MEDIAN, TypeChannels, rating_offsets
 from warmstart.models.ranker.index.fold_in import LatentSpace
+from warmstart.models.ranker.index.groups import GroupIndex
 from warmstart.models.ranker.index.svd import TruncatedSVD
-from warmstart.models.ranker.index.words import BagsOfWords, WordIndex
+from warmstart.models.ranker.profiles import ProfileModel
 from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.vectors import top_k
 from warmstart.online.live.adjacency import Entries
@@ -21,6 +26,8 @@ from warmstart.online.live.clock import Clock
 from warmstart.online.live.state import STRENGTH, TYPE, VISITS, LiveState
 
 POOL = 2500
+ENOUGH_USERS = 30
+"""From this many users on, an item is known by them, and is no longer new."""
 # An item's means are shrunk towards the site's by so many likes.
 SHRINKAGE = 10
 # Each item has these sums over its likes, followed by the count in each channel of types.
@@ -36,7 +43,10 @@ class IndexSettings(Stored):
     half_life: int
     imported_until: int
     channels: TypeChannels
-    words: BagsOfWords
+    corpus: Corpus
+    profiles: ProfileModel
+    reads_content: int
+    """It is 0 if the options leave the items' content out, so that events bring in none either."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +77,13 @@ class Pool(NamedTuple):
 
 
 class FeatureIndex(LiveState):
-    def __init__(self, data: Dataset, settings: IndexSettings, svds: Decompositions) -> None:
+    def __init__(self, data: Dataset, settings: IndexSettings, svds: Decompositions, audience_map: AudienceMap) -> None:
         self.parts, self.channels, self._svds = frozenset(settings.parts), settings.channels, svds
-        self.words = WordIndex(settings.words, data.popularity)
+        names = data.attributes.names if data.attributes else ()
+        self.content = ContentIndex(settings.corpus, audience_map, data.popularity, names)
+        self.groups, self._reads_content = GroupIndex(settings.profiles, len(data.users)), settings.reads_content
+        self.was_held = data.popularity > 0
+        """It is a mask of the items that had users in the fit."""
         self._ratings = rating_offsets(data) if "weights" in self.parts else None
         super().__init__(data, settings.half_life, Clock(settings.imported_until))
 
@@ -83,7 +97,8 @@ class FeatureIndex(LiveState):
 
     def on_resize(self) -> None:
         self._sums = grown(self._sums, self.shape[1])
-        self.words.of_item.resize((self.shape[1], len(self.words)))
+        self.was_held = grown(self.was_held, self.shape[1])
+        self.content.resize(self.shape[1])
         for space in {self.plain, self.joint}:
             space.resize(self.shape[0])
 
@@ -94,9 +109,14 @@ class FeatureIndex(LiveState):
             self._add(old, -1)
             self._add(new, 1)
 
-    def set_descriptions(self, items: Array, descriptions: Sequence[tuple[str, list[str]]]) -> None:
-        self.words.describe(items, descriptions)
+    def set_descriptions(self, items: Array, descriptions: Sequence[Description]) -> None:
+        if self._reads_content:
+            self.content.describe(items, descriptions)
         super().set_descriptions(items, descriptions)
+
+    def set_profiles(self, users: Array, labels: Sequence[list[str]]) -> None:
+        if len(self.groups.model.names):
+            self.groups.assign(users, labels, self.user_hashes)
 
     def strengths(self, pairs: PairStates) -> Array:
         """A like has its rating's percentile times its type's gain. One that came after the fit has the median."""
@@ -134,11 +154,14 @@ class FeatureIndex(LiveState):
         return np.asarray(items[best[np.argsort(-jittered[best])]])
 
     @property
-    def cold_items(self) -> Array:
-        """They have words, but no users."""
-        return self.memo(
-            "cold", lambda: np.flatnonzero((self.popularity == 0) & (self.words.of_item.sizes > 0)).astype(np.int32)
-        )
+    def new_items(self) -> Array:
+        """They have content, and had no users in the fit, and have few now."""
+
+        def find() -> Array:
+            is_new = ~self.was_held & (self.popularity < ENOUGH_USERS) & self.content.is_described
+            return np.flatnonzero(is_new).astype(np.int32)
+
+        return self.memo("new", find)
 
     @property
     def _prominence(self) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from warmstart.arrays import NO_INDICES, Array
 from warmstart.data.dataset import Dataset
 from warmstart.models.ranker.config import QualityPreset
+from warmstart.models.ranker.content.audience_map import AudienceMap
 from warmstart.models.ranker.index.feature_index import Decompositions, FeatureIndex, IndexSettings
 from warmstart.online.live.query import LiveQuery
 
@@ -60,7 +61,7 @@ class EpisodeSource(ABC):
         """The index may change from one episode to the next."""
 
     def index_of(self, data: Dataset, rng: np.random.Generator) -> FeatureIndex:
-        return FeatureIndex(data, self.settings, Decompositions.of(data, self.preset.dim, rng))
+        return FeatureIndex(data, self.settings, Decompositions.of(data, self.preset.dim, rng), AudienceMap.empty())
 
 
 def one_of(choices: tuple[int, ...], rng: np.random.Generator) -> int:

@@ -9,10 +9,12 @@ import numpy as np
 
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import prefetched
+from warmstart.models.ranker.cold_scorer import ColdScorer
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.index.feature_index import FeatureIndex
 from warmstart.models.ranker.scorer import CandidateScorer
 from warmstart.models.ranker.stored import Stored
+from warmstart.models.ranker.training.cold_scorer import train_cold_scorer
 from warmstart.models.ranker.training.episodes import SCENARIOS, Episode, EpisodeSource, Fold
 from warmstart.models.ranker.training.moments import Moments
 from warmstart.models.ranker.training.ranking_data import UnscaledRankingData, build_ranking_data
@@ -64,6 +66,13 @@ def train(source: EpisodeSource, config: RankerConfig, run: Run) -> CandidateSco
     return scorer
 
 
+def train_for_new_items(source: EpisodeSource, config: RankerConfig, run: Run) -> ColdScorer:
+    with progress_bar("new items", 1, "step", run.progress) as advance:
+        advance("learning to rank items with few users")
+        rng = Run(run.seed).rng("cold scorer")
+        return _checkpointed(run, "cold scorer", ColdScorer, lambda: train_cold_scorer(source, config, rng))
+
+
 def _checkpointed(run: Run, name: str, kind: type[Result], compute: Callable[[], Result]) -> Result:
     if run.checkpoints is None:
         return compute()
@@ -77,7 +86,7 @@ def _checkpointed(run: Run, name: str, kind: type[Result], compute: Callable[[],
 def _simulate(source: EpisodeSource, seed: int, fold: Fold) -> Simulation:
     index, episodes = source.simulate(fold, Run(seed).rng(fold.name))
     if not fold.is_held_out:
-        index.words.of_item.sizes *= Run(seed).rng(f"words {fold.name}").random(index.shape[1]) >= WORDLESS_SHARE
+        index.content.forget(Run(seed).rng(f"words {fold.name}").random(index.shape[1]) < WORDLESS_SHARE)
     return index, episodes
 
 

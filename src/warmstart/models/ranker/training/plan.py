@@ -7,9 +7,10 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.ids import Strings
 from warmstart.errors import warn
 from warmstart.models.ranker.config import RankerConfig
+from warmstart.models.ranker.content.corpus import Corpus
 from warmstart.models.ranker.index.feature_index import IndexSettings
 from warmstart.models.ranker.index.feedback import TypeChannels, rating_offsets
-from warmstart.models.ranker.index.words import BagsOfWords
+from warmstart.models.ranker.profiles import ProfileModel
 from warmstart.models.ranker.training.episodes import MIN_USERS, EpisodeSource
 from warmstart.models.ranker.training.hidden_users import HiddenUsers, user_folds
 from warmstart.models.ranker.training.moments import Moments
@@ -30,10 +31,12 @@ def plan_training(data: Dataset, config: RankerConfig, run: Run) -> tuple[IndexS
         period_folds(likes.first[is_dated], likes.users[is_dated], int((~is_dated).sum())) if data.has_present else []
     )
     folds = periods or user_folds(data, config.preset, run.rng("cast"))
-    channels, words = TypeChannels.of(data, config.has("types")), BagsOfWords.of(data, config.has("attributes"))
+    channels = TypeChannels.of(data, config.has("types"))
+    corpus = Corpus.of(data, config.has("attributes"), config.text_model, run.progress)
+    profiles = ProfileModel.fit(data, config.has("profiles"), Run(run.seed).rng("profiles"))
     has = {
         "latent": True,
-        "attributes": len(words.vocabulary) > 0,
+        "attributes": corpus.is_informative,
         "weights": len(channels) > 0 or rating_offsets(data) is not None,
         "types": len(channels) > 0,
         "dislikes": np.count_nonzero(row_sizes(data.dislikes)) >= MIN_USERS,
@@ -44,8 +47,9 @@ def plan_training(data: Dataset, config: RankerConfig, run: Run) -> tuple[IndexS
     parts = Strings.of([part for part, is_there in has.items() if is_there and config.has(part)])
     # The held-out period has no say in the half-life.
     known = Replay(data, clock).before(int(periods[-1].part[1])) if periods else data
+    half_life = LiveState(known, clock=clock).trend.half_life
     settings = IndexSettings(
-        parts, LiveState(known, clock=clock).trend.half_life, clock.imported_until, channels, words
+        parts, half_life, clock.imported_until, channels, corpus, profiles, int(config.has("attributes"))
     )
     if periods:
         return settings, Moments(data, settings, config.preset, periods)

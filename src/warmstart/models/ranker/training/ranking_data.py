@@ -16,6 +16,7 @@ from warmstart.models.ranker.candidates.generation import generate_candidates
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.features.all_parts import compute_features
+from warmstart.models.ranker.features.content import QueryContent
 from warmstart.models.ranker.features.feedback import DislikePenalty
 from warmstart.models.ranker.index.feature_index import POOL, FeatureIndex
 from warmstart.models.ranker.scaling import FeatureScaler, feature_matrix
@@ -136,7 +137,7 @@ def build_ranking_data(
                 "proposal", lambda: (roots := np.sqrt(index.popularity, dtype=np.float64), roots.cumsum())
             )
             items, candidate_count, weights = _sample(items, relevant, avoided, is_relevant, eligible, *proposal, rng)
-        features = compute_features(knn, DislikePenalty(index, query), items)
+        features = compute_features(QueryContent(knn), DislikePenalty(index, query), items)
         names = names or [name for name in features if not name.startswith("prior.")]
         matrices.append(feature_matrix(features, names, len(items)))
         gain_of = np.zeros(index.shape[1], np.float32)

@@ -1,0 +1,69 @@
+"""The attribute values that are numbers, dates or coordinates."""
+
+import math
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from warmstart.data.attributes import name_and_value
+
+EARTH_RADIUS_KM = 6371.0
+Point = tuple[float, float, float]
+"""A place on the unit sphere, where no meridian is a border."""
+
+_CURRENCY = r"(?:[$€£¥₹]|r\$|usd|eur|gbp)?"
+_AMOUNT = re.compile(rf"{_CURRENCY} ?([-+]?[\d.,]*\d(?:e[-+]?\d{{1,3}})?) ?{_CURRENCY}", re.ASCII)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# The digits of these say which, and not how much.
+_CODES = re.compile(r"(.*[ _-])?(id|code|zip|zipcode|postcode|sku|isbn|ean|category|type)s?")
+_LATITUDE, _LONGITUDE = (re.compile(rf"(.*[ _.-])?({names})") for names in ("lat|latitude", "lon|lng|long|longitude"))
+_PAIR_NAMES = re.compile(r"(.*[ _.-])?(coordinates|coords|location|position|geo|lat[ _]?(lon|lng|long))")
+_PAIR = re.compile(r"\(?(-?\d+\.\d+) ?, ?(-?\d+\.\d+)\)?")
+
+
+def number_in(value: str) -> float | None:
+    """It reads a label's value. A date counts in seconds since 1970, and is in UTC unless it names a zone."""
+    with suppress(ValueError):
+        if _DATE.match(value):
+            moment = datetime.fromisoformat(value.upper())
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if amount := _AMOUNT.fullmatch(value):
+            digits = amount[1]
+            if _GROUPED.fullmatch(digits):
+                digits = digits.replace(",", "")
+            elif _DECIMAL_COMMA.fullmatch(digits):
+                digits = digits.replace(".", "").replace(",", ".")
+            return number if math.isfinite(number := float(digits)) else None
+    return None
+
+
+def is_code(name: str) -> bool:
+    return bool(_CODES.fullmatch(name))
+
+
+def split_place(labels: Iterable[str]) -> tuple[Point | None, list[str]]:
+    """Return the place that a latitude and a longitude give, and the labels that are neither."""
+    degrees: list[float | None] = [None, None]
+    rest = []
+    for text in labels:
+        name, value = name_and_value(text)
+        if _PAIR_NAMES.fullmatch(name) and (pair := _PAIR.fullmatch(value)):
+            degrees = [float(pair[1]), float(pair[2])]
+        elif (_LATITUDE.fullmatch(name) or _LONGITUDE.fullmatch(name)) and number_in(value) is not None:
+            degrees[not _LATITUDE.fullmatch(name)] = number_in(value.replace(",", "."))
+        else:
+            rest.append(text)
+    north, east = degrees
+    # Databases write 0, 0 for a place that is not known.
+    if north is None or east is None or abs(north) > 90 or abs(east) > 360 or north == east == 0:
+        return None, rest
+    north, east = math.radians(north), math.radians(east)
+    return (math.cos(north) * math.cos(east), math.cos(north) * math.sin(east), math.sin(north)), rest
+
+
+def cell_of(place: Point, kilometres: float) -> str:
+    """It names the cube of this width that holds the place."""
+    return ",".join(str(math.floor(axis * EARTH_RADIUS_KM / kilometres + 0.5)) for axis in place)

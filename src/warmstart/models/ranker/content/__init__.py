@@ -1,0 +1,1 @@
+"""What items are: their words, categories, numbers and places, and the audience that those predict."""

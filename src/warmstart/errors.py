@@ -35,6 +35,10 @@ class MissingStoreError(WarmstartError):
     """The file or the database holds no store."""
 
 
+class UnknownItemError(WarmstartError):
+    """The model knows too little of the one item that it was asked about."""
+
+
 class WarmstartWarning(UserWarning):
     """The work goes on, but perhaps not as the user meant it to."""
 

@@ -11,7 +11,20 @@ import numpy as np
 from warmstart.arrays import Array, Arrays
 
 # These names and numbers are stored, so they must never change.
-KINDS = ERASURE, RETURN, MERGE, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM, TITLE, ATTRIBUTE, PROFILE = (
+KINDS = (
+    ERASURE,
+    RETURN,
+    MERGE,
+    PRIVATE,
+    SETTING,
+    INTERACTION,
+    FRIENDSHIP,
+    ITEM,
+    TITLE,
+    ATTRIBUTE,
+    PROFILE,
+    IMPRESSION,
+) = (
     "erasure",
     # Only a model holds this kind. It was fitted after the erasure of this time, on what the user has done since.
     "return",
@@ -26,16 +39,21 @@ KINDS = ERASURE, RETURN, MERGE, PRIVATE, SETTING, INTERACTION, FRIENDSHIP, ITEM,
     "attribute",
     # It is one attribute of a user.
     "profile",
+    # A user was shown an item. Its value is the request's ID, if it has one. No fit reads it, and it expires.
+    "impression",
 )
-PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE, MERGE, PROFILE
+PERSONAL = INTERACTION, FRIENDSHIP, PRIVATE, MERGE, PROFILE, IMPRESSION
 BETWEEN_USERS = FRIENDSHIP, MERGE
 PAIRS = INTERACTION, FRIENDSHIP
+REPEATABLE = *PAIRS, IMPRESSION
 """Every event of these kinds is kept. Of the other kinds, only the latest about each thing is."""
 SEEN_VALUE, ADDED_VALUE = '"seen"', '"added"'
 """A seen item is neither liked nor disliked. An added one has the user, but is not part of their history."""
 UNTIMED = -(2**63)
 EARLIEST = UNTIMED + 1
 """An event of this time is later only than a row without a time."""
+RETENTION_DAYS = 30
+"""Impressions, and the records of answers and of what they led to, are kept for so long."""
 RETRY_DAYS = 14
 """For so long after an erasure, an undated event about the user is taken for a retry of an earlier one."""
 _RETURNS_PRIVATE = '"private"'
@@ -49,6 +67,10 @@ LatestRow: TypeAlias = Callable[[str, str], int]
 
 def now() -> int:
     return time.time_ns() // 1000
+
+
+def retained_since() -> int:
+    return now() - RETENTION_DAYS * 86400 * 10**6
 
 
 def digest(user: str) -> str:
@@ -202,7 +224,7 @@ class EventIndex:
         if event.kind == MERGE and event.subject in self._latest[MERGE]:
             return False
         known = self.find(*event.key)
-        is_new = known is None or (event not in self if event.kind in PAIRS else known.rank < event.rank)
+        is_new = known is None or (event not in self if event.kind in REPEATABLE else known.rank < event.rank)
         return is_new and all(each.time < event.time for each in self._erasures(event))
 
     def apply(self, event: Event) -> IndexChanges:
@@ -211,7 +233,7 @@ class EventIndex:
         if event.kind == MERGE:
             return self._merge(event)
         dropped = [old for latest in list(self._erased_by(event)) for old in self._erase(latest, event.time)]
-        if (known := self.find(*event.key)) is not None and event.kind in PAIRS:
+        if (known := self.find(*event.key)) is not None and event.kind in REPEATABLE:
             earlier, known = sorted((known, event), key=lambda each: each.rank)
             self._earlier.setdefault(event.key, set()).add(earlier)
             self._set_latest(known)
@@ -259,7 +281,7 @@ class EventIndex:
         """An erasure is fresh while it is recent, and no interaction or friendship has shown that the user is back."""
         if (erasure := self.erasure(user)) is None or moment - erasure.time >= RETRY_DAYS * 86400 * 10**6:
             return None
-        return None if any(self.of_user(user)) else erasure
+        return None if any(each.kind != IMPRESSION for each in self.of_user(user)) else erasure
 
     def _stamped(self, event: Event, moment: int) -> Event:
         """An undated event comes after all that is known, whatever the clocks say, unless it repeats an addition."""
@@ -270,11 +292,18 @@ class EventIndex:
             rivals.append(reverse)
         if known is not None:
             is_addition = event.kind not in (PRIVATE, SETTING, ITEM) and not (known.removed or event.removed)
+            is_addition &= event.kind != IMPRESSION or bool(event.value)
             says_less = not event.value and known.value[:1].isdigit() and float(known.value) > 0
             if is_addition and (event.value == known.value or says_less) and all(r.time < known.time for r in rivals):
                 return known
             rivals.append(known)
         return event._replace(time=max([moment, *(rival.time + 1 for rival in rivals)]))
+
+    def expire(self, user: str, until: int) -> list[Event]:
+        """Drop the user's impressions up to this time, and return them."""
+        return [
+            old for latest in list(self.of_subject(IMPRESSION, user).values()) for old in self._erase(latest, until)
+        ]
 
     def history(self, latest: Event) -> list[Event]:
         return [*self._earlier.get(latest.key, ()), latest]

@@ -5,21 +5,20 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from decimal import Decimal
 from numbers import Real
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError
 
-from warmstart.data.attributes import label, labels_in, name_and_value
+from warmstart.data.attributes import attribute_name, labels_in
 from warmstart.data.ids import id_text
 from warmstart.errors import WarmstartError, unknown_name, whole_number
-from warmstart.models.registry import parse_assignments
+from warmstart.rules import Boost, Where, boosts, caps, conditions
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_LENGTH = 10
-_WHERE_FORM = 'where gives each attribute a value or a list of values, such as {"category": ["jazz", "soul"]}'
 _PROFILE_FORM = 'profile gives each attribute a value or a list of values, such as {"country": "PT", "age": 34}'
 _INTERESTS_FORM = (
     'interests gives attributes their values, such as {"genres": ["jazz"]}, or is a list of values or words'
@@ -38,29 +37,20 @@ def flag(value: Any, name: str = "explain") -> bool:
     return bool(value)
 
 
-def _share(value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise WarmstartError(f"diversity must be a number from 0 to 1, not {value!r}.")
-    return float(value)
+def _share(name: str) -> BeforeValidator:
+    def check(value: Any) -> float:
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise WarmstartError(f"{name} must be a number from 0 to 1, not {value!r}.")
+        return float(value)
 
-
-def attribute_filters(where: Any) -> dict[str, tuple[str, ...]]:
-    if not isinstance(where, Mapping):
-        raise WarmstartError(f"{_WHERE_FORM}, not {where!r}.")
-    filters = {}
-    for name, given in where.items():
-        values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
-        if not isinstance(name, str) or not all(isinstance(value, str | Real | np.bool_) for value in values):
-            raise WarmstartError(f"{_WHERE_FORM}, not {name!r}: {given!r}.")
-        filters[name] = tuple(map(str, values))
-    return filters
+    return BeforeValidator(check)
 
 
 def profile_labels(profile: Any) -> dict[str, tuple[str, ...]]:
     """Values are read as the cells of a users table are. An empty one takes a stored value away."""
     given = _named_values(profile, _PROFILE_FORM, "profile")
     return {
-        name_and_value(label(name, ""))[0]: tuple(labels_in(name, values[0] if len(values) == 1 else values))
+        attribute_name(name): tuple(labels_in(name, values[0] if len(values) == 1 else values))
         for name, values in given.items()
     }
 
@@ -91,15 +81,6 @@ def _named_values(given: Any, form: str, key: str) -> dict[str, list[Any]]:
     return found
 
 
-def filters(assignments: Iterable[str] | None, flag: str = "--where") -> dict[str, list[str]] | None:
-    """A `where` from NAME=VALUE texts."""
-    wanted: dict[str, list[str]] = {}
-    for assignment in assignments or ():
-        ((name, value),) = parse_assignments([assignment], flag).items()
-        wanted.setdefault(name, []).append(value)
-    return wanted or None
-
-
 _Id = Annotated[str, BeforeValidator(id_text)]
 _ID_KEYS = ("user", "friends", "history", "dislikes", "exclude", "candidates")
 
@@ -117,11 +98,16 @@ class Query(BaseModel):
     interests: Annotated[tuple[tuple[str, str], ...], PlainValidator(interest_pairs)] = ()
     exclude: tuple[_Id, ...] = ()
     candidates: tuple[_Id, ...] | None = None
-    where: Annotated[dict[str, tuple[str, ...]], BeforeValidator(attribute_filters)] | None = None
+    where: Annotated[Where, PlainValidator(lambda value: conditions(value))] = {}
+    boost: Annotated[tuple[Boost, ...], PlainValidator(boosts)] = ()
+    at_most: Annotated[dict[str, int], PlainValidator(caps)] = {}
+    explore: Annotated[float, _share("explore")] = 0.0
     repeats: Annotated[bool, BeforeValidator(lambda value: flag(value, "repeats"))] = False
-    diversity: Annotated[float, BeforeValidator(_share)] = 0.0
+    diversity: Annotated[float, _share("diversity")] = 0.0
     explain: Annotated[bool, BeforeValidator(lambda value: flag(value))] = False
     n: Annotated[int, BeforeValidator(list_length)] | None = None
+
+    is_held_out: ClassVar[bool] = False
 
     @classmethod
     def parse(cls, query: object, defaults: Mapping[str, Any] | None = None) -> "Query":
@@ -144,6 +130,12 @@ class Query(BaseModel):
             elif key in _ID_KEYS:
                 reason = f"{fault['input']!r:.80} in {key} {reason}."
             raise WarmstartError(reason) from None
+
+
+class HeldOutQuery(Query):
+    """It gets the trending list under its own rules, as a measure of what the model adds."""
+
+    is_held_out = True
 
 
 _KEYS = frozenset(Query.model_fields)
@@ -203,6 +195,8 @@ class Recommendation:
     """Where the items table gave one."""
     reason: Reason | None = None
     """Where the query asked to `explain`."""
+    explored: bool = False
+    """Whether it has one of the places that the query gave to `explore`."""
 
 
 @dataclass(frozen=True)
@@ -217,12 +211,15 @@ class Answer:
     """IDs that the model has never met, by query key. `friends` and `history` are always present."""
     degraded: bool = False
     """Whether the model's store did not answer, so that the latest events may be missing."""
+    is_for_newcomer: bool = field(default=False, compare=False, repr=False)
+    """Internal. Whether the model had no item of the asker's on record."""
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as the command prints it in JSON."""
         items = [
             {"item": entry.item, "score": entry.score, "title": entry.title}
             | ({} if entry.reason is None else {"reason": asdict(entry.reason)})
+            | ({"explored": True} if entry.explored else {})
             for entry in self.items
         ]
         unknown = {key: list(ids) for key, ids in self.unknown.items()}
@@ -236,4 +233,6 @@ class Answer:
             raise WarmstartError("to_frame needs pandas. Run `pip install pandas`, or use to_dict.") from None
         frame = pd.DataFrame(self.to_dict()["items"], columns=["item", "score", "title"])
         reasons = [str(entry.reason) for entry in self.items if entry.reason]
+        if any(explored := [entry.explored for entry in self.items]):
+            frame = frame.assign(explored=explored)
         return frame.assign(reason=reasons) if reasons else frame

@@ -1,7 +1,7 @@
 """A fitted model as its user sees it: IDs in, answers out."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -53,8 +53,11 @@ class Recommender:
         exclude: Iterable[str | int] | None = None,
         candidates: Iterable[str | int] | None = None,
         where: Mapping[str, Any] | None = None,
+        boost: Sequence[Mapping[str, Any]] | None = None,
+        at_most: Mapping[str, int] | None = None,
         repeats: bool = False,
         diversity: float = 0.0,
+        explore: float = 0.0,
         explain: bool = False,
         n: int = DEFAULT_LENGTH,
     ) -> Answer:
@@ -70,15 +73,20 @@ class Recommender:
             exclude: Other items to leave out. They say nothing about taste.
             candidates: Rank only these items.
             where: Rank only the items with these attributes, such as `{"genre": ["jazz", "soul"], "year": 1959}`.
+                In place of values, an attribute may have `min`, `max` and `not`.
+            boost: Rules that multiply some items' odds, such as `[{"where": {"brand": "own"}, "by": 2}]`.
+            at_most: How many listed items may share a value of each attribute, such as `{"artist": 2}`.
             repeats: The person's own items may be listed too.
             diversity: From 0 to 1: how far to prefer items that are unlike those above them in the list.
+            explore: From 0 to 1: the share of places for promising items that few have been shown.
             explain: Give each item its `reason`.
             n: The length of the list.
         """
         query = {"user": user, "friends": friends, "history": history, "dislikes": dislikes, "exclude": exclude}
         stated = {"profile": profile, "interests": interests, "explain": explain}
-        controls = {"candidates": candidates, "where": where, "repeats": repeats, "diversity": diversity}
-        return next(self.recommend_many([query | stated | controls], n=n))
+        rules = {"candidates": candidates, "where": where, "boost": boost, "at_most": at_most}
+        controls = {"repeats": repeats, "diversity": diversity, "explore": explore}
+        return next(self.recommend_many([query | stated | rules | controls], n=n))
 
     def recommend_many(
         self, queries: Iterable[Mapping[str, Any]], *, n: int = DEFAULT_LENGTH, cluster: Any = None
@@ -102,6 +110,8 @@ class Recommender:
         exclude: Iterable[str | int] | None = None,
         candidates: Iterable[str | int] | None = None,
         where: Mapping[str, Any] | None = None,
+        boost: Sequence[Mapping[str, Any]] | None = None,
+        at_most: Mapping[str, int] | None = None,
         repeats: bool = False,
         diversity: float = 0.0,
         threads: int | None = None,
@@ -115,7 +125,14 @@ class Recommender:
         require_extra("export", "writing every user's list", "pyarrow")
         from warmstart.pipeline.export import export
 
-        controls = {"where": where, "repeats": repeats, "diversity": diversity, "n": n}
+        controls = {
+            "where": where,
+            "boost": boost,
+            "at_most": at_most,
+            "repeats": repeats,
+            "diversity": diversity,
+            "n": n,
+        }
         query = Query.parse({"exclude": exclude, "candidates": candidates} | controls)
         with workers_at(cluster, threads) as workers:
             export(self.pipeline, query, Path(path), workers)
@@ -152,7 +169,8 @@ class Recommender:
         otherwise `save` keeps them. Any event may have a `time`, and the latest word on each thing holds.
 
         Args:
-            interactions: Each has `user` and `item`, and perhaps `type`, `rating`, `weight` or `removed`.
+            interactions: Each has `user` and `item`, and perhaps `type`, `rating`, `weight`, `removed` or the
+                `request_id` of the service's answer that led to it.
             friendships: Each has `user` and `friend`, and perhaps `status` or `removed`.
             items: Each has `item`, and perhaps `title`, `attributes` or `retired`.
             users: Each has `user`, and `attributes`, `private` or both.
@@ -213,10 +231,11 @@ class Recommender:
         pipeline.fitted.clear_checkpoints()
         return self
 
-    def similar_items(self, item: str | int, *, n: int = DEFAULT_LENGTH) -> Answer:
+    def similar_items(
+        self, item: str | int, *, n: int = DEFAULT_LENGTH, where: Mapping[str, Any] | None = None
+    ) -> Answer:
         """The `n` items most like one: by its users, and by its content while they are few. The basis is `item`."""
-        (id_,) = Query.parse({"history": [item]}).history
-        return self.pipeline.similar(id_, list_length(n))
+        return self.pipeline.similar(Query.parse({"history": [item], "where": where}), list_length(n))
 
     def starter_items(self, n: int = DEFAULT_LENGTH, *, where: Mapping[str, Any] | None = None) -> Answer:
         """Well-known, varied items for a newcomer to pick from. Each reaches users whom those before it miss."""

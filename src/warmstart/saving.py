@@ -11,7 +11,7 @@ import numpy as np
 from warmstart.arrays import Arrays, nest, unnest
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, warn
-from warmstart.events import PRIVATE, events_from_arrays, events_to_arrays
+from warmstart.events import IMPRESSION, PRIVATE, events_from_arrays, events_to_arrays, retained_since
 from warmstart.models.base import Model
 from warmstart.models.fitting import FittedModel, fit_model
 from warmstart.models.registry import MODELS, resolve_model
@@ -42,15 +42,20 @@ def describe(pipeline: Pipeline, data: Dataset) -> dict[str, Any]:
         "privacy": settings | {"private_users": private},
         "training": [asdict(report) for report in fitted.run.reports],
         "held_out": [asdict(result) for result in fitted.run.held_out],
+        "started_empty": data.started_empty,
         "store_revision": state.revision,
     }
 
 
-def save(pipeline: Pipeline, path: Path) -> None:
+def save(pipeline: Pipeline, path: Path, **more: object) -> None:
+    """`more` goes into the manifest."""
     model, data, store = pipeline.fitted.model, pipeline.fitted.data, pipeline.state.store
     pipeline.state.catch_up()
     # The revision is read first, so the file has every event up to it.
     revision, (events, erased) = pipeline.state.revision, pipeline.state.events_and_erased()
+    # A store keeps the impressions itself, and deletes them in time.
+    oldest = retained_since() if store is None else np.inf
+    events = [event for event in events if event.kind != IMPRESSION or event.time > oldest]
     if len(erased) > len(data.users.blanks):
         had_users, data = data.popularity > 0, data.without_users(erased)
         learned = model.to_arrays_without(erased, np.flatnonzero(had_users & (data.popularity == 0)))
@@ -62,7 +67,7 @@ def save(pipeline: Pipeline, path: Path) -> None:
     if store is not None:
         links.check(store)
     manifest = {"written_by": __version__, **describe(pipeline, data), "store_revision": revision, "store": link}
-    modelfile.write(path, manifest, arrays)
+    modelfile.write(path, manifest | more, arrays)
     if store is not None:
         links.record(store)
 

@@ -11,8 +11,6 @@ from warmstart.persistence import modelfile
 from warmstart.persistence.link import StoreLinks
 from warmstart.saving import restore, unless_built_in
 
-ALPHA = 0.05
-
 
 def compare(
     serving: Annotated[Path, Argument(help="The model file in use.")],
@@ -44,5 +42,5 @@ def compare(
     print_table(("", "serving", "candidate"), rows)
     gain = result.ndcg[1] - result.ndcg[0]
     print(f"Difference over {result.users:,} users: {gain:+.4f} ± {result.margin:.4f} (p = {result.p:.3f})")
-    if gain < 0 and result.p < ALPHA:
+    if result.is_worse:
         raise WarmstartError(f"{candidate} is significantly worse than {serving}. Keep the model in use.")

@@ -11,7 +11,8 @@ from warmstart.cli.shared import FileOptions, with_data_options
 from warmstart.cli.terminal import print_table, tell
 from warmstart.persistence import modelfile
 from warmstart.persistence.files import check_writable
-from warmstart.query import DEFAULT_LENGTH, filters
+from warmstart.query import DEFAULT_LENGTH
+from warmstart.rules import filters
 
 
 @with_data_options
@@ -36,6 +37,7 @@ def similar(
     path: ModelPath,
     item: Annotated[str, Argument(help="An item that the model was fitted on, or that was added to it.")],
     n: Annotated[int, Option("-n", help="The length of the list.")] = DEFAULT_LENGTH,
+    where: Where = None,
     output: Annotated[ListFormat, Option("--format")] = ListFormat.table,
     store: Store = None,
     new_store: NewStore = False,
@@ -43,7 +45,7 @@ def similar(
 ) -> None:
     """List the items that are most like one."""
     recommender = open_model(path, model, store, new_store)
-    print_answers([recommender.similar_items(item, n=n)], output, numbered=False)
+    print_answers([recommender.similar_items(item, n=n, where=filters(where))], output, numbered=False)
 
 
 def starters(

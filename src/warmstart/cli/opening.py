@@ -30,7 +30,7 @@ NewStore = Annotated[
 ]
 Where = Annotated[
     list[str] | None,
-    Option(metavar="NAME=VALUE", help="Only items with this attribute. Repeat a name for any of several values."),
+    Option(metavar="NAME=VALUE", help="Only items with this value, or one of several. Also !=, >= and <=."),
 ]
 
 

@@ -12,9 +12,10 @@ from warmstart.cli.shared import Cluster, Threads
 from warmstart.cli.terminal import tell
 from warmstart.compute.threads import limited
 from warmstart.errors import WarmstartError
-from warmstart.pipeline.resolve import check_attribute
+from warmstart.models.registry import parse_assignments
 from warmstart.pipeline.scoring import is_fallback
-from warmstart.query import DEFAULT_LENGTH, Answer, Query, filters, list_length
+from warmstart.query import DEFAULT_LENGTH, Answer, Query, list_length
+from warmstart.rules import filters
 
 _EVIDENCE = ("friends", "history")
 _UNUSABLE = (
@@ -42,6 +43,13 @@ def recommend(
     exclude: Annotated[list[str] | None, _ids("--exclude", "An item to leave out")] = None,
     candidates: Annotated[list[str] | None, _ids("--candidate", "Rank only these items")] = None,
     where: Where = None,
+    boost: Annotated[
+        list[str] | None, Option(metavar="BY:NAME=VALUE", help="Multiply the odds of the items that meet a --where.")
+    ] = None,
+    at_most: Annotated[
+        list[str] | None, Option(metavar="NAME=N", help="How many listed items may share a value of this attribute.")
+    ] = None,
+    explore: Annotated[float, Option(help="The share of places for promising items that few have been shown.")] = 0.0,
     repeats: Annotated[bool, Option("--repeats", help="The person's own items may be listed too.")] = False,
     diversity: Annotated[float, Option(help="From 0 to 1: how far to prefer items unlike those above them.")] = 0.0,
     explain: Annotated[bool, Option("--explain", help="Say what links the person to each item.")] = False,
@@ -59,11 +67,12 @@ def recommend(
     """Recommend items for one person, for a file of queries, or for all users."""
     list_length(n)
     single: dict[str, Any] = {"user": user, "friends": friends, "history": history, "dislikes": dislikes}
-    single |= {"exclude": exclude, "candidates": candidates, "profile": filters(profile, "--profile")}
-    single["interests"] = _interests(interests or [])
+    single |= {"exclude": exclude, "candidates": candidates, "profile": _by_name(profile or [], "--profile")}
+    single["interests"] = _by_name([each if "=" in each else f"={each}" for each in interests or []], "--interest")
     if queries is not None and any(single.values()):
         raise WarmstartError("--queries cannot be combined with the flags of a single query. Put them in the file.")
     controls: dict[str, Any] = {"where": filters(where), "repeats": repeats, "diversity": diversity}
+    controls |= {"boost": [*map(_boost, boost or [])], "at_most": _caps(at_most or [])}
     Query.parse(controls)
     if all_users != (out is not None):
         raise WarmstartError("--all-users and --out go together. Other lists go to standard output: use > FILE.")
@@ -77,11 +86,12 @@ def recommend(
             or interests
             or queries
             or explain
+            or explore
             or output != ListFormat.table
         ):
             raise WarmstartError(
                 "--all-users takes no --user, --friend, --history, --dislike, --profile, --interest, --queries, "
-                "--explain or --format."
+                "--explain, --explore or --format."
             )
         open_model(path, model, store, new_store).recommend_all(
             out, n=n, exclude=exclude, candidates=candidates, threads=threads, cluster=cluster, **controls
@@ -89,32 +99,53 @@ def recommend(
         tell(f"Wrote {out}.")
         return
     recommender = open_model(path, model, store, new_store)
-    controls |= {"explain": explain, "n": n}
+    controls |= {"explain": explain, "explore": explore, "n": n}
     asked = [Query.parse(single | controls)] if queries is None else _read_queries(queries, controls)
-    # An unknown attribute must not leave half a result behind either.
-    for name in {name for query in asked for name in query.where or ()}:
-        check_attribute(name, recommender.state.snapshot().catalogue)
-    explained = any(query.explain for query in asked)
+    # A rule that does not fit the items must not leave half a result behind either.
+    view = recommender.pipeline.view()
+    for query in {repr((each.where, each.boost, each.at_most)): each for each in asked}.values():
+        recommender.pipeline.resolve(query, view)
+    columns = {"explained": any(each.explain for each in asked), "explored": any(each.explore for each in asked)}
     with nullcontext() if queries is None and threads is None else limited(threads):
         answers = recommender.recommend_many(cast(list[Any], asked), cluster=cluster)
         if queries is None:
             (answer,) = answers
             _advise(single, answer)
-            print_answers([answer], output, numbered=False, explained=explained)
+            print_answers([answer], output, numbered=False, **columns)
         else:
-            print_answers(answers, output, numbered=True, explained=explained)
+            print_answers(answers, output, numbered=True, **columns)
 
 
-def _interests(flags: list[str]) -> dict[str, list[str]]:
+def _by_name(texts: list[str], flag: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for flag in flags:
-        name, value = flag.split("=", 1) if "=" in flag else ("", flag)
+    for name, sign, value in (text.partition("=") for text in texts):
+        if not sign:
+            raise WarmstartError(f"{flag} takes NAME=VALUE, not {name!r}.")
         found.setdefault(name, []).append(value)
     return found
 
 
+def _boost(text: str) -> dict[str, Any]:
+    by, _, condition = text.partition(":")
+    try:
+        factor = float(by)
+    except ValueError:
+        raise WarmstartError(f"--boost takes a factor and a condition, such as 2:brand=own, not {text!r}.") from None
+    return {"where": filters([condition], "--boost"), "by": factor}
+
+
+def _caps(texts: list[str]) -> dict[str, int | str]:
+    given = parse_assignments(texts, "--at-most")
+    return {name: int(count) if count.isdecimal() and len(count) < 19 else count for name, count in given.items()}
+
+
 def _advise(flags: dict[str, Any], answer: Answer) -> None:
-    if any("," in id_ for key, ids in answer.unknown.items() if key not in {"user", "where", "profile"} for id_ in ids):
+    if any(
+        "," in id_
+        for key, ids in answer.unknown.items()
+        if key not in {"user", "where", "boost", "profile"}
+        for id_ in ids
+    ):
         tell("A flag takes one ID, commas and all. Repeat it for several.", "yellow")
     elif is_fallback(answer.basis) and any(flags[key] and not answer.unknown[key] for key in _EVIDENCE):
         tell(_UNUSABLE, "yellow")

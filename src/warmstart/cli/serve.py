@@ -1,12 +1,15 @@
 import os
+import re
 from typing import Annotated
 
 from typer import Option
 
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel
 from warmstart.cli.shared import STORE_VARIABLE
+from warmstart.errors import WarmstartError
 
 _STORE_HELP = "The SQLite file or PostgreSQL URL for the events. By default the model's own, or else MODEL.db."
+_REFIT_HELP = "auto, an interval such as 6h, or off. By default auto for a model from `init`, and otherwise off."
 
 
 def serve(
@@ -16,8 +19,11 @@ def serve(
     store: Annotated[str | None, Option(metavar="URL", envvar=STORE_VARIABLE, help=_STORE_HELP)] = None,
     new_store: NewStore = False,
     workers: Annotated[int, Option(min=1, help="Processes. Each can keep one core busy.")] = 1,
-    page: Annotated[bool, Option(help="Whether / is a page for trying the model.")] = True,
-    user_search: Annotated[bool, Option(help="Whether users' IDs can be searched.")] = True,
+    refit: Annotated[str | None, Option(metavar="WHEN", help=_REFIT_HELP)] = None,
+    holdout: Annotated[float, Option(metavar="SHARE", help="This share of the users get the trending list.")] = 0.0,
+    root_path: Annotated[str, Option(metavar="PREFIX", help="The path under which a proxy serves the routes.")] = "",
+    page: Annotated[bool, Option(help="Whether / is the console.")] = True,
+    user_search: Annotated[bool, Option(help="Whether users' IDs can be searched and looked up.")] = True,
     allow_no_key: Annotated[bool, Option("--allow-no-key", help="Listen beyond loopback without a key.")] = False,
     allowed_hosts: Annotated[
         list[str] | None,
@@ -30,8 +36,12 @@ def serve(
     With WARMSTART_API_KEY in the environment, every data route needs that key.
     """
     from warmstart.serving.server import run
-    from warmstart.serving.settings import KEY_VARIABLE, ServiceSettings
+    from warmstart.serving.settings import KEY_VARIABLE, RefitPolicy, ServiceSettings
 
+    if not 0 <= holdout < 1:
+        raise WarmstartError(f"--holdout is a share of the users from 0 to under 1, such as 0.05, not {holdout:g}.")
+    if not re.fullmatch(r"(/[\w~-][\w.~-]*)*/?", root_path, re.ASCII):
+        raise WarmstartError(f"--root-path is the start of a path, such as /recs, not {root_path!r}.")
     settings = ServiceSettings(
         path=path,
         own_model=model,
@@ -39,5 +49,8 @@ def serve(
         hosts=[host, *(allowed_hosts or ())],
         page=page,
         user_search=user_search,
+        refit=None if refit is None else RefitPolicy.parse(refit),
+        holdout=holdout,
+        root_path=root_path.rstrip("/"),
     )
     run(settings, store, new_store, host, port, workers, allow_no_key)

@@ -55,9 +55,8 @@ _INTERACTIONS_HELP = "Rows of user and item: a file, a folder or pattern of part
 _DATASET_HELP = "INTERACTIONS is the folder of lastfm, librarything, epinions, yelp, movielens or moocs, as published."
 
 
-@dataclass(frozen=True)
-class FileOptions:
-    interactions: Annotated[str, Argument(help=_INTERACTIONS_HELP)]
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
     items: Annotated[
         str | None, Option(metavar="PATH", help="Rows of item, title and attributes, such as a category.")
     ] = None
@@ -71,6 +70,24 @@ class FileOptions:
     separator: Annotated[str | None, Option(help="The field separator, if it is missed; \\t is a tab.")] = None
     encoding: Annotated[str, Option(help="The encoding of text files.")] = "utf-8"
     quoting: Annotated[bool | None, Option(help='Whether " quotes values in text files, if that is in doubt.')] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """These are the ones that `Dataset.load` and `Dataset.empty` share."""
+        return {
+            "min_rating": self.min_rating,
+            "event_weights": parse_assignments(self.events or [], "--event"),
+            "all_likes": self.all_likes,
+            "columns": parse_assignments(self.columns or [], "--column"),
+            "header": not self.no_header,
+            "separator": "\t" if self.separator == "\\t" else self.separator,
+            "encoding": self.encoding,
+            "quoting": self.quoting,
+        }
+
+
+@dataclass(frozen=True)
+class FileOptions(ReadOptions):
+    interactions: Annotated[str, Argument(help=_INTERACTIONS_HELP)]
     time_format: Annotated[str | None, Option(help="How times are written, if in doubt: %d/%m/%Y, say.")] = None
 
     def load(self) -> Dataset:
@@ -95,15 +112,8 @@ class FileOptions:
             self.items,
             users=users,
             directed=directed,
-            min_rating=self.min_rating,
-            event_weights=parse_assignments(self.events or [], "--event"),
-            all_likes=self.all_likes,
-            columns=parse_assignments(self.columns or [], "--column"),
-            header=not self.no_header,
-            separator="\t" if self.separator == "\\t" else self.separator,
-            encoding=self.encoding,
-            quoting=self.quoting,
             time_format=self.time_format,
+            **self.arguments(),
         )
 
 

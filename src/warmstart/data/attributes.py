@@ -3,6 +3,7 @@
 import ast
 import csv
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from warmstart.arrays import (
     matrix_from_arrays,
     matrix_to_arrays,
     nest,
+    ranges,
     row,
     unnest,
     without_rows,
@@ -84,6 +86,10 @@ def by_name(labels: Iterable[str]) -> dict[str, list[str]]:
     return groups
 
 
+def attribute_name(given: str) -> str:
+    return _folded(given)
+
+
 def name_and_value(text: str) -> tuple[str, str]:
     name, _, value = text.partition(_JOIN)
     return name, value
@@ -124,6 +130,15 @@ class Attributes:
         """The items that have a label."""
         place = self.labels.find(text)
         return row(self._by_label, place) if place >= 0 else np.empty(0, np.int32)
+
+    def span(self, name: str) -> range:
+        """The labels of one attribute are sorted together."""
+        return range(*(bisect_left(self.labels, name + end) for end in (_JOIN, chr(ord(_JOIN) + 1))))
+
+    def having_any(self, places: Array) -> Array:
+        """The items that have one of these labels, perhaps repeatedly."""
+        starts = self._by_label.indptr
+        return np.asarray(self._by_label.indices[ranges(starts[places], starts[places + 1] - starts[places])])
 
     @cached_property
     def _by_label(self) -> Sparse:

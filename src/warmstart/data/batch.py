@@ -26,6 +26,8 @@ class Request:
     """Items that must each get a score of their own."""
     held_back: Array | None = None
     """Internal. It is a mask of more items that may be listed, but whose scores must not depend on who has them."""
+    log_factors: Array | None = None
+    """Internal. A model that `applies_factors` multiplies each item's odds by these."""
 
 
 class UpdatedFriend(NamedTuple):
@@ -128,8 +130,9 @@ class QueryBatch:
             return from_sorted_rows(columns, firsts[-1])
 
         is_outdated = np.array([change.is_outdated for change in changes], bool)
+        is_trained = np.array([user >= 0 and data.activity[user] > 0 for user in users.tolist()], bool)
         return cls(
-            users=np.where((users >= 0) & (data.activity[users] > 0) & ~is_outdated, users, -1),
+            users=np.where(is_trained & ~is_outdated, users, -1),
             history=from_sorted_rows(all_items, len(data.items)),
             new_history=from_sorted_rows(new_items, len(data.items)),
             friends=renumbered(all_friends, only_new=False),
@@ -184,7 +187,7 @@ class QueryBatch:
 
 def batch_rows(data: Dataset) -> int:
     """How many queries to score at once, so that their scores fit in about 32 MB."""
-    return max(1, min(512, 2**23 // len(data.items)))
+    return max(1, min(512, 2**23 // max(1, len(data.items))))
 
 
 def usable_friends(

@@ -1,16 +1,20 @@
 """The items that can be listed: those of a dataset, and those that events have added or described since."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
 
 from warmstart.arrays import Array, Sparse, from_rows, row_sizes
 from warmstart.caching import cached_property
-from warmstart.data.attributes import Attributes
+from warmstart.data.attributes import Attributes, name_and_value
 from warmstart.data.dataset import Dataset
 from warmstart.data.merging import listed_description
+from warmstart.data.quantities import dates_in, numbers_in
+
+_QUANTITIES = WeakKeyDictionary[Attributes, dict[tuple[str, bool], Array]]()
 
 
 class AddedItem(NamedTuple):
@@ -61,8 +65,26 @@ class Catalogue:
         return listed_description(place, self.data)[1]
 
     def having(self, label: str) -> Array:
-        listed = self.data.attributes.having(label) if self.data.attributes else self.places[:0]
-        return np.append(listed[~np.isin(listed, self.places)], self.places[self._added_attributes.having(label)])
+        return self._joined(lambda attributes: attributes.having(label))
+
+    def within(self, name: str, low: float, high: float, are_dates: bool) -> Array:
+        """The items that have a number, or a date, of this attribute from `low` to `high`."""
+
+        def find(attributes: Attributes) -> Array:
+            values = _quantities(attributes, name, are_dates)
+            return attributes.having_any(
+                attributes.span(name).start + np.flatnonzero((values >= low) & (values <= high))
+            )
+
+        return self._joined(find)
+
+    def has_quantities(self, name: str, are_dates: bool) -> bool:
+        tables = filter(None, (self.data.attributes, self._added_attributes))
+        return any(not np.isnan(_quantities(each, name, are_dates)).all() for each in tables)
+
+    def _joined(self, find: Callable[[Attributes], Array]) -> Array:
+        listed = find(self.data.attributes) if self.data.attributes else self.places[:0]
+        return np.append(listed[~np.isin(listed, self.places)], self.places[find(self._added_attributes)])
 
     @cached_property
     def attribute_names(self) -> set[str]:
@@ -82,3 +104,12 @@ class Catalogue:
     @cached_property
     def _added_attributes(self) -> Attributes:
         return Attributes.of([each.labels for each in self.added.values()])
+
+
+def _quantities(attributes: Attributes, name: str, are_dates: bool) -> Array:
+    """Each label of the attribute has its number or NaN. They are kept for as long as the attributes are."""
+    known = _QUANTITIES.setdefault(attributes, {})
+    if (name, are_dates) not in known:
+        values = [name_and_value(attributes.labels[place])[1] for place in attributes.span(name)]
+        known[name, are_dates] = (dates_in if are_dates else numbers_in)(values)
+    return known[name, are_dates]

@@ -1,5 +1,6 @@
 """The dataset as callers get it: from files or frames, synthetic, or with a store's events."""
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from warmstart.data.feedback import FeedbackRules
 from warmstart.data.merging import merged
 from warmstart.data.tables import Tables
+from warmstart.errors import WarmstartError
 from warmstart.persistence.location import Location, StoreHandle
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Dataset(Tables):
-    """Interactions, friendships and titles over dense indices. Make one with `load` or `synthetic`.
+    """Interactions, friendships and titles over dense indices. Make one with `load`, `empty` or `synthetic`.
 
     The matrices are binary SciPy CSR arrays whose rows follow `users`.
     """
@@ -68,10 +70,33 @@ class Dataset(Tables):
         from warmstart.data.io.loading import load_tables
 
         text = TextOptions(header, separator, encoding, quoting)
-        threshold = None if min_rating is None else float(min_rating)
-        rules = FeedbackRules(min_rating=threshold, all_likes=bool(all_likes)).with_weights(event_weights)
+        rules = _rules(min_rating, all_likes, event_weights)
         sources = interactions, friends, items, users
         return _as_dataset(load_tables(*sources, directed, rules, columns or {}, text, time_format))
+
+    @staticmethod
+    def empty(
+        items: Any = None,
+        *,
+        directed: bool = False,
+        min_rating: float | None = None,
+        event_weights: Mapping[str, float | str] | None = None,
+        all_likes: bool = False,
+        columns: Mapping[str, str] | None = None,
+        header: bool = True,
+        separator: str | None = None,
+        encoding: str = "utf-8",
+        quoting: bool | None = None,
+    ) -> "Dataset":
+        """A site that has no interaction yet, and perhaps no item. The arguments are those of `load`.
+
+        Only `ranker` can be fitted on it. The model then follows events, and `refit` learns from them.
+        """
+        from warmstart.data.io.delimited import TextOptions
+        from warmstart.data.io.loading import load_catalogue
+
+        text, rules = TextOptions(header, separator, encoding, quoting), _rules(min_rating, all_likes, event_weights)
+        return _as_dataset(load_catalogue(items, directed, rules, columns or {}, text))
 
     @staticmethod
     def synthetic(
@@ -112,6 +137,12 @@ class Dataset(Tables):
         """Internal. As `with_events`, for a store that is open."""
         data = merged(self, store.since(0)[1], store.name, until)
         return replace(data, store=StoreHandle(store.location, store.id))
+
+
+def _rules(min_rating: float | None, all_likes: bool, weights: Mapping[str, float | str] | None) -> FeedbackRules:
+    if (threshold := None if min_rating is None else float(min_rating)) is not None and not math.isfinite(threshold):
+        raise WarmstartError(f"--min-rating must be a finite number, not {threshold}.")
+    return FeedbackRules(min_rating=threshold, all_likes=bool(all_likes)).with_weights(weights)
 
 
 def _as_dataset(tables: Tables) -> Dataset:

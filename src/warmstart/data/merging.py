@@ -54,7 +54,8 @@ def merged(data: _Data, events: Sequence[Event], source: str, until: datetime | 
     named = (event.object for event in added if event.kind == INTERACTION)
     items = _Renumbering(data.items, (*named, *index.subjects(ITEM)), set(), {})
     listed = zip(items.ids, items.ids.positions_in(data.items).tolist(), strict=True)
-    titles, labels = zip(*(description(item, place, data, index) for item, place in listed), strict=True)
+    described = [description(item, place, data, index) for item, place in listed]
+    titles, labels = [title for title, _ in described], [own for _, own in described]
     interactions = [event for event in index if event.kind == INTERACTION]
     data.feedback.check_known(Counter(filter(None, (event.interaction()[0] for event in interactions))), source)
     log = _log(data.log, interactions, data.feedback, users, items)
@@ -75,7 +76,7 @@ def merged(data: _Data, events: Sequence[Event], source: str, until: datetime | 
         user_attributes=Attributes.of(profiles) if any(profiles) else None,
         events=tuple(index),
     )
-    if not result.interactions.nnz:
+    if not result.interactions.nnz and not data.started_empty:
         raise WarmstartError(f"the events in {source} remove every interaction. Check that it is the right store.")
     return result
 

@@ -2,11 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NamedTuple
 
+import numpy as np
+
+from warmstart.arrays import Array
 from warmstart.data.attributes import name_and_value
+from warmstart.data.times import read_times
 
 EARTH_RADIUS_KM = 6371.0
 Point = tuple[float, float, float]
@@ -16,6 +21,8 @@ _CURRENCY = r"(?:[$€£¥₹]|r\$|usd|eur|gbp)?"
 _AMOUNT = re.compile(rf"{_CURRENCY} ?([-+]?[\d.,]*\d(?:e[-+]?\d{{1,3}})?) ?{_CURRENCY}", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+")
+_GROUPED_BY_DOTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
+_SMALLEST_TIME = 1e7
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # The digits of these say which, and not how much.
 _CODES = re.compile(r"(.*[ _-])?(id|code|zip|zipcode|postcode|sku|isbn|ean|category|type)s?")
@@ -24,20 +31,45 @@ _PAIR_NAMES = re.compile(r"(.*[ _.-])?(coordinates|coords|location|position|geo|
 _PAIR = re.compile(r"\(?(-?\d+\.\d+) ?, ?(-?\d+\.\d+)\)?")
 
 
-def number_in(value: str) -> float | None:
-    """It reads a label's value. A date counts in seconds since 1970, and is in UTC unless it names a zone."""
-    with suppress(ValueError):
+class Quantity(NamedTuple):
+    number: float
+    """A date counts in seconds since 1970, and is in UTC unless it names a zone."""
+    is_date: bool = False
+
+
+def quantity_in(value: str, decimal_comma: bool = False) -> Quantity | None:
+    """It reads a label's value. `decimal_comma` settles what 1,299 and 1.299 are."""
+    with suppress(ValueError, OverflowError):
         if _DATE.match(value):
             moment = datetime.fromisoformat(value.upper())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return Quantity(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), True)
         if amount := _AMOUNT.fullmatch(value):
             digits = amount[1]
-            if _GROUPED.fullmatch(digits):
+            if _GROUPED.fullmatch(digits) and not (decimal_comma and _DECIMAL_COMMA.fullmatch(digits)):
                 digits = digits.replace(",", "")
-            elif _DECIMAL_COMMA.fullmatch(digits):
+            elif _DECIMAL_COMMA.fullmatch(digits) or (decimal_comma and _GROUPED_BY_DOTS.fullmatch(digits)):
                 digits = digits.replace(".", "").replace(",", ".")
-            return number if math.isfinite(number := float(digits)) else None
+            return Quantity(number) if math.isfinite(number := float(digits)) else None
     return None
+
+
+def number_in(value: str) -> float | None:
+    return None if (quantity := quantity_in(value)) is None else quantity.number
+
+
+def numbers_in(values: Sequence[str]) -> Array:
+    """Read one attribute's values, with NaN for what is no number. One clear decimal comma settles the others."""
+    amounts = (amount[1] for value in values if (amount := _AMOUNT.fullmatch(value)))
+    decimal_comma = any(_DECIMAL_COMMA.fullmatch(each) and not _GROUPED.fullmatch(each) for each in amounts)
+    found = (quantity_in(value, decimal_comma) for value in values)
+    return np.array([np.nan if each is None or each.is_date else each.number for each in found])
+
+
+def dates_in(values: Sequence[str]) -> Array:
+    """Likewise for dates in any form that a time may have. A small number, such as a year, is not one."""
+    moments = read_times([value.upper() for value in values])
+    is_small = np.abs(numbers_in(values)) < _SMALLEST_TIME
+    return np.where(is_small, np.nan, [np.nan if isinstance(each, str) else each / 1e6 for each in moments])
 
 
 def is_code(name: str) -> bool:

@@ -62,6 +62,8 @@ class Tables:
     """Internal. It says why a time column could not be read. Only what needs times raises it."""
     predates_log: bool = False
     """Internal. Whether rows come from a model file of version 1, which kept neither times nor values."""
+    started_empty: bool = False
+    """Internal. Whether its model was made by `init`, and so refits itself when it is served."""
     events: tuple[Event, ...] = ()
     """Internal. A model of this data starts with these events, since erasures and privacy marks must last."""
     store: StoreHandle | None = None
@@ -175,8 +177,7 @@ class Tables:
         arrays = {"directed": np.array([self.directed])} | nest("friends", matrix_to_arrays(self.friends))
         if len(self.retired):
             arrays["retired"] = self.retired
-        if self.predates_log:
-            arrays["predates_log"] = np.array([True])
+        arrays |= {flag: np.array([True]) for flag in ("predates_log", "started_empty") if getattr(self, flag)}
         for name in ("users", "items", "titles", "log", "feedback", "attributes", "user_attributes", "tie_times"):
             arrays |= {} if (part := getattr(self, name)) is None else nest(name, part.to_arrays())
         return arrays
@@ -197,4 +198,5 @@ class Tables:
             tie_times=TieTimes(**unnest("tie_times", arrays)),
             retired=arrays.get("retired", NO_INDICES),
             predates_log="predates_log" in arrays,
+            started_empty="started_empty" in arrays,
         )

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from warmstart import metrics
+from warmstart.arrays import row
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.significance import MetricSample
-from warmstart.events import ADDED_VALUE, INTERACTION, ITEM, Event, EventIndex
+from warmstart.events import ADDED_VALUE, IMPRESSION, INTERACTION, ITEM, Event, EventIndex
 from warmstart.models.fitting import FittedModel
 from warmstart.online.state import OnlineState
 from warmstart.pipeline.pipeline import Pipeline
@@ -17,6 +18,11 @@ from warmstart.pipeline.scoring import is_fallback
 from warmstart.query import Query
 
 CUTOFF, FEWEST_USERS, MOST_USERS = 10, 20, 2000
+ALPHA = 0.05
+
+
+class TooFewUsersError(WarmstartError):
+    """Too few people have acted since both fits."""
 
 
 class Backtest(NamedTuple):
@@ -26,6 +32,11 @@ class Backtest(NamedTuple):
     margin: float
     """Half the 95% interval of the difference."""
     p: float
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the second model is significantly worse than the first."""
+        return self.ndcg[1] < self.ndcg[0] and self.p < ALPHA
 
 
 def backtest(models: Sequence[FittedModel], events: Sequence[Event]) -> Backtest:
@@ -41,7 +52,7 @@ def backtest(models: Sequence[FittedModel], events: Sequence[Event]) -> Backtest
         if len(hidden) == MOST_USERS:
             break
     if len(hidden) < FEWEST_USERS:
-        raise WarmstartError(
+        raise TooFewUsersError(
             f"{len(hidden)} users have interactions that neither model was fitted on, and a comparison needs "
             f"{FEWEST_USERS}. Wait for more events, or hold some back from the candidate with `fit --until`."
         )
@@ -49,7 +60,9 @@ def backtest(models: Sequence[FittedModel], events: Sequence[Event]) -> Backtest
     values, fallback = [], []
     for model in models:
         # A model that was saved after some of the events holds them, and would not list what a user already has.
-        known = (event for event in (*model.data.events, *events) if event.key not in pairs)
+        known = (
+            event for event in (*model.data.events, *events) if event.key not in pairs and event.kind != IMPRESSION
+        )
         lists = Pipeline(model, OnlineState(model.data, known)).answer(Query(user=user, n=CUTOFF) for user in hidden)
         hits, fell_back = np.zeros((len(hidden), CUTOFF), bool), 0
         for found, answer, wanted in zip(hits, lists, hidden.values(), strict=True):
@@ -69,7 +82,7 @@ def _is_fair(event: Event, fitted: Sequence[Dataset], index: EventIndex) -> bool
         return False
     for data in fitted:
         user, place = data.users.find(event.subject), data.items.find(event.object)
-        met = min(user, place) >= 0 and (data.interactions[user, place] or data.low_rated[user, place])
+        met = min(user, place) >= 0 and any(place in row(each, user) for each in (data.interactions, data.low_rated))
         if (
             met
             or not data.feedback.preference(

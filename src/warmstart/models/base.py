@@ -70,6 +70,8 @@ class Model(ABC):
     """Internal. Whether it is a `LiveModel`."""
     reads_content: ClassVar[bool] = False
     """Internal. Whether it scores the items that a request holds back, by their content alone."""
+    applies_factors: ClassVar[bool] = False
+    """Internal. Whether it applies a request's `log_factors` itself, as it must if it scores only a shortlist."""
     social: ClassVar[bool] = False
     """Whether the method itself rests on friendships. Other models meet friends only in a query."""
     reconstruction: ClassVar[bool] = False
@@ -93,6 +95,11 @@ class Model(ABC):
     def is_fine_tuned(self) -> bool:
         """Internal. Whether it came from `fit_from_pretrained`, as a refit of it then does."""
         return False
+
+    @property
+    def gives_log_odds(self) -> bool:
+        """Internal. Whether a score is a logit, as in the neural models, and not a multiple of the odds."""
+        return self.needs_torch
 
     @abstractmethod
     def score(self, queries: QueryBatch) -> Array:

@@ -48,6 +48,8 @@ def fit_model(
 ) -> FittedModel:
     choice.check_dependencies()
     check_dataset(data, "fit")
+    if not data.interactions.nnz and not choice.model_type.reads_content:
+        raise WarmstartError(f"{choice.name} needs interactions to be fitted on. Only the ranker starts without any.")
     seed = checked_seed(seed)
     checkpoints = None
     if checkpoint is not None:

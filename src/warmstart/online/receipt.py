@@ -4,8 +4,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from warmstart.errors import WarmstartError
-from warmstart.events import BETWEEN_USERS, MERGE, Event, EventIndex
-from warmstart.online.schema import EventBatch
+from warmstart.events import BETWEEN_USERS, INTERACTION, MERGE, Event, EventIndex
+from warmstart.online.schema import EventBatch, Interaction
 from warmstart.online.state import OnlineState
 
 
@@ -17,7 +17,7 @@ class Receipt(NamedTuple):
 
 
 def record_batch(state: OnlineState, batch: EventBatch) -> Receipt:
-    events, erased = batch.events(), set(batch.erase)
+    events, erased = batch.events(state.data.feedback), set(batch.erase)
     types = Counter(each.type for each in batch.interactions if each.type is not None)
     state.data.feedback.check_known(types, "no event was taken", "warmstart refit MODEL ")
     if erased or batch.merge:
@@ -33,6 +33,8 @@ def record_batch(state: OnlineState, batch: EventBatch) -> Receipt:
     named = {user for event in events for user in event.users}
     unknown = [user for user in dict.fromkeys(batch.erase) if user not in named and not has_met(state, user)]
     state.record(events, batch.erase)
+    if state.store is not None and any(each.request_id for each in batch.interactions):
+        _record_outcomes(state, [each for each in batch.interactions if each.request_id and each.user not in erased])
 
     def count_missing() -> int:
         kept = (each for each in map(state.events.redirected, events) if each.users and erased.isdisjoint(each.users))
@@ -43,6 +45,20 @@ def record_batch(state: OnlineState, batch: EventBatch) -> Receipt:
         state.catch_up()
         return Receipt(count_missing(), unknown)
     return Receipt(0, unknown)
+
+
+def _record_outcomes(state: OnlineState, interactions: list[Interaction]) -> None:
+    """Any like is a click, and one of weight 1 or more is a conversion too."""
+    from warmstart.persistence.store.tracking import CLICKED, CONVERTED, SHOWN, Outcome, record_outcomes
+
+    rules, outcomes = state.data.feedback, set[Outcome]()
+    for each in interactions:
+        event = each.event(rules)
+        weight = rules.preference(sorted(rules.rows_of(event))).weight if event.kind == INTERACTION else 0
+        level = CONVERTED if weight >= 1 else CLICKED if weight > 0 else SHOWN
+        outcomes.add(Outcome(str(each.request_id), level, state.events.account_of(each.user)))
+    assert state.store is not None
+    record_outcomes(state.store, outcomes)
 
 
 def _check_merges(state: OnlineState, merges: list[Event]) -> None:

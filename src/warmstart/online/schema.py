@@ -16,16 +16,19 @@ from pydantic import (
     model_validator,
 )
 
-from warmstart.data.attributes import label, labels_in, name_and_value
+from warmstart.data import vocabulary
+from warmstart.data.attributes import attribute_name, labels_in
+from warmstart.data.feedback import FeedbackRules
 from warmstart.data.ids import id_text
 from warmstart.data.times import read_times
-from warmstart.data.vocabulary import BLOCKED, STANDING, tie_state
+from warmstart.data.vocabulary import BLOCKED, STANDING, Action, tie_state
 from warmstart.errors import WarmstartError, first_fault, unknown_name
 from warmstart.events import (
     ATTRIBUTE,
     EARLIEST,
     ERASURE,
     FRIENDSHIP,
+    IMPRESSION,
     INTERACTION,
     ITEM,
     MERGE,
@@ -103,7 +106,7 @@ def _tie_state(status: str) -> str:
 
 
 def _attribute_name(name: str) -> str:
-    return _id(name_and_value(label(_text(name), ""))[0])
+    return _id(attribute_name(_text(name)))
 
 
 _Id = Annotated[
@@ -155,8 +158,18 @@ class Interaction(_Timed):
     """A count or a quantity. Without a type, it is a rating if the model's files had ratings."""
     removed: StrictBool = False
     """It undoes the pair's earlier interactions: those of its type, or else all."""
+    request_id: _Id | None = None
+    """It names the service's answer that showed the item, or led to this."""
 
-    def event(self) -> Event:
+    def is_impression(self, rules: FeedbackRules) -> bool:
+        """A site that gives impressions a weight has made them ordinary interactions."""
+        is_named = self.type is not None and rules.action(self.type) == Action(vocabulary.IMPRESSION)
+        return is_named and not (rules.weights[vocabulary.IMPRESSION] or self.removed) and self.rating is None
+
+    def event(self, rules: FeedbackRules) -> Event:
+        if self.is_impression(rules):
+            value = "" if self.request_id is None else json.dumps(self.request_id)
+            return Event(IMPRESSION, self.user, self.item, self.time, False, value)
         numbers = (None, None) if self.removed and self.type is None else (self.weight, self.rating)
         return Event(INTERACTION, self.user, self.item, self.time, self.removed, interaction_value(self.type, *numbers))
 
@@ -254,10 +267,10 @@ class EventBatch(Message):
     def __len__(self) -> int:
         return sum(len(getattr(self, name)) for name in EventBatch.model_fields)
 
-    def events(self) -> list[Event]:
+    def events(self, rules: FeedbackRules) -> list[Event]:
         return [
             *(Event(MERGE, each.user, each.into, each.time, False) for each in self.merge if each.into != each.user),
-            *(each.event() for each in self.interactions),
+            *(each.event(rules) for each in self.interactions),
             *(event for each in self.friendships if each.friend != each.user for event in each.events()),
             *(event for item in self.items for event in item.events()),
             *(event for user in self.users for event in user.events()),

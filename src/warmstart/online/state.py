@@ -21,6 +21,7 @@ from warmstart.errors import warn
 from warmstart.events import (
     ERASURE,
     FRIENDSHIP,
+    IMPRESSION,
     INTERACTION,
     KINDS,
     MERGE,
@@ -31,7 +32,9 @@ from warmstart.events import (
     Event,
     EventIndex,
     digest,
+    retained_since,
 )
+from warmstart.online.impressions import Exposure, Impressions
 from warmstart.online.interactions import RecentInteractions
 from warmstart.online.items import ItemState
 from warmstart.online.profiles import UserProfile
@@ -73,6 +76,7 @@ class OnlineState:
         self._follower: StoreFollower | None = None
         self._feed: LiveFeed | None = None
         self._recent, self._profiles = RecentInteractions(data, self.events), dict[str, UserProfile]()
+        self._impressions = Impressions(data, self.events, self._recent)
         self._items = ItemState(data, self.events, self._recent, self.profile)
         self._privacy = Privacy(private=data.users.blanks, erased=data.users.blanks)
         self._stale_users, self._stale_items = set[str](), set[str]()
@@ -157,11 +161,13 @@ class OnlineState:
     def apply(self, events: Iterable[Event]) -> None:
         """Take in events that have been recorded already, and so have their times."""
         with self.lock:
-            pairs: dict[tuple[str, str], None] = {}
+            pairs, shown = dict[tuple[str, str], None](), set[tuple[str, str]]()
             for event in (change for given in events for change in chain(*self.events.apply(given))):
                 self._note(event)
                 if event.kind == INTERACTION:
                     pairs[event.subject, event.object] = None
+                elif event.kind == IMPRESSION:
+                    shown.add((event.subject, event.object))
                 elif event.kind == MERGE:
                     self._stale_users.update(event.users)
                     self._stale_items.update(items := self._fitted_items(event.subject))
@@ -182,6 +188,26 @@ class OnlineState:
                 if self._recent.update(user, item):
                     self._stale_users.add(user)
                     self._stale_items.add(item)
+            for user, item in shown.union(pairs) if shown or self.events.subjects(IMPRESSION) else ():
+                self._impressions.recount(user, item)
+
+    def fatigue(self, user: str | None, catalogue: Catalogue) -> Array | None:
+        with self.lock:
+            return self._impressions.fatigue(user, catalogue)
+
+    def exposure(self, catalogue: Catalogue) -> Exposure:
+        with self.lock:
+            return self._impressions.exposure(catalogue)
+
+    def expire_impressions(self) -> None:
+        def expire(users: list[str]) -> None:
+            for user in users:
+                for item in {event.object for event in self.events.expire(user, retained_since())}:
+                    self._impressions.recount(user, item)
+
+        with self.lock:
+            users = list(self.events.subjects(IMPRESSION))
+        self._in_steps(users, expire)
 
     def profile(self, user: str) -> UserProfile:
         with self.lock:

@@ -16,7 +16,7 @@ from warmstart.caching import cached_property
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import Workers, prefetched
 from warmstart.errors import WarmstartError, some_ids, warn
-from warmstart.events import MERGE
+from warmstart.events import IMPRESSION, MERGE
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_REACH, MIN_SUPPORT_FRIENDS, MIN_SUPPORT_HISTORY
 from warmstart.persistence.files import FileKind, replacing, starts_like
 from warmstart.pipeline.pipeline import Pipeline
@@ -117,7 +117,8 @@ class _Lists:
         """Where the scores of known users are nothing but products."""
         state, view = self.pipeline.state, self._view
         factors = view.model.user_item_vectors()
-        if factors is None or self.query.diversity or self.query.repeats or view.now.catalogue.untrained.any():
+        has_rules = self.query.diversity or self.query.repeats or self.query.boost or self.query.at_most
+        if factors is None or has_rules or view.now.catalogue.untrained.any() or state.events.subjects(IMPRESSION):
             return None
         from warmstart.kernels.best_products import InnerProductSearch
 

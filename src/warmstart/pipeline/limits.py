@@ -130,7 +130,8 @@ def _limit_history(items: Array, has_friends: bool, query: ResolvedQuery, view: 
     stored = row(data.interactions, query.user) if query.user >= 0 else NO_INDICES
     is_own = np.isin(items, NO_INDICES if query.profile is None else query.profile.places_in(catalogue))
     is_stored = is_own & (view.is_live or np.isin(items, stored))
-    is_added = (items >= len(data.items)) | (data.popularity[np.minimum(items, len(data.items) - 1)] == 0)
+    is_added = items >= len(data.items)
+    is_added[~is_added] = data.popularity[items[~is_added]] == 0
     others = fitted[items] - (is_stored | (is_own & is_added))
     # What only this user had in the fit leads to nobody.
     is_rare = (others < MIN_SUPPORT_HISTORY) & ~(is_stored & (view.popularity[items] == 1))

@@ -20,16 +20,16 @@ def live_scores(query: ResolvedQuery, friends: Array, view: View, evidence: bool
     """Without `evidence`, neither the friends nor the other users of the person's items count."""
     state, numbers, held_back = view.feed.state, view.numbers, query.held_back
 
-    def renumbered(mask: Array) -> Array:
-        result = np.zeros(state.shape[1], bool)
-        result[numbers if view.now.catalogue.unlisted else slice(len(numbers))] = mask
+    def renumbered(values: Array) -> Array:
+        result = np.zeros(state.shape[1], values.dtype)
+        result[numbers if view.now.catalogue.unlisted else slice(len(numbers))] = values
         return result
 
     listable = query.eligible[query.required] | (held_back is not None and held_back[query.required])
     with _asked(query, friends, view) as (model, asked):
         asked = asked if evidence else asked.without_evidence()
-        hidden = None if held_back is None else renumbered(held_back)
-        request = Request(renumbered(query.eligible), query.pool_length, numbers[query.required[listable]], hidden)
+        others = (None if each is None else renumbered(each) for each in (held_back, query.log_factors))
+        request = Request(renumbered(query.eligible), query.pool_length, numbers[query.required[listable]], *others)
         scores, use = model.score_live(state, asked, request), model.content_use(state, asked)
     return _by_place(scores, view), use
 

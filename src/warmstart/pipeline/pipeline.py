@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from warmstart.arrays import Array, Sparse, from_sorted_rows
 from warmstart.data.batch import batch_rows
-from warmstart.errors import WarmstartError
+from warmstart.errors import UnknownItemError
 from warmstart.models.catalogue_scorer import CatalogueScorer
 from warmstart.models.fitting import FittedModel
 from warmstart.models.similarity import ItemSimilarity
@@ -22,6 +22,7 @@ from warmstart.pipeline.interests import interests_to_offer
 from warmstart.pipeline.live import similar_by_content
 from warmstart.pipeline.resolve import ResolvedQuery, resolve
 from warmstart.pipeline.scoring import ScoredQuery, fallback_basis, score
+from warmstart.pipeline.selection import Selection
 from warmstart.pipeline.view import View
 from warmstart.query import Answer, Query, Reason, Recommendation
 
@@ -70,22 +71,32 @@ class Pipeline:
         for block in blocks(queries, batch_rows(self.fitted.data)):
             view = self.view()
             for scored in self.score([resolve(query, view) for query in block], view):
-                items = _ranked(scored, view)
-                found = reasons(items, scored, view) if scored.query.query.explain else repeat(None)
-                entries = _entries(items, scored.scores[items].astype(scored.precision), view, found)
-                yield Answer(entries, scored.basis, scored.query.unknown, view.now.degraded)
+                yield self._answer(scored, view)
+
+    def _answer(self, scored: ScoredQuery, view: View) -> Answer:
+        query = scored.query
+        picks = Selection(scored, view, lambda again: next(self.score([again], view))).picks()
+        items = np.array([pick.item for pick in picks], np.int64)
+        found = reasons(items, scored, view) if query.query.explain and picks else repeat(None)
+        entries = [
+            _entry(pick.item, pick.score, view, reason, pick.explored)
+            for pick, reason in zip(picks, found, strict=False)
+        ]
+        is_new = query.profile is None or not (len(query.profile.items) or any(query.profile.new_items.values()))
+        return Answer(entries, scored.basis, query.unknown, view.now.degraded, is_new)
 
     def answer_all(self, queries: Iterable[Query]) -> list[Answer]:
         return list(self.answer(queries))
 
-    def similar(self, item: str, n: int) -> Answer:
-        view = self.view()
-        query = resolve(Query(history=(item,)), view)
+    def similar(self, asked: Query, n: int) -> Answer:
+        """The query's history is the one item."""
+        view, (item,) = self.view(), asked.history
+        query = resolve(asked, view)
         users = int(view.now.support.now[query.history].sum())
         is_young = len(query.history) and view.model.reads_content and users < SUPPORT_CAP
         by_content = similar_by_content(query, view) if is_young else None
         if not users and by_content is None:
-            raise WarmstartError(
+            raise UnknownItemError(
                 f"the model knows no user of the item {item!r}, so it cannot say what is like it. Check the ID, or "
                 "add the item with its first users (`warmstart add-items`, or `add_items` in Python). The ranker "
                 "can also go by a title or attributes."
@@ -98,14 +109,14 @@ class Pipeline:
             weight = np.float32((1 - users / SUPPORT_CAP) ** 2)
             scores = (1 - weight) * scores + weight * by_content
         items = ranking.top_n(scores, query.eligible & (scores > 0), view.similarity.popularity, n)
-        return Answer(_entries(items, scores[items], view, repeat(None)), ["item"], query.unknown, view.now.degraded)
+        return Answer(_entries(items, scores[items], view), ["item"], query.unknown, view.now.degraded)
 
     def starters(self, query: Query, n: int) -> Answer:
         view = self.view()
         resolved = resolve(query, view)
         pool = ranking.starter_pool(view.trending, resolved.eligible, n)
         items, reach = ranking.starters(pool, _audiences(pool, view), view.trending[pool], n)
-        entries = _entries(items, reach, view, repeat(None))
+        entries = _entries(items, reach, view)
         return Answer(entries, fallback_basis(view), resolved.unknown, view.now.degraded)
 
     def starter_interests(self, n: int, attribute: str | None) -> dict[str, list[str]]:
@@ -127,21 +138,13 @@ def _audiences(items: Array, view: View) -> Sparse:
         )
 
 
-def _ranked(scored: ScoredQuery, view: View) -> Array:
-    query = scored.query
-    # The items that the privacy limits put last go on as the fallback does.
-    ties = view.trending if view.is_live or scored.limits.is_sparse else view.popularity
-    items = ranking.top_n(scored.scores, query.eligible, ties, query.pool_length)
-    if not (diversity := query.query.diversity):
-        return items
-    is_own = scored.scores[items] > scored.floor
-    return np.append(ranking.diversified(items[is_own], view.similarity, query.n, diversity), items[~is_own])[: query.n]
+def _entries(items: Array, scores: Array, view: View) -> list[Recommendation]:
+    return [_entry(item, value, view) for item, value in zip(items.tolist(), scores, strict=True)]
 
 
-def _entries(items: Array, scores: Array, view: View, found: Iterable[Reason | None]) -> list[Recommendation]:
+def _entry(
+    item: int, value: np.floating, view: View, reason: Reason | None = None, explored: bool = False
+) -> Recommendation:
     catalogue = view.now.catalogue
     # By way of its text, a float32 0.83 is reported as 0.83, and not as 0.8299999833106995.
-    return [
-        Recommendation(catalogue[item], float(str(value)), catalogue.title(item), reason)
-        for item, value, reason in zip(items.tolist(), scores, found, strict=False)
-    ]
+    return Recommendation(catalogue[item], float(str(value)), catalogue.title(item), reason, explored)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warmstart.arrays import Array, Sparse, row, row_sizes
+from warmstart.arrays import NO_INDICES, Array, Sparse, row, row_sizes
 from warmstart.models.similarity import ItemSimilarity
 
 # The first places of a list are diversified, from a pool that is so many times as long.
@@ -14,6 +14,8 @@ COVERED = 0.25
 
 def top_n(scores: Array, eligible: Array, popularity: Array, n: int) -> Array:
     """The top `n` eligible items. Ties go to the more popular item, then to the ID that sorts first."""
+    if not len(scores):
+        return NO_INDICES
     # Most of a ranker's scores are one low value, on which a partition is slow.
     items = np.flatnonzero(eligible & (scores > scores.min()))
     if len(items) < n:
@@ -46,7 +48,10 @@ def diversified(ranked: Array, similarity: ItemSimilarity, n: int, diversity: fl
 
 
 def starter_pool(trending: Array, eligible: Array, n: int) -> Array:
-    return top_n(trending, eligible & (trending > 0), trending, STARTER_POOL * n)
+    """Items that nobody has are offered only while there are too few others."""
+    is_held = eligible & (trending > 0)
+    is_enough = np.count_nonzero(is_held) >= n
+    return top_n(trending, is_held if is_enough else eligible, trending, STARTER_POOL * n if is_enough else n)
 
 
 def starters(pool: Array, audiences: Sparse, trending: Array, n: int) -> tuple[Array, Array]:

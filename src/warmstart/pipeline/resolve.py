@@ -1,21 +1,24 @@
 """From a query's IDs to indices, joined with what events say of its people, and the items that it may be offered."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, row
-from warmstart.data.attributes import label, name_and_value, overridden
+from warmstart.data.attributes import overridden
 from warmstart.data.batch import Changes, UpdatedFriend
 from warmstart.data.catalogue import Catalogue
-from warmstart.errors import WarmstartError, unknown_name
 from warmstart.online.profiles import UserProfile
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
+from warmstart.pipeline.filters import check_attribute, log_boosts, matching
 from warmstart.pipeline.ranking import pool_length
 from warmstart.pipeline.view import View
 from warmstart.query import DEFAULT_LENGTH, Query
+
+LARGEST_LOG_FACTOR = 20.0
+"""No product of rules takes a score down to those of the items that come last."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,8 @@ class ResolvedQuery:
     unknown: dict[str, list[str]]
     labels: list[str]
     """These are the person's attributes: what is stored, overruled by the query's profile."""
+    log_factors: Array | None
+    """Boosts and fruitless impressions multiply each item's odds, where there are any."""
     withheld: Array = field(default_factory=NO_INDICES.copy)
     """The privacy limits keep these of the person's items from the model."""
     held_back: Array | None = None
@@ -97,7 +102,10 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
 
     eligible = np.full(len(catalogue), query.candidates is None)
     eligible[candidates] = True
-    _filter(eligible, query.where or {}, catalogue, unknown)
+    if query.where:
+        eligible &= matching(query.where, catalogue, unknown.setdefault("where", []))
+    for name in query.at_most:
+        check_attribute(name, catalogue)
     eligible[exclude] = eligible[dislikes] = eligible[view.now.retired] = False
     met = history
     if profile is not None:
@@ -120,10 +128,20 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
         history, named = (each[~np.isin(each, dislikes)] for each in (history, named))
     if changes.is_outdated and "user" not in view.model.uses:
         changes = changes._replace(is_outdated=False)
-    labels = _labels(query, profile, view, unknown)
+    labels, factors = _labels(query, profile, view, unknown), _log_factors(query, profile, view, unknown)
+    unknown = {key: ids for key, ids in unknown.items() if ids or key in ("friends", "history")}
     return ResolvedQuery(
-        query, profile, friends, history, named, dislikes, changes, eligible, candidates, unknown, labels
+        query, profile, friends, history, named, dislikes, changes, eligible, candidates, unknown, labels, factors
     )
+
+
+def _log_factors(query: Query, user: UserProfile | None, view: View, unknown: dict[str, list[str]]) -> Array | None:
+    catalogue = view.now.catalogue
+    factors = None if query.is_held_out else view.state.fatigue(None if user is None else user.id, catalogue)
+    if not query.boost:
+        return factors
+    boosts = log_boosts(query.boost, catalogue, unknown.setdefault("boost", []))
+    return (boosts if factors is None else boosts + factors).clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)
 
 
 def _labels(query: Query, user: UserProfile | None, view: View, unknown: dict[str, list[str]]) -> list[str]:
@@ -131,29 +149,6 @@ def _labels(query: Query, user: UserProfile | None, view: View, unknown: dict[st
     if strange := [name for name in query.profile if name not in view.state.user_attribute_names]:
         unknown["profile"] = strange
     return overridden(stored, query.profile) if query.profile else stored
-
-
-def check_attribute(name: str, catalogue: Catalogue) -> None:
-    if not (known := catalogue.attribute_names):
-        raise WarmstartError(
-            f"cannot filter by {name!r}, since this model's items have no attributes. Fit it with an items file that "
-            "has such a column."
-        )
-    if name_and_value(label(name, ""))[0] not in known:
-        raise WarmstartError(unknown_name("attribute", name, known))
-
-
-def _filter(
-    eligible: Array, where: Mapping[str, Iterable[str]], catalogue: Catalogue, unknown: dict[str, list[str]]
-) -> None:
-    for name, values in where.items():
-        check_attribute(name, catalogue)
-        matching = np.zeros(len(catalogue), bool)
-        for value in values:
-            matching[items := catalogue.having(label(name, value))] = True
-            if not len(items):
-                unknown.setdefault("where", []).append(f"{name}={value}")
-        eligible &= matching
 
 
 def _stored_friends(user: int, view: View) -> Array:

@@ -51,23 +51,33 @@ def score(queries: Sequence[ResolvedQuery], view: View, model_name: str) -> Iter
         nothing_gains = (
             limits.is_sparse and limits.may_gain is not None and not limits.may_gain.any() and not len(limits.own_rare)
         )
-        if scores is None or nothing_gains:
+        falls_back = scores is None or nothing_gains or query.query.is_held_out
+        if scores is None or falls_back:
             scores, basis = _without_evidence(query, view)
-            precision = np.promote_types(scores.dtype, np.float32)
-        else:
-            precision = np.promote_types(scores.dtype, np.float32)
-            if limits.may_gain is not None:
-                scores, floor = limits.limited(scores, view, _scores_of_the_rest(query, limits, view, model_name))
+        elif not view.model.applies_factors:
+            scores = _boosted(scores, query, view.model.gives_log_odds)
+        precision = np.promote_types(scores.dtype, np.float32)
+        if not falls_back and limits.may_gain is not None:
+            scores, floor = limits.limited(scores, view, _scores_of_the_rest(query, limits, view, model_name))
         yield ScoredQuery(query, scores, basis, floor, precision, limits, batch, row)
 
 
 def _without_evidence(query: ResolvedQuery, view: View) -> tuple[Array, list[str]]:
     """What is left is what the query says in words: its profile, its interests and the content of its items."""
-    if not view.is_live:
-        return view.trending, fallback_basis(view)
+    if not view.is_live or query.query.is_held_out:
+        return _boosted(view.trending, query, False), fallback_basis(view)
     scores, use = live_scores(query, NO_INDICES, view, evidence=False)
     _note_unknown(query, use.unknown_interests)
+    scores = scores if view.model.applies_factors else _boosted(scores, query, False)
     return scores, list(use.basis) or fallback_basis(view)
+
+
+def _boosted(scores: Array, query: ResolvedQuery, are_log_odds: bool) -> Array:
+    """A negative score that is no logit is divided, so that a factor over 1 never lowers an item."""
+    if (factors := query.log_factors) is None:
+        return scores
+    values = scores.astype(np.promote_types(scores.dtype, np.float32))
+    return np.asarray(values + factors if are_log_odds else values * np.exp(factors * np.sign(values)))
 
 
 def _note_unknown(query: ResolvedQuery, interests: Sequence[tuple[str, str]]) -> None:
@@ -92,7 +102,7 @@ def _live(queries: Sequence[ResolvedQuery], batch: QueryBatch, view: View) -> It
         shown = np.setdiff1d(query.liked(view.now.catalogue), np.append(query.withheld, query.dislikes))
         has_items = "history" in uses and view.popularity[shown.astype(np.int64)].any()
         basis = [name for name in basis if name != "history"] + ["history"] * bool(has_items)
-        if not basis:
+        if not basis or query.query.is_held_out:
             yield None, basis
             continue
         scores, use = live_scores(query, batch.friends_of(row), view)

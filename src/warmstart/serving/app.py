@@ -16,6 +16,8 @@ from warmstart.errors import StoreError, WarmstartError, first_fault
 from warmstart.serving import routes
 from warmstart.serving.guard import Guard
 from warmstart.serving.metrics import Timing
+from warmstart.serving.prefix import Prefix
+from warmstart.serving.recorder import EXPIRY_SECONDS, FLUSH_SECONDS, Recorder
 from warmstart.serving.repeating import repeating
 from warmstart.serving.settings import ServiceSettings
 from warmstart.serving.worker import Worker
@@ -30,10 +32,17 @@ PAGE_HEADERS = {
 
 
 def create_app(settings: ServiceSettings, worker: Worker) -> FastAPI:
+    recorder = Recorder(settings, worker)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with repeating(worker.tick, TICK_SECONDS):
+        with (
+            repeating(worker.tick, TICK_SECONDS),
+            repeating(recorder.flush, FLUSH_SECONDS),
+            repeating(lambda: worker.served.model.state.expire_impressions(), EXPIRY_SECONDS),
+        ):
             yield
+        recorder.flush()
 
     app = FastAPIOffline(
         title="warmstart",
@@ -49,9 +58,10 @@ def create_app(settings: ServiceSettings, worker: Worker) -> FastAPI:
     # The guard checks the key. This tells the docs about it.
     keyed = [] if settings.key is None else [Depends(HTTPBearer(auto_error=False))]
     for router in (
-        routes.query_routes(worker, shared=multiprocessing.parent_process() is not None),
+        routes.query_routes(worker, recorder, shared=multiprocessing.parent_process() is not None),
         routes.event_routes(worker),
         routes.catalogue_routes(worker, settings.user_search),
+        routes.report_routes(worker, recorder),
     ):
         app.include_router(router, dependencies=keyed, responses=routes.faults(401 if keyed else 403, 422))
     app.include_router(routes.operation_routes(worker))
@@ -62,6 +72,8 @@ def create_app(settings: ServiceSettings, worker: Worker) -> FastAPI:
             )
     app.add_middleware(Guard, settings)
     app.add_middleware(Timing)
+    if settings.root_path:
+        app.add_middleware(Prefix, settings.root_path)
     return app
 
 

@@ -35,7 +35,7 @@ class Guard:
         try:
             if self._key is None:
                 self._check_host(headers)
-            if not OPEN.fullmatch(scope["path"]):
+            if not OPEN.fullmatch(scope["path"].removeprefix(scope["root_path"])):
                 _check_origin(headers) if self._key is None else _check_key(headers, self._key)
             if scope["method"] == "POST":
                 receive = await _read_body(headers, receive)

@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -41,8 +42,11 @@ def open_copy(settings: ServiceSettings, model_id: str) -> Recommender:
     manifest, arrays = modelfile.read(settings.folder / model_id, mapped=True)
     model = Recommender(restore(settings.path, manifest, arrays, unless_built_in(manifest, settings.own_model)))
     data = model.fitted.data
-    friend, item = data.users[int(data.activity.argmax())], data.items[int(data.popularity.argmax())]
-    model.recommend(friends=[friend], history=[item], explain=True)
+    friends, history = (
+        [ids[int(counts.argmax())]] if len(ids) else []
+        for ids, counts in ((data.users, data.activity), (data.items, data.popularity))
+    )
+    model.recommend(friends=friends, history=history, explain=True)
     return model
 
 
@@ -50,12 +54,17 @@ class ModelWatcher:
     def __init__(self, settings: ServiceSettings, store: str | None, new_store: bool) -> None:
         self._settings = settings
         self._tried = self._last_seen = _signature(settings.path)
-        self.model_id, links = self._copy()
+        self.manifest, links = self._copy()
+        """It is that of the model in use."""
         opened = links.open(store, new=new_store, create=True)
         assert opened is not None
         links.record(opened)
         self.store = opened
         ModelPointer(model_id=self.model_id).write(settings.folder)
+
+    @property
+    def model_id(self) -> str:
+        return str(self.manifest["model_id"])
 
     def watch(self) -> None:
         """A changed file is tried once it has stopped changing."""
@@ -65,10 +74,10 @@ class ModelWatcher:
             return
         self._tried, refused = self._last_seen, None
         try:
-            model_id, links = self._copy()
+            manifest, links = self._copy()
             links.check(self.store)
             links.record(self.store)
-            old, self.model_id = self.model_id, model_id
+            old, self.manifest = self.model_id, manifest
             if old != self.model_id:
                 LOG.info("Swapping model %s for %s.", old, self.model_id)
         except Exception as error:
@@ -80,7 +89,7 @@ class ModelWatcher:
                 with suppress(OSError):
                     copy.unlink()
 
-    def _copy(self) -> tuple[str, StoreLinks]:
+    def _copy(self) -> tuple[dict[str, Any], StoreLinks]:
         path, draft = self._settings.path, self._settings.folder / "incoming"
         try:
             # Reading maps a file, and a mapped file that is cut short meanwhile kills the process.
@@ -100,7 +109,7 @@ class ModelWatcher:
         model_id: str = manifest["model_id"]
         modelfile.write(draft.with_name(model_id), manifest | {"format_version": modelfile.FORMAT_VERSION}, arrays)
         open_copy(self._settings, model_id)
-        return model_id, StoreLinks(path, manifest)
+        return manifest, StoreLinks(path, manifest)
 
 
 def _is_packed(manifest: dict[str, object], array: np.ndarray) -> bool:

@@ -7,12 +7,14 @@ LOG = logging.getLogger("warmstart")
 
 
 @contextmanager
-def repeating(step: Callable[[], None], seconds: float) -> Iterator[None]:
+def repeating(step: Callable[[], None], seconds: float, at_once: bool = False) -> Iterator[None]:
     """Run `step` again and again in a thread, whatever it raises."""
     stop = threading.Event()
 
     def repeat() -> None:
-        while not stop.wait(seconds):
+        pause = 0 if at_once else seconds
+        while not stop.wait(pause):
+            pause = seconds
             try:
                 step()
             except Exception:

@@ -1,6 +1,7 @@
 """The routes. Whatever may wait for the store, or take long, runs in a thread."""
 
 import json
+import uuid
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -11,13 +12,21 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from warmstart.errors import WarmstartError
+from warmstart import query as queries
+from warmstart.data.ids import id_text
+from warmstart.errors import UnknownItemError
+from warmstart.evaluation.site_report import site_report
+from warmstart.events import RETENTION_DAYS
 from warmstart.online.receipt import has_met, record_batch
 from warmstart.online.schema import LONGEST_TEXT, EventBatch
-from warmstart.query import DEFAULT_LENGTH, Answer, filters
+from warmstart.query import DEFAULT_LENGTH, Answer
+from warmstart.recommender import Recommender
+from warmstart.rules import filters
 from warmstart.serving import bodies, metrics
 from warmstart.serving.batching import GROUP, Batcher
+from warmstart.serving.lookup import look_up_item, look_up_user
 from warmstart.serving.parsing import StrictRoute
+from warmstart.serving.recorder import Recorder
 from warmstart.serving.scheduling import in_background, is_crowded
 from warmstart.serving.worker import ServedModel, Worker
 
@@ -28,8 +37,11 @@ SHORT_WRITE = 20
 
 _Length = Annotated[int, Query(ge=1, le=bodies.LONGEST_SIDE_LIST)]
 _Text = Annotated[str, Query(max_length=LONGEST_TEXT, description="A part of the name. Case and accents are ignored.")]
+_Id = Annotated[str, Query(max_length=LONGEST_TEXT)]
+_Preview = Annotated[bool, Query(description="Leave this out of the report and of the holdout, as the console does.")]
 _Where = Annotated[
-    list[str], Query(default_factory=list, max_length=bodies.MOST_FILTER_VALUES, description="NAME=VALUE")
+    list[str],
+    Query(default_factory=list, max_length=bodies.MOST_FILTER_VALUES, description="NAME=VALUE, or with !=, >= or <="),
 ]
 
 
@@ -56,49 +68,56 @@ def _encoded(content: object) -> str:
 
 
 def _shown(answer: Answer, served: ServedModel) -> dict[str, Any]:
-    return answer.to_dict() | {"model_id": served.model_id}
+    return answer.to_dict() | {"model_id": served.model_id, "request_id": uuid.uuid4().hex}
 
 
-def _written(answers: list[Answer], served: ServedModel) -> list[str]:
-    metrics.count_answers(served.model_id, answers)
-    return [_encoded(_shown(answer, served)) for answer in answers]
-
-
-def _answer_long(served: ServedModel, queries: list[bodies.QueryBody]) -> list[str]:
-    groups = (queries[start : start + GROUP] for start in range(0, len(queries), GROUP))
-    answered = (served.model.pipeline.answer_all(each.query() for each in group) for group in groups)
-    return [text for answers in answered for text in _written(answers, served)]
-
-
-def query_routes(worker: Worker, shared: bool) -> APIRouter:
+def query_routes(worker: Worker, recorder: Recorder, shared: bool) -> APIRouter:
     routes = APIRouter(tags=["queries"], responses=faults(400, 413, 415), route_class=StrictRoute)
     batcher, threads = Batcher(), anyio.CapacityLimiter(LONG_REQUESTS)
     turns = count()
 
     async def respond(
-        served: ServedModel, queries: list[bodies.QueryBody], join: Callable[[list[str]], str]
+        served: ServedModel, given: list[bodies.QueryBody], preview: bool, join: Callable[[list[str]], str]
     ) -> Response:
-        if len(queries) > SHORT_WORK or sum(query.work for query in queries) > SHORT_WORK:
-            body = await in_background(lambda: join(_answer_long(served, queries)).encode(), threads)
+        def assigned(part: list[bodies.QueryBody]) -> list[queries.Query]:
+            return [each.query() if preview else recorder.assigned(each.query(), served) for each in part]
+
+        def written(asked: list[queries.Query], answers: list[Answer]) -> list[str]:
+            pairs = list(zip(asked, answers, strict=True))
+            metrics.count_answers(served.model_id, [answer for query, answer in pairs if not query.is_held_out])
+            return [
+                _encoded(
+                    answer.to_dict()
+                    | {"model_id": served.model_id, "request_id": recorder.record(query, answer, served, preview)}
+                    | ({"holdout": True} if query.is_held_out else {})
+                )
+                for query, answer in pairs
+            ]
+
+        def answer_long() -> bytes:
+            groups = (assigned(given[start : start + GROUP]) for start in range(0, len(given), GROUP))
+            answered = [(asked, served.model.pipeline.answer_all(asked)) for asked in groups]
+            return join([text for each in answered for text in written(*each)]).encode()
+
+        if len(given) > SHORT_WORK or sum(query.work for query in given) > SHORT_WORK:
+            body = await in_background(answer_long, threads)
         else:
-            body = join(
-                _written(await batcher.answer(served.model, [each.query() for each in queries]), served)
-            ).encode()
+            body = join(written(asked := assigned(given), await batcher.answer(served.model, asked))).encode()
         # One worker can accept all of a burst of connections. A client that reconnects finds the idler one.
         closes = shared and (batcher.is_behind or is_crowded()) and next(turns) % RECONNECT_EVERY == 0
         return Response(body, headers={"Connection": "close"} if closes else None, media_type="application/json")
 
     @routes.post("/recommend", response_model=bodies.AnswerReply)
-    async def recommend(query: bodies.QueryBody) -> Response:
+    async def recommend(query: bodies.QueryBody, preview: _Preview = False) -> Response:
         """A list for one person. IDs that are not known are ignored, and named in the answer."""
-        return await respond(worker.served, [query], "".join)
+        return await respond(worker.served, [query], preview, "".join)
 
     @routes.post("/recommend/batch", response_model=bodies.BatchReply)
-    async def recommend_many(batch: bodies.BatchBody) -> Response:
+    async def recommend_many(batch: bodies.BatchBody, preview: _Preview = False) -> Response:
         """One answer for each query, in order, all from one model."""
         served = worker.served
         end = f'],"model_id":"{served.model_id}"}}'
-        return await respond(served, batch.queries, lambda answers: f'{{"answers":[{",".join(answers)}{end}')
+        return await respond(served, batch.queries, preview, lambda answers: f'{{"answers":[{",".join(answers)}{end}')
 
     return routes
 
@@ -111,14 +130,27 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
         return await in_background(lambda: reply(_shown(answer(served), served)))
 
     @routes.get("/similar", response_model=bodies.AnswerReply, responses=faults(404))
-    async def similar_items(
-        item: Annotated[str, Query(max_length=LONGEST_TEXT)], n: _Length = DEFAULT_LENGTH
-    ) -> Response:
+    async def similar_items(item: _Id, where: _Where, n: _Length = DEFAULT_LENGTH) -> Response:
         """The items that are most like one."""
         try:
-            return await respond(lambda served: served.model.similar_items(item, n=n))
-        except WarmstartError as error:
+            return await respond(lambda served: served.model.similar_items(item, n=n, where=filters(where, "where")))
+        except UnknownItemError as error:
             raise HTTPException(404, str(error)) from None
+
+    async def look_up(find: Callable[[Recommender, str], dict[str, Any] | None], id_: str, fault: str) -> Response:
+        served = worker.served
+        if (found := await in_background(lambda: find(served.model, id_text(id_)))) is None:
+            raise HTTPException(404, f"{fault} has the ID {id_!r:.80}.")
+        return reply(found | {"model_id": served.model_id})
+
+    @routes.get("/item", response_model=bodies.ItemReply, responses=faults(404))
+    async def describe_item(id: _Id) -> Response:
+        """One item as it is now."""
+        return await look_up(look_up_item, id, "no item")
+
+    async def describe_user(id: _Id) -> Response:
+        """One user as they are now, with their latest items, unless they are private or erased."""
+        return await look_up(look_up_user, id, "no user who may be shown")
 
     @routes.get("/starters", response_model=bodies.AnswerReply)
     async def starter_items(where: _Where, n: _Length = DEFAULT_LENGTH) -> Response:
@@ -147,6 +179,7 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
 
     if user_search:
         routes.get("/users", response_model=bodies.Users)(search_users)
+        routes.get("/user", response_model=bodies.UserReply, responses=faults(404))(describe_user)
 
     @routes.get("/model", response_model=bodies.Description)
     def describe_model() -> Response:
@@ -181,10 +214,29 @@ def event_routes(worker: Worker) -> APIRouter:
         """Delete a user's events, use them as nobody's friend, and keep them out of later fits."""
         events = EventBatch.parse({"erase": [id]})
         # A slash that is not percent-encoded is more likely a slip in the path than a part of the ID.
-        is_slip = request.scope["raw_path"].count(b"/") > 2
+        is_slip = request.scope["raw_path"].count(b"/") > 2 + request.scope["root_path"].count("/")
         if is_slip and not await anyio.to_thread.run_sync(has_met, worker.served.model.state, events.erase[0]):
             raise HTTPException(404, f"no user has the ID {id!r:.80}. Remove the slash, or write it as %2F.")
         return await commit(events)
+
+    return routes
+
+
+def report_routes(worker: Worker, recorder: Recorder) -> APIRouter:
+    routes = APIRouter(tags=["operations"], responses=faults(503), route_class=StrictRoute)
+    threads = anyio.CapacityLimiter(1)
+
+    @routes.get("/report", response_model=bodies.Report)
+    async def report(days: Annotated[float, Query(gt=0, le=RETENTION_DAYS)] = RETENTION_DAYS) -> Response:
+        """Click-through and conversion, the lift over the holdout, their course over time, and the refits."""
+        served = worker.served
+
+        def make() -> dict[str, Any]:
+            recorder.flush()
+            assert served.model.state.store is not None
+            return site_report(served.model.state.store, days)
+
+        return reply(await in_background(make, threads) | {"model_id": served.model_id})
 
     return routes
 

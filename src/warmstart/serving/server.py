@@ -3,18 +3,28 @@
 import logging.config
 import os
 import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from warmstart.errors import WarmstartError
+from warmstart.errors import StoreError, WarmstartError
+from warmstart.persistence import modelfile
+from warmstart.persistence.files import check_writable
+from warmstart.persistence.store.store import Store
+from warmstart.persistence.store.tracking import delete_expired
 from warmstart.serving.processes import BACKLOG, LOGGING, serve_here, supervise
+from warmstart.serving.recorder import EXPIRY_SECONDS
+from warmstart.serving.refitter import Refitter
 from warmstart.serving.reload import ModelWatcher
 from warmstart.serving.repeating import LOG, repeating
-from warmstart.serving.settings import KEY_VARIABLE, ServiceSettings
+from warmstart.serving.settings import KEY_VARIABLE, RefitPolicy, ServiceSettings
 from warmstart.serving.worker import Worker
 
-WATCH_SECONDS = 0.3
+WATCH_SECONDS, REFIT_SECONDS = 0.3, 1.0
 
 
 def run(
@@ -42,16 +52,51 @@ def run(
         settings = settings.model_copy(update={"store": publisher.store.location, "store_id": publisher.store.id})
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         os.environ.setdefault("OMP_NUM_THREADS", "1")
+        settings = settings.model_copy(update={"refit": _refit_policy(settings, publisher.manifest)})
         listener.listen(BACKLOG)
         address, port = listener.getsockname()[:2]
         url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         kept = f"Events are kept in {publisher.store.name}."
         LOG.info("Serving model %s at %s (API docs at /docs). %s", publisher.model_id, url, kept)
-        with repeating(publisher.watch, WATCH_SECONDS):
+        with (
+            repeating(publisher.watch, WATCH_SECONDS),
+            repeating(partial(_expire, publisher.store), EXPIRY_SECONDS, at_once=True),
+            _refitting(settings, publisher),
+        ):
             if workers > 1:
                 supervise(settings, listener, workers)
             else:
                 serve_here(settings, Worker(settings), listener)
+
+
+def _refit_policy(settings: ServiceSettings, manifest: Mapping[str, Any]) -> RefitPolicy:
+    policy = settings.refit or RefitPolicy(is_on=manifest.get("started_empty", False))
+    if policy.is_on:
+        try:
+            check_writable(settings.path, modelfile.MODEL)
+        except WarmstartError as error:
+            raise WarmstartError(
+                f"{error} A refit replaces that file. To serve it as it is, give --refit off."
+            ) from None
+    return policy
+
+
+@contextmanager
+def _refitting(settings: ServiceSettings, watcher: ModelWatcher) -> Iterator[None]:
+    if settings.refit is None or not settings.refit.is_on:
+        yield
+        return
+    refitter = Refitter(settings, settings.refit, watcher)
+    try:
+        with repeating(refitter.step, REFIT_SECONDS):
+            yield
+    finally:
+        refitter.stop()
+
+
+def _expire(store: Store) -> None:
+    with suppress(StoreError):
+        delete_expired(store)
 
 
 def _bind(host: str, port: int, anywhere: bool) -> socket.socket:

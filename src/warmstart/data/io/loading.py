@@ -1,12 +1,11 @@
 """From the caller's tables to the log and the tables beside it, with an account of everything merged or skipped."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array, from_pairs
+from warmstart.arrays import Array, from_pairs
 from warmstart.data.feedback import FeedbackRules
 from warmstart.data.ids import IdMap, Strings
 from warmstart.data.io.attributes import read_attributes
@@ -39,8 +38,6 @@ def load_tables(
     text: TextOptions,
     time_format: str | None,
 ) -> Tables:
-    if rules.min_rating is not None and not math.isfinite(rules.min_rating):
-        raise WarmstartError(f"--min-rating must be a finite number, not {rules.min_rating}.")
     layout = interactions_layout(chosen, rules.min_rating is not None, rules.all_likes)
     with open_table(interactions, "interactions", layout, text) as table:
         pairs = KeptRows.of(table, "user", "item")
@@ -75,13 +72,10 @@ def load_tables(
     pairs.counts["repeated pairs merged"] = len(pairs) - len(log.pair_starts())
     tables = Tables(
         IdMap.of(user_index),
-        IdMap.of(item_index),
-        log,
-        friendships,
-        Strings.of([""] * len(item_index) if catalogue is None else read_titles(catalogue, item_index)),
-        directed,
-        retired=NO_INDICES if catalogue is None else read_retired(catalogue, item_index),
-        attributes=None if catalogue is None else read_attributes(catalogue, item_index),
+        log=log,
+        friends=friendships,
+        directed=directed,
+        **_item_tables(catalogue, item_index),
         user_attributes=None if people is None else read_user_attributes(people, user_index, USER_ATTRIBUTES in chosen),
         events=() if people is None else read_privacy_marks(people),
         notes=tuple(part.note() for part in (pairs, ties, catalogue, people) if part is not None),
@@ -95,6 +89,33 @@ def load_tables(
             "type's weight with --event, or count every row with --all-likes."
         )
     return tables
+
+
+def load_catalogue(
+    items: Any, directed: bool, rules: FeedbackRules, chosen: Mapping[str, str], text: TextOptions
+) -> Tables:
+    """These are the tables of a site that has no user yet, and perhaps no item."""
+    catalogue = None
+    if items is not None:
+        with open_table(items, "items", items_layout(chosen, "item"), text) as table:
+            catalogue = KeptRows.of(table, "items.item")
+    return Tables(
+        IdMap.of([]),
+        log=InteractionLog.of((), ()),
+        friends=from_pairs([], [], (0, 0)),
+        directed=directed,
+        **_item_tables(catalogue, _number_ids(() if catalogue is None else catalogue.distinct(0))),
+        notes=() if catalogue is None else (catalogue.note(),),
+        feedback=rules,
+        started_empty=True,
+    )
+
+
+def _item_tables(catalogue: KeptRows | None, index: Mapping[str, int]) -> dict[str, Any]:
+    if catalogue is None:
+        return {"items": IdMap.of(index), "titles": Strings.of([""] * len(index))}
+    found = {"items": IdMap.of(index), "titles": Strings.of(read_titles(catalogue, index))}
+    return found | {"retired": read_retired(catalogue, index), "attributes": read_attributes(catalogue, index)}
 
 
 def _warn_of_times(moments: Array | None, fault: str | None, time_format: str | None, matter: bool) -> None:

@@ -1,5 +1,6 @@
 """One query's scores: behaviour for the items that people have, content for the rest, and what the person states."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +27,11 @@ from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
 UNSCORED = -100.0
 # Noise of this size orders the items whose content is the same, since their IDs must not.
 JITTER = 0.01
+FAVOURED_ROUNDS, LEAST_LOG_LIFT = 3, 0.3
 ANCHORS = 16
 """The sum of a query's odds is estimated from so many of its likeliest items, and as many of the others."""
-COLD_WEIGHT, FEW_USERS = 0.5, 10
-"""The cold scorer has this share of an item's chance up to so many users. It falls to nothing at `ENOUGH_USERS`."""
+COLD_WEIGHT, FEW_USERS = 0.9, 10
+"""The cold scorer has this weight in an item's log odds up to so many users. It falls to nothing at `ENOUGH_USERS`."""
 
 
 @dataclass(eq=False)
@@ -47,6 +49,8 @@ class QueryScorer:
         query = self.query
         self._has_evidence = len(query.friends) + len(query.history.items) + len(query.own.items) > 0
         self._penalty, self._stated = DislikePenalty(self.index, query), StatedEvidence(self.index, query).log_lifts
+        if (factors := self.request.log_factors) is not None:
+            self._stated = factors if self._stated is None else self._stated + factors
         self._size = list_size(self.request, self.config.shortlist)
 
     def scores(self) -> Array:
@@ -56,7 +60,7 @@ class QueryScorer:
     def _log_odds(self) -> Array:
         index, knn, scores = self.index, self._knn, np.full(self.index.shape[1], UNSCORED, np.float32)
         items = generate_candidates(knn, self.request, self.config.shortlist)
-        items = union(items, self._by_content(len(items)), self._by_lifts())
+        items = union(items, self._by_content(len(items)), self._by_lifts(), *self._favoured(items))
         is_blind = self._is_blind(items)
         known, blind = items[~is_blind], items[is_blind & (index.content.of_item.sizes[items] > 0)]
         few = self._with_few_users(known)
@@ -72,7 +76,7 @@ class QueryScorer:
             level = logsumexp(values[scored.searchsorted(anchors)], b=weights) if len(anchors) else 0.0
             estimates = level + self._cold_log_chances(cold, features, scored.searchsorted(few))
             shares = self._cold_shares(few)
-            scores[few] = np.logaddexp(scores[few] + np.log1p(-shares), estimates[: len(few)] + np.log(shares))
+            scores[few] = (1 - shares) * scores[few] + shares * estimates[: len(few)]
             scores[blind] = estimates[len(few) :]
         listed = np.append(known, blind)
         scores[listed] = np.maximum(
@@ -173,6 +177,18 @@ class QueryScorer:
             likeness = self._content.quick_scores(np.arange(index.shape[1], dtype=np.int32))
             found.append(self._best((index.trending + 1) ** 0.5 * likeness.clip(0) ** 2, self._size // 2))
         return union(*found)
+
+    def _favoured(self, found: Array) -> Iterator[Array]:
+        """Candidates are generated again among the items that gain more than most of those that were found."""
+        if self._stated is None or not len(found):
+            return
+        level = np.median(self._stated[found])
+        for _ in range(FAVOURED_ROUNDS):
+            if not (eligible := self.request.eligible & (self._stated > level + LEAST_LOG_LIFT)).any():
+                return
+            found = generate_candidates(self._knn, Request(eligible, self.request.n), self.config.shortlist // 2)
+            yield found
+            level = np.median(self._stated[found]) if len(found) else np.inf
 
     def _best(self, values: Array, count: int) -> Array:
         return self.index.leading(values * self._listable, count)

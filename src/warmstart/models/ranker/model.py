@@ -46,7 +46,7 @@ class Ranker(LiveModel):
     uses = ("friends", "history", "profile", "interests")
     social = True
     fits_on_cluster = True
-    reads_content = True
+    reads_content = applies_factors = True
 
     def __init__(self, data: Dataset, state: RankerState, config: RankerConfig) -> None:
         super().__init__(data)

@@ -18,6 +18,8 @@ from warmstart.online.live.clock import DATED, TIE_BITS
 WINDOWS = 2.0 ** np.arange(-6, 7)
 """They are in half-lives."""
 SHORTEST_HALF_LIFE, DEFAULT_HALF_LIFE_SHARE = 32, 0.05
+FIRST_HALF_LIFE = 1000
+"""A site without any like has this one, which is long enough for its first counts to settle."""
 # A half-life is tried at so many moments of the log's later half, by how much of the next events its top items get.
 MOMENTS, HORIZON, TOP, FEWEST_EVENTS, MOST_EVENTS = 20, 0.02, 20, 500, 200_000
 
@@ -97,7 +99,7 @@ def learn_half_life(keys: Array, items: Array, likes: int) -> int:
         else ()
     )
     if count < FEWEST_EVENTS or len(moments) < 2:
-        return max(SHORTEST_HALF_LIFE, int(DEFAULT_HALF_LIFE_SHARE * likes))
+        return FIRST_HALF_LIFE if not likes else max(SHORTEST_HALF_LIFE, int(DEFAULT_HALF_LIFE_SHARE * likes))
     lives = SHORTEST_HALF_LIFE * 2 ** np.arange(np.log2(count / SHORTEST_HALF_LIFE))
     gains, counts, done = np.zeros(len(lives)), np.zeros((len(lives), items.max() + 1)), 0
     for moment in map(int, moments):

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from sys import intern
 
 import sqlalchemy as sql
@@ -23,33 +24,11 @@ from warmstart.events import (
 )
 from warmstart.persistence.location import Location
 from warmstart.persistence.store.database import LOCK_SECONDS, Database
-
-TABLES = sql.MetaData()
-EVENTS = sql.Table(
-    "warmstart_events",
-    TABLES,
-    sql.Column("revision", sql.BigInteger, primary_key=True),
-    sql.Column("position", sql.Integer, primary_key=True),
-    sql.Column("kind", sql.Text, nullable=False),
-    sql.Column("subject", sql.Text, nullable=False),
-    sql.Column("object", sql.Text, nullable=False, index=True),
-    sql.Column("time", sql.BigInteger, nullable=False),
-    sql.Column("removed", sql.Boolean, nullable=False),
-    sql.Column("value", sql.Text, nullable=False),
-    sql.Index("ix_warmstart_events_key", "subject", "kind", "object", "time"),
-)
-# One row. A write raises it first and holds its lock to the end, so revisions commit in order, as a sequence's do not.
-CLOCK = sql.Table("warmstart_clock", TABLES, sql.Column("latest", sql.BigInteger, nullable=False))
-# The earliest is the store's own. The others are those of the stores that it has replaced.
-IDENTITIES = sql.Table(
-    "warmstart_identities",
-    TABLES,
-    sql.Column("id", sql.Text, primary_key=True),
-    sql.Column("since", sql.BigInteger, nullable=False),
-)
+from warmstart.persistence.store.tables import ANSWERS, CLOCK, EVENTS, IDENTITIES, MODEL_PARTS, OUTCOMES, TABLES
 
 _ALL = sql.select(*(EVENTS.c[name] for name in Event._fields))
 _REVISION, _TICK = sql.select(CLOCK.c.latest), CLOCK.update().values(latest=CLOCK.c.latest + 1)
+_HOLD = CLOCK.update().values(latest=CLOCK.c.latest)
 _KEY, _LATER = ("subject", "kind", "object"), EVENTS.alias()
 _DELETE = EVENTS.delete().where(*(EVENTS.c[name] == sql.bindparam(name) for name in (*_KEY, "time")))
 _IS_LATEST = ~sql.exists().where(*(_LATER.c[name] == EVENTS.c[name] for name in _KEY), _LATER.c.time > EVENTS.c.time)
@@ -66,7 +45,7 @@ class Store:
         self.database = Database(location, create)
         self.location, self.name = location, self.database.name
         weakref.finalize(self, self.database.engine.dispose)
-        self._insert = sqlite.insert if self.database.is_sqlite else postgresql.insert
+        self.insert = sqlite.insert if self.database.is_sqlite else postgresql.insert
         with self.database.connection() as connection:
             identities = connection.execute(IDENTITIES.select().order_by(IDENTITIES.c.since)).all()
         self.id: str = identities[0].id
@@ -81,7 +60,7 @@ class Store:
         """From now on, the models that belong to those stores accept this one."""
         if rows := [{"id": id_, "since": max(now(), self.opened + 1)} for id_ in set(identities) - self.stands_for]:
             with self.database.connection() as connection:
-                connection.execute(self._insert(IDENTITIES).on_conflict_do_nothing(), rows)
+                connection.execute(self.insert(IDENTITIES).on_conflict_do_nothing(), rows)
             self.stands_for |= {*identities}
 
     def since(self, seen: int, skipped: Collection[int] = ()) -> tuple[int, list[Event]]:
@@ -134,10 +113,7 @@ class Store:
         """
         # A store cannot hold a NUL or half of a surrogate pair, so it has no rows of such a user.
         erased = [user for user in erased if "\0" not in user and user.encode(errors="replace").decode() == user]
-        with self.database.connection() as connection:
-            if not self.database.is_sqlite:
-                connection.execute(_POSTGRES_WAITS)
-            connection.execute(_TICK)
+        with self.exclusive(_TICK) as connection:
             index, changes, dropped = _index_for(connection, events, erased), list[Event](), list[Event]()
             for event in index.dated(events):
                 outcome = index.apply(event)
@@ -149,9 +125,19 @@ class Store:
             if kept := [event for event in changes if event in index]:
                 rows = [{**event._asdict(), "revision": revision, "position": at} for at, event in enumerate(kept)]
                 connection.execute(EVENTS.insert(), rows)
+            _erase_records(connection, [event.subject for event in changes if event.kind == ERASURE])
             if announce is not None:
                 announce(revision)
         return changes
+
+    @contextmanager
+    def exclusive(self, lock: sql.Update = _HOLD) -> Iterator[sql.Connection]:
+        """No other write runs beside this transaction."""
+        with self.database.connection() as connection:
+            if not self.database.is_sqlite:
+                connection.execute(_POSTGRES_WAITS)
+            connection.execute(lock)
+            yield connection
 
     def empty_log(self) -> None:
         if not self.database.empty_log(LOCK_SECONDS):
@@ -171,8 +157,21 @@ class Store:
                 raise WarmstartError(f"the store {target.name} holds events, which would be lost. Name an empty one.")
             for table in TABLES.sorted_tables:
                 writing.execute(table.delete())
+                if table is MODEL_PARTS:
+                    continue
                 for rows in reading.execute(table.select().execution_options(yield_per=_CHUNK)).mappings().partitions():
                     writing.execute(table.insert(), [dict(row) for row in rows])
+
+
+def _erase_records(connection: sql.Connection, digests: Sequence[str]) -> None:
+    """A refit that waits in the store for other machines holds these people too."""
+    for start in range(0, len(digests), _CHUNK):
+        theirs = OUTCOMES.c.person.in_(chunk := digests[start : start + _CHUNK])
+        led_to = ANSWERS.c.request_id.in_(sql.select(OUTCOMES.c.request_id).where(theirs))
+        for table, condition in ((ANSWERS, ANSWERS.c.person.in_(chunk)), (ANSWERS, led_to), (OUTCOMES, theirs)):
+            connection.execute(table.delete().where(condition))
+    if digests:
+        connection.execute(MODEL_PARTS.delete())
 
 
 def _index_for(connection: sql.Connection, events: Sequence[Event], erased: Sequence[str] = ()) -> EventIndex:

@@ -28,7 +28,10 @@ class AudienceMap(Stored):
     @classmethod
     def fit(cls, corpus: Corpus, latent: Array, popularity: Array) -> Self:
         mapped = min(MAX_MAPPED_TERMS, int(np.count_nonzero(corpus.frequencies > 1)))
-        terms, dense = corpus.matrix[:, :mapped], corpus.sentences.vectors.reshape(len(popularity), -1)
+        terms, dense = (
+            corpus.matrix[:, :mapped],
+            corpus.sentences.vectors.reshape(len(popularity), len(corpus.sentences.centre)),
+        )
         # The vector of a rarer item would tie its words to one or two people.
         known, held = np.flatnonzero(popularity >= MIN_SUPPORT_FRIENDS), np.flatnonzero(popularity)
         roots, logs = np.sqrt(popularity[known]), np.log(popularity[held])

@@ -53,7 +53,9 @@ class Corpus(Stored):
         rows = term_rows(analysed, idfs.__getitem__, {term: column for column, term in enumerate(terms)}.__getitem__)
         places = place_rows([each.place for each in analysed] if any(each.place for each in analysed) else [])
         frequencies = np.array([counts[term] for term in terms], np.int32)
-        sentences = SentenceVectors.of(descriptions, text_model * wanted, progress)
+        # A site that started empty gets its vectors at the first refit that has any text.
+        is_early = data.started_empty and not any(title or labels for title, labels in descriptions)
+        sentences = SentenceVectors.of(descriptions, text_model * (wanted and not is_early), progress)
         return cls(quantiles, Strings.of(terms), frequencies, *rows, places, sentences)
 
     @property

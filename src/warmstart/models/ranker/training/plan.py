@@ -53,7 +53,7 @@ def plan_training(data: Dataset, config: RankerConfig, run: Run) -> tuple[IndexS
     )
     if periods:
         return settings, Moments(data, settings, config.preset, periods)
-    if not folds:
+    if not folds and not data.started_empty:
         warn(
             f"under {MIN_USERS} users have two items or more, which is too few to learn a ranking from, so the "
             "ranker blends its signals by a fixed rule. Fit again when there are more."

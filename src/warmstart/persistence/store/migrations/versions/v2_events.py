@@ -61,3 +61,42 @@ def upgrade() -> None:
         sql.Column("since", sql.BigInteger, nullable=False),
     )
     op.bulk_insert(identities, [{"id": secrets.token_hex(16), "since": now + len(moves)}])
+    _create_records()
+
+
+def _create_records() -> None:
+    op.create_table(
+        "warmstart_answers",
+        sql.Column("request_id", sql.Text, primary_key=True),
+        sql.Column("time", sql.BigInteger, nullable=False, index=True),
+        sql.Column("person", sql.Text, index=True),
+        sql.Column("model_id", sql.Text, nullable=False),
+        sql.Column("basis", sql.Text, nullable=False),
+        sql.Column("newcomer", sql.Boolean, nullable=False),
+        sql.Column("holdout", sql.Boolean),
+    )
+    op.create_table(
+        "warmstart_outcomes",
+        sql.Column("request_id", sql.Text, primary_key=True),
+        sql.Column("level", sql.Integer, primary_key=True),
+        sql.Column("time", sql.BigInteger, nullable=False, index=True),
+        sql.Column("person", sql.Text, nullable=False, index=True),
+    )
+    op.create_table(
+        "warmstart_refits",
+        sql.Column("number", sql.Integer, primary_key=True, autoincrement=False),
+        sql.Column("lineage", sql.Text, nullable=False),
+        sql.Column("revision", sql.BigInteger, nullable=False),
+        sql.Column("started", sql.BigInteger, nullable=False),
+        sql.Column("heartbeat", sql.BigInteger, nullable=False),
+        sql.Column("verdict", sql.Text, nullable=False),
+        sql.Column("old_model", sql.Text, nullable=False),
+        sql.Column("new_model", sql.Text),
+        sql.Column("details", sql.Text, nullable=False),
+    )
+    op.create_table(
+        "warmstart_model_parts",
+        sql.Column("number", sql.Integer, primary_key=True),
+        sql.Column("position", sql.Integer, primary_key=True),
+        sql.Column("content", sql.LargeBinary, nullable=False),
+    )

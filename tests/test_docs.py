@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PLAYS = "user,artist\n2,51\n2,72\n275,72\n"
 FILES = dict.fromkeys(("plays.csv", "march.csv", "april.csv"), PLAYS) | {
+    "people.csv": "user,country,age\n2,PT,34\n",
     "friends.csv": "user,friend\n2,275\n",
     "artists.csv": "id,name,genre,year\n51,First,jazz,1959\n72,Second,soul,1960\n",
     "new-plays.csv": "user,artist\n2,99\n",
@@ -27,7 +28,19 @@ FILES = dict.fromkeys(("plays.csv", "march.csv", "april.csv"), PLAYS) | {
     "ml-1m/movies.dat": "5::A Film (1990)::Drama\n",
 }
 # These take minutes, run until stopped, or need other files. Their flags are checked, and they have tests of their own.
-NOT_RUN = {"evaluate", "tune", "study", "serve", "compare", "--dataset", "--store", "--config"}
+NOT_RUN = {
+    "evaluate",
+    "tune",
+    "study",
+    "serve",
+    "compare",
+    "report",
+    "rollback",
+    "text_model=Xenova/all-MiniLM-L6-v2",
+    "--dataset",
+    "--store",
+    "--config",
+}
 
 pytestmark = pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
 
@@ -71,7 +84,9 @@ def test_a_pages_commands_and_links(page, model):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
-@pytest.mark.parametrize("page", ["datasets", "feedback", "input", "models", "privacy", "queries", "scaling", "time"])
+@pytest.mark.parametrize(
+    "page", ["datasets", "feedback", "input", "models", "people", "privacy", "queries", "rules", "scaling", "time"]
+)
 def test_a_pages_fragments(page, model):
     fragments = blocks(f"docs/{page}.md", "python")
     assert fragments

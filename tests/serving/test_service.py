@@ -243,7 +243,7 @@ def test_a_form_cannot_post_events(service):
 def test_the_docs_state_the_limits():
     manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
     limits = [value for name, value in vars(bodies).items() if name.startswith(("MOST_", "LONGEST_"))]
-    assert len(limits) == 9 and all(f" {value:,} " in manual for value in limits)
+    assert len(limits) == 11 and all(f" {value:,} " in manual for value in limits)
 
 
 @pytest.mark.slow
@@ -255,4 +255,4 @@ def test_generated_requests_get_no_server_error_and_only_documented_answers(path
         result = subprocess.run(
             [*line, *options, "--request-timeout=120"], capture_output=True, text=True, cwd=tmp_path
         )
-    assert result.returncode == 0 and "Tested: 12" in result.stdout, result.stdout + result.stderr
+    assert result.returncode == 0 and "Tested: 16" in result.stdout, result.stdout + result.stderr

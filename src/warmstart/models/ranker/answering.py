@@ -30,6 +30,8 @@ JITTER = 0.01
 FAVOURED_ROUNDS, LEAST_LOG_LIFT = 3, 0.3
 ANCHORS = 16
 """The sum of a query's odds is estimated from so many of its likeliest items, and as many of the others."""
+TAIL_CHANCE = 0.003
+"""The main scorer is trained on likely items, and orders those under this chance poorly."""
 COLD_WEIGHT, FEW_USERS = 0.9, 10
 """The cold scorer has this weight in an item's log odds up to so many users. It falls to nothing at `ENOUGH_USERS`."""
 
@@ -75,9 +77,12 @@ class QueryScorer:
         if len(cold := np.append(few, blind)):
             level = logsumexp(values[scored.searchsorted(anchors)], b=weights) if len(anchors) else 0.0
             estimates = level + self._cold_log_chances(cold, features, scored.searchsorted(few))
-            shares = self._cold_shares(few)
-            scores[few] = (1 - shares) * scores[few] + shares * estimates[: len(few)]
-            scores[blind] = estimates[len(few) :]
+            shares = np.append(self._cold_shares(few), np.ones(len(blind)))
+            blended = (1 - shares) * scores[cold] + shares * estimates
+            # An item that stayed rare until the fit leads a list only on the main scorer's word.
+            limit = level + np.log(TAIL_CHANCE)
+            settled = np.where(scores[cold] > limit, scores[cold], limit - np.logaddexp(0, limit - blended))
+            scores[cold] = np.where(index.was_held[cold], settled, blended)
         listed = np.append(known, blind)
         scores[listed] = np.maximum(
             scores[listed] + (0 if self._stated is None else self._stated[listed]), UNSCORED / 2

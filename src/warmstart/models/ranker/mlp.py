@@ -61,8 +61,11 @@ class NumpyMLP:
                 errors = (errors @ weights[layer].T) * (activations[layer] > 0)
         return gradients
 
-    def train(self, sample: Callable[[], Minibatch], steps: int, peak_rate: float) -> Self:
-        """Run AdamW in place, with a learning rate that rises linearly and then falls linearly to zero."""
+    def train(self, sample: Callable[[], Minibatch], steps: int, peak_rate: float, links: Array | None = None) -> Self:
+        """Run AdamW in place, with a learning rate that rises linearly and then falls linearly to zero.
+
+        `links` is a mask of the first layer's weights that may differ from zero.
+        """
         means, squares = ([np.zeros_like(values) for values in self.parameters] for _ in range(2))
         for step in range(1, steps + 1):
             rate = peak_rate * min(1, step / (WARM_UP * steps), (steps + 1 - step) / ((1 - WARM_UP) * steps))
@@ -72,6 +75,8 @@ class NumpyMLP:
                 square += (1 - BETA_2) * (gradient**2 - square)
                 direction = mean / (1 - BETA_1**step) / (np.sqrt(square / (1 - BETA_2**step)) + 1e-8)
                 values -= rate * (direction + WEIGHT_DECAY * values)
+            if links is not None:
+                self.parameters[0] *= links
         return self
 
     def to_arrays(self) -> Arrays:

@@ -8,7 +8,7 @@ import numpy as np
 
 from warmstart.arrays import Array, ranges
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
-from warmstart.models.ranker.cold_scorer import ColdScorer, cold_features, cold_prior
+from warmstart.models.ranker.cold_scorer import BEHAVIOUR, ColdScorer, cold_features, cold_prior
 from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.features.all_parts import behaviour_features
 from warmstart.models.ranker.features.content import QueryContent
@@ -23,7 +23,8 @@ from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
 EPISODE_SHARE = 0.07
 """Each of two sets of hidden items, and the debuts, have this share of the main scorer's number of episodes."""
 HARD_NEGATIVES, RANDOM_NEGATIVES = 20, 40
-WIDTH, NETWORKS, BATCH, EPOCHS, LEARNING_RATE, NORMALISATION = 24, 3, 64, 8, 0.01, 0.2
+WIDTH, USER_UNITS, NETWORKS = 32, 8, 3
+BATCH, EPOCHS, LEARNING_RATE, NORMALISATION = 64, 8, 0.01, 0.2
 
 
 class _Rows(NamedTuple):
@@ -61,8 +62,12 @@ def train_cold_scorer(source: EpisodeSource, config: RankerConfig, rng: np.rando
         return inputs[chosen], lambda outputs: _gradient(outputs[:, 0] + offsets[chosen], targets[chosen], owners)
 
     steps = EPOCHS * -(-len(sizes) // BATCH)
+    # Content and users feed separate units, so that an item's first users add to what its content says.
+    of_users = np.array([name in (*BEHAVIOUR, "base.users") for name in rows[0].names])
+    of_query = np.array([".query_" in name or name == "base.is_simulated" for name in rows[0].names])
+    links = (of_users[:, None] == (np.arange(WIDTH) < USER_UNITS)) | of_query[:, None]
     networks = [
-        NumpyMLP.initialised((inputs.shape[1], WIDTH, 1), rng).train(sample, steps, LEARNING_RATE)
+        NumpyMLP.initialised((inputs.shape[1], WIDTH, 1), rng).train(sample, steps, LEARNING_RATE, links)
         for _ in range(NETWORKS)
     ]
     share, pool = np.mean([(each.new_share, each.pool) for each in real], axis=0)

@@ -1,11 +1,24 @@
+import { showFailure } from "./connection.js";
 import { announce, counted, element, isolated } from "./dom.js";
 
 const TYPING_PAUSE_MS = 100;
 
-export function combobox(root, { find, isPicked, onChoose }) {
-  const [input, popup, note, listbox] = ["input", ".popup", ".note", "[role=listbox]"].map((each) =>
-    root.querySelector(each),
-  );
+function build(root, label, placeholder) {
+  const [box, options] = [`${root.id}-box`, `${root.id}-options`];
+  const input = element("input", {
+    ...{ id: box, role: "combobox", "aria-autocomplete": "list", "aria-expanded": false, "aria-controls": options },
+    ...{ placeholder, autocomplete: "off", autocapitalize: "none", spellcheck: false, dir: "auto" },
+  });
+  const note = element("p", { class: "note" });
+  const listbox = element("ul", { id: options, role: "listbox", "aria-label": `${label}: suggestions`, tabindex: -1 });
+  const popup = element("div", { class: "popup", hidden: "" }, note, listbox);
+  root.prepend(element("label", { for: box }, label), element("div", { class: "box" }, input, popup));
+  return { input, popup, note, listbox };
+}
+
+export function combobox(root, { label, placeholder, find, isPicked = () => false, onChoose }) {
+  const { input, popup, note, listbox } = build(root, label, placeholder);
+  let hasFailed = false;
   let choices = [];
   let active = -1;
   // The search whose answer is awaited. The answer to any other is stale.
@@ -17,15 +30,17 @@ export function combobox(root, { find, isPicked, onChoose }) {
     activate(-1);
     await new Promise((resume) => setTimeout(resume, pause));
     if (pending !== mine) return;
-    const found = await find(text).catch((error) => ({ choices: [], note: error.message }));
+    const found = await find(text).catch((error) => ({ choices: [], note: error.message, error }));
     if (pending !== mine) return;
     pending = null;
+    hasFailed = Boolean(found.error);
     // Picked matches stay, or Enter on a name typed twice would add its neighbour.
     show(text ? found.choices : found.choices.filter(({ id }) => !isPicked(id)), found.note);
     if (text && choices.length) {
       if (mine.entered) return choose(choices[0]);
       activate(0);
     }
+    if (hasFailed) showFailure(found.error);
     announce(`${counted(choices.length, "suggestion")}. ${found.note}`);
   }
 
@@ -91,6 +106,7 @@ export function combobox(root, { find, isPicked, onChoose }) {
   input.oninput = () => search(TYPING_PAUSE_MS);
   input.onclick = () => popup.hidden && search();
   input.onblur = close;
+  addEventListener("refreshed", () => hasFailed && !popup.hidden && search());
   input.onkeydown = (event) => {
     const action = { ArrowDown: () => move(1), ArrowUp: () => move(-1), Enter: enter, Escape: escape }[event.key];
     if (!action || event.isComposing) return;

@@ -1,63 +1,77 @@
-// The personal list and the popular list.
+// Lists of items, and an answer in words.
 
-import { counted, element, isolated } from "./dom.js";
-import { itemChoice } from "./sources.js";
+import { address } from "./address.js";
+import { badge, card, counted, element, isolated, listed, note } from "./dom.js";
+import { itemName, titleOf } from "./titles.js";
 
 const MOST_FRIENDS_NAMED = 5;
+const BASES = {
+  user: "what is stored about the user",
+  friends: "the friends",
+  history: "the liked items",
+  profile: "the profile",
+  interests: "the interests",
+};
+const FALLBACKS = { trending: "lists what is trending", popularity: "falls back on popularity" };
 
-export function showPopular(section, entries, liked) {
-  fill(section, entries, liked, (entry) => [element("p", { class: "why" }, counted(entry.score, "user"))]);
+export const why = (...words) => element("p", { class: "why" }, ...words);
+
+export function itemList(entries, describe = () => [], actions = () => []) {
+  const row = (entry) => {
+    const title = element("a", { class: "title", href: address("item", entry.item) }, isolated(titleOf(entry)));
+    return element("li", {}, element("div", {}, title, " ", ...describe(entry)), ...actions(entry));
+  };
+  return element("ol", { class: "items" }, ...entries.map(row));
 }
 
-export function showPersonal(section, entries, liked, popular) {
-  const common = new Set(popular.map((entry) => entry.item));
-  fill(section, entries, liked, (entry) => [
-    !common.has(entry.item) && element("span", { class: "badge" }, "not in Popular"),
-    element("p", { class: "why" }, ...reasonParts(entry.reason, liked)),
-  ]);
+export function answerCard(answer, query, { marks = () => [], actions } = {}) {
+  if (answer.refusal) return card("Recommended", element("p", { class: "notice", role: "alert" }, answer.refusal));
+  const describe = (entry) => [
+    entry.explored && badge("explored", "explored"),
+    ...marks(entry),
+    entry.reason && why(...reasonParts(entry.reason)),
+  ];
+  const unknown = unknownParts(answer).map(([key, ids]) =>
+    element("p", { class: "notice" }, `Unknown in ${key}: `, ...listed(ids.map(isolated))),
+  );
+  return card("Recommended", note(basisInWords(answer, query)), ...unknown, itemList(answer.items, describe, actions));
 }
 
-export function basisInWords({ items, basis }, query) {
-  if (!items.length) return "No item is left to recommend.";
-  if (basis.includes("trending")) return "The model can use none of your picks, so it lists what is trending.";
-  if (basis.includes("popularity")) return "The model can use none of your picks, so it falls back on popularity.";
-  const kinds = Object.entries({ friends: "friends", history: "liked items" }).filter(([key]) => query[key].length);
-  const named = (used) => kinds.filter(([key]) => basis.includes(key) === used).map(([, words]) => words).join(" and ");
-  const [used, unused] = [named(true), named(false)];
-  return [used && `From your ${used}.`, unused && `Your ${unused} were not used.`].join(" ").trim();
+export function answerInWords(answer, query) {
+  if (answer.refusal) return "";
+  const unknown = unknownParts(answer).map(([key, ids]) => `Unknown in ${key}: ${ids.join(", ")}.`);
+  const first = answer.items.slice(0, 1).map((entry) => `First: ${titleOf(entry)}.`);
+  return [basisInWords(answer, query), ...unknown, ...first].join(" ");
 }
 
-function reasonParts({ friend_count: count, friends, history, attributes }, liked) {
-  const who = friends?.slice(0, MOST_FRIENDS_NAMED) ?? [];
+const unknownParts = ({ unknown }) => Object.entries(unknown).filter(([, ids]) => ids.length);
+
+function basisInWords({ items, basis }, query) {
+  if (!items.length) return "No item is left to recommend. Loosen the rules, or send more items to POST /events.";
+  if (FALLBACKS[basis[0]]) return `The model can use nothing about this person, so it ${FALLBACKS[basis[0]]}.`;
+  const named = (keys) => new Intl.ListFormat("en").format(keys.map((key) => BASES[key] ?? key));
+  const unused = Object.keys(BASES).filter((key) => query[key] && !basis.includes(key));
+  const sentences = [basis.length && `From ${named(basis)}.`, unused.length && `Not from ${named(unused)}.`];
+  return sentences.filter(Boolean).join(" ");
+}
+
+function reasonParts(reason) {
+  const { friend_count: count, circle_count: circle } = reason;
+  const who = reason.friends?.slice(0, MOST_FRIENDS_NAMED) ?? [];
   const more = who.length > 0 && count > who.length && ` and ${count - who.length} more`;
+  const naming = (words, names, named = isolated) => names.length > 0 && [words, ...listed(names.map(named))];
   return [
-    count > 0 && [counted(count, "friend"), who.length > 0 && ": ", ...listed(who), more],
-    history.length > 0 && ["Goes with ", ...listed(history.map(liked.nameOf))],
-    attributes.length > 0 && ["Shares ", ...listed(attributes)],
+    count > 0 && [counted(count, "friend"), ...(naming(": ", who) || []), more],
+    circle > 0 && [`${counted(circle, "friend")} of friends`],
+    naming("Goes with ", reason.history, itemName),
+    naming("Like ", reason.like, itemName),
+    naming("Shares ", reason.attributes),
+    naming("Fits ", reason.interests),
+    naming("Popular among people with ", reason.profile),
+    reason.trending && ["Trending"],
+    reason.popular && ["Popular"],
+    reason.new && ["New"],
   ]
     .filter(Boolean)
     .map((words) => element("span", {}, ...words));
-}
-
-const listed = (names) => names.flatMap((name, place) => [place > 0 && ", ", isolated(name)]);
-
-function fill(section, entries, liked, describe) {
-  const list = section.querySelector("ol");
-  const focused = [...list.children].findIndex((each) => each.contains(document.activeElement));
-  list.replaceChildren(...entries.map((entry) => row(itemChoice(entry), describe(entry), liked)));
-  if (focused < 0) return;
-  // The button that had the focus is gone, so the one in its place takes over.
-  const heir = (list.children[focused] ?? list.lastChild)?.querySelector("button") ?? section.querySelector("h2");
-  heir.focus({ preventScroll: true });
-}
-
-function row(choice, description, liked) {
-  const like = element("button", { type: "button", title: "Like", "aria-label": `Like ${choice.name}` });
-  like.setAttribute("aria-pressed", liked.has(choice.id));
-  like.onclick = () => {
-    liked.toggle(choice);
-    like.setAttribute("aria-pressed", liked.has(choice.id));
-  };
-  const title = element("bdi", { class: "title" }, choice.name);
-  return element("li", {}, element("div", {}, title, " ", ...description), like);
 }

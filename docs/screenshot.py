@@ -25,7 +25,7 @@ def main() -> None:
         path = Path(folder) / "demo.model"
         ws.fit(data, quality="fast").set_privacy(name_friends=True).save(path)
         with Service(path) as service, chromium() as browser:
-            tab = Visit(browser.new_page(viewport={"width": 1100, "height": 800}))
+            tab = Visit(browser.new_page(viewport={"width": 1360, "height": 800}))
             tab.page.goto(service.url)
             liked = service.recommend(friends=friends)["items"][0]
             for friend in friends:

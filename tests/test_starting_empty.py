@@ -29,6 +29,8 @@ def test_content_then_counts_then_histories_order_the_catalogue():
     assert len(model.recommend().items) == len(model.starter_items().items) == 10
     assert set(ids(model.recommend(interests={"genre": ["folk"]}))) == folk
     assert set(ids(model.recommend(history=["i1"], n=9))) == set(ids(model.similar_items("i1"))) == folk - {"i1"}
+    assert set(ids(model.update(interactions=plays("first", ["i0"])).recommend(interests=["folk"]))) == folk
+    assert ids(model.recommend())[0] == "i0"
     people = {f"u{n}": ["i5", *(["i7", "i9"] if n % 2 else ["i6", "i8"])] for n in range(60)}
     model.update(interactions=[each for user, items in people.items() for each in plays(user, items)])
     assert ids(model.recommend())[0] == "i5"
@@ -43,3 +45,8 @@ def test_only_the_ranker_starts_empty_and_init_replaces_nothing(command, tmp_pat
     assert "with 30 items" in command("init", path, "--items", tmp_path / "items.csv", "--event", "glance=0.1").stderr
     assert "would be lost" in command("init", path, succeeds=False).stderr
     assert ids(ws.load(path).update(interactions=plays("a", ["i9"], type="glance")).recommend())[0] == "i9"
+
+
+def test_a_history_of_the_only_item_with_its_words():
+    model = ws.fit(ws.Dataset.empty(pd.DataFrame({"item": ["x", "y"], "title": ["First", "Second"]})))
+    assert ids(model.recommend(history=["x"], explain=True)) == ["y"]

@@ -89,7 +89,7 @@ def first_fault(faults: Sequence[Mapping[str, Any]]) -> str:
         reason = re.sub(r"^(Value error,|Input|String|List|Dictionary) | after validation.*|\.$", "", fault["msg"])
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.40}" for step in steps if not _is_type(step))
     subject = place.lstrip(".").rstrip(".") or "the body"
-    return f"{reason}." if reason.startswith(f"{subject} ") else f"{subject} {reason}."
+    return f"{reason}." if reason.startswith((f"{subject} ", f"{subject}.", f"{subject}[")) else f"{subject} {reason}."
 
 
 def _is_type(step: str | int) -> bool:

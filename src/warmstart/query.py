@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from datetime import date
-from decimal import Decimal
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError
 
-from warmstart.data.attributes import attribute_name, labels_in
+from warmstart.data.attributes import attribute_name, labels_in, plain_cell
 from warmstart.data.ids import id_text
 from warmstart.errors import WarmstartError, unknown_name, whole_number
 from warmstart.rules import Boost, Where, boosts, caps, conditions
@@ -23,7 +21,6 @@ _PROFILE_FORM = 'profile gives each attribute a value or a list of values, such 
 _INTERESTS_FORM = (
     'interests gives attributes their values, such as {"genres": ["jazz"]}, or is a list of values or words'
 )
-_STATED_TYPES = str, Real, Decimal, np.bool_, date, type(None)
 MOST_STATED = 100
 
 
@@ -72,10 +69,12 @@ def _named_values(given: Any, form: str, key: str) -> dict[str, list[Any]]:
         raise WarmstartError(f"{form}, not {given!r:.80}.")
     found = {}
     for name, cell in given.items():
-        values = list(cell) if isinstance(cell, Iterable) and not isinstance(cell, str | Mapping) else [cell]
-        if not isinstance(name, str) or not all(isinstance(value, _STATED_TYPES) for value in values):
+        values: Any = plain_cell(
+            list(cell) if isinstance(cell, Iterable) and not isinstance(cell, str | Mapping) else [cell]
+        )
+        if not isinstance(name, str) or not all(isinstance(value, str | Real) for value in values):
             raise WarmstartError(f"{form}, not {name!r:.80}: {cell!r:.80}.")
-        found[name] = [value for value in values if value is not None and value == value]
+        found[name] = [value for value in values if value == value]
     if max(len(found), sum(map(len, found.values()))) > MOST_STATED:
         raise WarmstartError(f"{key} has over {MOST_STATED} values. Send fewer.")
     return found

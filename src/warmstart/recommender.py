@@ -220,9 +220,8 @@ class Recommender:
         data = merged(replace(fitted.data, feedback=feedback, events=(), notes=()), state.all_events(), source, until)
         start = fitted.model if fitted.model.is_fine_tuned else None
         with workers_at(cluster_for(fitted.choice, cluster), threads) as workers:
-            pipeline = Pipeline(
-                fit_model(data, fitted.choice, fitted.run.seed, device, progress, start, workers, checkpoint)
-            )
+            refitted = fit_model(data, fitted.choice, fitted.run.seed, device, progress, start, workers, checkpoint)
+        pipeline = Pipeline(replace(refitted, descent=fitted.descent))
         pipeline.state.apply(state.all_events())
         if state.store is not None:
             pipeline.state.follow(state.store, adopt=False)

@@ -13,7 +13,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, warn
 from warmstart.events import IMPRESSION, PRIVATE, events_from_arrays, events_to_arrays, retained_since
 from warmstart.models.base import Model
-from warmstart.models.fitting import FittedModel, fit_model
+from warmstart.models.fitting import Descent, FittedModel, fit_model
 from warmstart.models.registry import MODELS, resolve_model
 from warmstart.persistence import modelfile
 from warmstart.persistence.link import Link, StoreLinks
@@ -47,8 +47,7 @@ def describe(pipeline: Pipeline, data: Dataset) -> dict[str, Any]:
     }
 
 
-def save(pipeline: Pipeline, path: Path, **more: object) -> None:
-    """`more` goes into the manifest."""
+def save(pipeline: Pipeline, path: Path) -> None:
     model, data, store = pipeline.fitted.model, pipeline.fitted.data, pipeline.state.store
     pipeline.state.catch_up()
     # The revision is read first, so the file has every event up to it.
@@ -67,7 +66,9 @@ def save(pipeline: Pipeline, path: Path, **more: object) -> None:
     if store is not None:
         links.check(store)
     manifest = {"written_by": __version__, **describe(pipeline, data), "store_revision": revision, "store": link}
-    modelfile.write(path, manifest | more, arrays)
+    modelfile.write(
+        path, manifest | ({} if (descent := pipeline.fitted.descent) is None else descent._asdict()), arrays
+    )
     if store is not None:
         links.record(store)
 
@@ -93,7 +94,8 @@ def restore(
         return fit_model(data, choice, manifest["seed"], "cpu", None)
     reports = [StageReport(**stage) for stage in manifest["training"]]
     run = Run(manifest["seed"], reports=reports, held_out=[HeldOut(**result) for result in manifest["held_out"]])
-    return FittedModel(choice, choice.model_type.from_arrays(unnest("model", arrays), data, choice.config), data, run)
+    learned = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
+    return FittedModel(choice, learned, data, run, Descent.of(manifest) if "lineage" in manifest else None)
 
 
 def unless_built_in(manifest: Mapping[str, Any], own_model: str | None) -> str | None:

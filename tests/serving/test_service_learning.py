@@ -16,6 +16,7 @@ from service import Service, eventually
 
 import warmstart as ws
 from warmstart.events import INTERACTION, Event
+from warmstart.models.fitting import Descent
 from warmstart.persistence.store.refits import FAILED, RUNNING, SWAPPED, RefitLog
 from warmstart.serving import refit_job, refitter
 from warmstart.serving.reload import ModelWatcher
@@ -140,7 +141,7 @@ def test_an_erasure_takes_a_published_model_out_of_the_store(local, tmp_path):
 def test_a_refit_whose_service_has_gone_silent_fails_and_can_no_longer_publish(local, monkeypatch):
     settings, watcher, log, _ = local
     number, other = (
-        log.claim(watcher.model_id, None, watcher.model_id, 0),
+        log.claim(watcher.model_id, None, watcher.model_id, 0).number,
         refitter.Refitter(settings, RefitPolicy(), watcher),
     )
     assert log.claim(watcher.model_id, None, watcher.model_id, 0) is None
@@ -150,6 +151,48 @@ def test_a_refit_whose_service_has_gone_silent_fails_and_can_no_longer_publish(l
     other.step()
     log.publish(log.latest()[0], settings.path, "late", 0, {})
     assert log.latest()[0].verdict == FAILED and not log.fetch(number, settings.folder / "fetched")
+
+
+def settle(local, policy=None):
+    """Run a new first process's steps until it has nothing left to do, and return the model's refit number."""
+    settings, watcher, _, _ = local
+    for _ in range(2):
+        watcher.watch()
+    own = refitter.Refitter(settings, policy or RefitPolicy(), watcher)
+    for _ in range(3):
+        own.step()
+        if own._job:
+            own._job[1].join()
+        for _ in range(2):
+            watcher.watch()
+    return watcher.manifest.get("refit", 0)
+
+
+def test_a_restored_file_stays_and_a_rewritten_one_is_rolled_back_even_with_refits_off(local, path):
+    _, watcher, log, model = local
+    original = path.read_bytes()
+    model.update(interactions=visits(0, 3))
+    assert run_job(local).number == settle(local) == 1
+    ws.load(path).update(erase=["u1"]).save(rewritten := path.with_name("rewritten"))
+    path.write_bytes(original)
+    assert settle(local) == 0 and len(log.latest()) == 1
+    shutil.copy(rewritten, path)
+    assert settle(local) == 1
+    log.roll_back(*Descent.of(watcher.manifest))
+    assert settle(local, RefitPolicy(is_on=False)) == 0 and path.read_bytes() == original
+
+
+def test_a_machine_that_has_missed_the_refit_catches_up_alone(local, tmp_path):
+    settings, watcher, log, model = local
+    model.update(interactions=visits(0, 3))
+    refit_job.candidate_file(settings, run_job(local).number).unlink()
+    model.update(erase=["u1"])
+    assert settle(local) == 1 and watcher.manifest["data"]["interactions"] == 12
+    assert [each.verdict for each in log.latest()] == ["caught up", SWAPPED] and not log.fetch(2, tmp_path / "fetched")
+
+
+def test_a_new_stores_refits_are_numbered_after_the_models_own(local):
+    assert local[2].claim("lineage", None, "model", 0, above=200).number == 201
 
 
 def test_what_is_held_back_leaves_enough_to_learn_from():
@@ -185,6 +228,12 @@ def test_a_stable_holdout_gets_the_trending_list_and_the_report_counts_what_each
         assert json.loads(command("report", path, "--format", "json").stdout)["lift"] == report["lift"]
         assert report["lift"][0] | {"lift": 0, "low": 0, "high": 0} == pytest.approx(report["lift"][0])
         assert not report["refits"] and len(open_store(f"{path}.db").since(0)[1]) == 700
+        first = service.get("/starters")
+        service.send(interactions=plays("u1", ["i1"], request_id=first["request_id"]))
+        assert (
+            service.get("/report")["groups"][-1] | {"basis": "starters", "conversion": 1}
+            == service.get("/report")["groups"][-1]
+        )
         page = httpx.get(f"{service.url}/recs/docs", trust_env=False).text
         assert all(
             service.http.get(link).is_success for link in re.findall(r"""["'](/[^"']+\.(?:js|json|css))["']""", page)
@@ -198,6 +247,7 @@ def test_a_stable_holdout_gets_the_trending_list_and_the_report_counts_what_each
         (["--refit", "daily"], "such as 30m"),
         (["--holdout", "5"], "such as 0.05"),
         (["--root-path", "recs"], "such as /recs"),
+        (["--root-path", "/recommend/"], "which is a route"),
     ],
 )
 def test_a_wrong_flag_is_refused(command, flags, cause):

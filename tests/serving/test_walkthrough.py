@@ -100,11 +100,11 @@ def check_the_commands_learn(reader):
 def check_the_page_learns(browser, site):
     page, before = sign_up(browser, site, "gardening")
     gardening = {"Compost Basics", "Herbs on a Balcony", "Pruning Roses", "Saving Seeds"}
-    assert set(before) - gardening == {"Singing in a Choir"} and before[-1] in gardening
+    assert set(before) == gardening
     page.get_by_role("button", name=before[-1]).click()
     expect(page.get_by_role("status")).to_have_text(f"You chose {before[-1]}.")
     after = sign_up(browser, site, "gardening")[1]
-    assert after[0] == before[-1] and "Singing in a Choir" in after
+    assert after[0] == before[-1] and set(after) == gardening
 
 
 def check_a_visitor_acts_only_as_themselves(reader, site):

@@ -9,6 +9,7 @@ from warmstart.cli.opening import ModelPath, Store
 from warmstart.cli.terminal import print_table, tell
 from warmstart.errors import WarmstartError
 from warmstart.events import RETENTION_DAYS
+from warmstart.models.fitting import Descent
 from warmstart.persistence import modelfile, previous
 from warmstart.persistence.link import StoreLinks
 
@@ -52,17 +53,17 @@ def rollback(path: ModelPath, store: Store = None) -> None:
     """Go back to the model from before the service's last refit, on every machine that shares the store."""
     from warmstart.persistence.store.refits import RefitLog
 
-    model_id, opened = _store_of(path, store)
-    back = previous.roll_back(path)
-    RefitLog(opened).roll_back(model_id)
+    manifest, opened = _store_of(path, store)
+    model_id, back = manifest["model_id"], previous.roll_back(path)
+    RefitLog(opened).roll_back(*Descent.of(manifest))
     tell(f"Model {back} is back in place of {model_id}. No event is lost.")
 
 
-def _store_of(path: Path, given: str | None) -> "tuple[str, stores.Store]":
+def _store_of(path: Path, given: str | None) -> "tuple[dict[str, Any], stores.Store]":
     manifest, _ = modelfile.read_model(path)
     if (opened := StoreLinks(path, manifest).open(given, new=False, create=False)) is None:
         raise WarmstartError(f"{path} has no store, so it has never been served. Give --store if it has one.")
-    return manifest["model_id"], opened
+    return manifest, opened
 
 
 def _group(row: dict[str, Any]) -> tuple[str, ...]:

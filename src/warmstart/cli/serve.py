@@ -1,5 +1,4 @@
 import os
-import re
 from typing import Annotated
 
 from typer import Option
@@ -35,13 +34,12 @@ def serve(
 
     With WARMSTART_API_KEY in the environment, every data route needs that key.
     """
+    from warmstart.serving.prefix import checked_prefix
     from warmstart.serving.server import run
     from warmstart.serving.settings import KEY_VARIABLE, RefitPolicy, ServiceSettings
 
     if not 0 <= holdout < 1:
         raise WarmstartError(f"--holdout is a share of the users from 0 to under 1, such as 0.05, not {holdout:g}.")
-    if not re.fullmatch(r"(/[\w~-][\w.~-]*)*/?", root_path, re.ASCII):
-        raise WarmstartError(f"--root-path is the start of a path, such as /recs, not {root_path!r}.")
     settings = ServiceSettings(
         path=path,
         own_model=model,
@@ -51,6 +49,6 @@ def serve(
         user_search=user_search,
         refit=None if refit is None else RefitPolicy.parse(refit),
         holdout=holdout,
-        root_path=root_path.rstrip("/"),
+        root_path=checked_prefix(root_path),
     )
     run(settings, store, new_store, host, port, workers, allow_no_key)

@@ -7,6 +7,8 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from typing import Self
 
 import numpy as np
@@ -66,6 +68,26 @@ def labels_in(name: str, cell: object) -> list[str]:
     else:
         values = [cell]
     return [label(name, value) for value in values if value is not None and not _MISSING.fullmatch(str(value).strip())]
+
+
+def plain_cell(cell: object) -> object:
+    """A frame's value becomes JSON's, with None for a missing one, so that events and profiles read as tables do."""
+    if isinstance(cell, list | tuple | np.ndarray):
+        return [value for value in map(_plain_value, cell) if value is not None]
+    return _plain_value(cell)
+
+
+def _plain_value(value: object) -> object:
+    if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, np.datetime64) and np.isnat(value)):
+        return None
+    if isinstance(value, np.generic):
+        value = value.astype("datetime64[us]").item() if isinstance(value, np.datetime64) else _item(value)
+    return str(value) if isinstance(value, date | Decimal) else value
+
+
+def _item(value: np.generic) -> object:
+    """A float32 0.1 stays 0.1."""
+    return float(str(value)) if isinstance(value, np.floating) else value.item()
 
 
 def is_prose(value: str) -> bool:
@@ -129,7 +151,7 @@ class Attributes:
     def having(self, text: str) -> Array:
         """The items that have a label."""
         place = self.labels.find(text)
-        return row(self._by_label, place) if place >= 0 else np.empty(0, np.int32)
+        return row(self.by_label, place) if place >= 0 else np.empty(0, np.int32)
 
     def span(self, name: str) -> range:
         """The labels of one attribute are sorted together."""
@@ -137,11 +159,11 @@ class Attributes:
 
     def having_any(self, places: Array) -> Array:
         """The items that have one of these labels, perhaps repeatedly."""
-        starts = self._by_label.indptr
-        return np.asarray(self._by_label.indices[ranges(starts[places], starts[places + 1] - starts[places])])
+        starts = self.by_label.indptr
+        return np.asarray(self.by_label.indices[ranges(starts[places], starts[places + 1] - starts[places])])
 
     @cached_property
-    def _by_label(self) -> Sparse:
+    def by_label(self) -> Sparse:
         return self.matrix.T.tocsr()
 
     def to_arrays(self) -> Arrays:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.data.attributes import name_and_value
+from warmstart.data.attributes import is_prose, name_and_value
 from warmstart.data.times import read_times
 
 EARTH_RADIUS_KM = 6371.0
@@ -18,7 +18,9 @@ Point = tuple[float, float, float]
 """A place on the unit sphere, where no meridian is a border."""
 
 _CURRENCY = r"(?:[$€£¥₹]|r\$|usd|eur|gbp)?"
-_AMOUNT = re.compile(rf"{_CURRENCY} ?([-+]?[\d.,]*\d(?:e[-+]?\d{{1,3}})?) ?{_CURRENCY}", re.ASCII)
+_AMOUNT = re.compile(
+    rf"{_CURRENCY} ?([-+]?(?:\d{{1,3}}(?: \d{{3}})+)?[\d.,]*(?<=\d)(?:e[-+]?\d{{1,3}})?) ?{_CURRENCY}", re.ASCII
+)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+")
 _GROUPED_BY_DOTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
@@ -26,6 +28,7 @@ _SMALLEST_TIME = 1e7
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # The digits of these say which, and not how much.
 _CODES = re.compile(r"(.*[ _-])?(id|code|zip|zipcode|postcode|sku|isbn|ean|category|type)s?")
+_FLAG_OR_LINK = re.compile(r"(true|false|yes|no)$|https?://|/")
 _LATITUDE, _LONGITUDE = (re.compile(rf"(.*[ _.-])?({names})") for names in ("lat|latitude", "lon|lng|long|longitude"))
 _PAIR_NAMES = re.compile(r"(.*[ _.-])?(coordinates|coords|location|position|geo|lat[ _]?(lon|lng|long))")
 _PAIR = re.compile(r"\(?(-?\d+\.\d+) ?, ?(-?\d+\.\d+)\)?")
@@ -44,7 +47,7 @@ def quantity_in(value: str, decimal_comma: bool = False) -> Quantity | None:
             moment = datetime.fromisoformat(value.upper())
             return Quantity(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), True)
         if amount := _AMOUNT.fullmatch(value):
-            digits = amount[1]
+            digits = amount[1].replace(" ", "")
             if _GROUPED.fullmatch(digits) and not (decimal_comma and _DECIMAL_COMMA.fullmatch(digits)):
                 digits = digits.replace(",", "")
             elif _DECIMAL_COMMA.fullmatch(digits) or (decimal_comma and _GROUPED_BY_DOTS.fullmatch(digits)):
@@ -53,14 +56,19 @@ def quantity_in(value: str, decimal_comma: bool = False) -> Quantity | None:
     return None
 
 
-def number_in(value: str) -> float | None:
-    return None if (quantity := quantity_in(value)) is None else quantity.number
+def number_in(value: str, decimal_comma: bool = False) -> float | None:
+    return None if (quantity := quantity_in(value, decimal_comma)) is None else quantity.number
+
+
+def has_decimal_comma(values: Iterable[str]) -> bool:
+    """One value of an attribute that plainly has one settles the others."""
+    amounts = (amount[1] for value in values if (amount := _AMOUNT.fullmatch(value)))
+    return any(_DECIMAL_COMMA.fullmatch(each) and not _GROUPED.fullmatch(each) for each in amounts)
 
 
 def numbers_in(values: Sequence[str]) -> Array:
-    """Read one attribute's values, with NaN for what is no number. One clear decimal comma settles the others."""
-    amounts = (amount[1] for value in values if (amount := _AMOUNT.fullmatch(value)))
-    decimal_comma = any(_DECIMAL_COMMA.fullmatch(each) and not _GROUPED.fullmatch(each) for each in amounts)
+    """Read one attribute's values, with NaN for what is no number."""
+    decimal_comma = has_decimal_comma(values)
     found = (quantity_in(value, decimal_comma) for value in values)
     return np.array([np.nan if each is None or each.is_date else each.number for each in found])
 
@@ -99,3 +107,13 @@ def split_place(labels: Iterable[str]) -> tuple[Point | None, list[str]]:
 def cell_of(place: Point, kilometres: float) -> str:
     """It names the cube of this width that holds the place."""
     return ",".join(str(math.floor(axis * EARTH_RADIUS_KM / kilometres + 0.5)) for axis in place)
+
+
+def categories_in(labels: Iterable[str]) -> list[tuple[str, str]]:
+    """These names and values say what kind of thing an item is, as no number, place, flag, link or prose does."""
+    pairs = (pair for pair in map(name_and_value, split_place(labels)[1]) if not is_prose(pair[1]))
+    return [
+        (name, value)
+        for name, value in pairs
+        if (is_code(name) or number_in(value) is None) and not _FLAG_OR_LINK.match(value)
+    ]

@@ -2,9 +2,10 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,18 @@ from warmstart.training.checkpoints import Checkpoints
 from warmstart.training.run import Run
 
 
+class Descent(NamedTuple):
+    """It says which of a service's own refits a model is, or comes from."""
+
+    lineage: str
+    """It is the ID of the model file that the refits began with."""
+    refit: int
+
+    @classmethod
+    def of(cls, manifest: Mapping[str, Any]) -> "Descent":
+        return cls(manifest.get("lineage", manifest["model_id"]), manifest.get("refit", 0))
+
+
 @dataclass(frozen=True, eq=False)
 class FittedModel:
     """A model with its name and options, the data that it was fitted on, and the record of that fit."""
@@ -28,6 +41,7 @@ class FittedModel:
     model: Model
     data: Dataset
     run: Run
+    descent: Descent | None = None
 
     def clear_checkpoints(self) -> None:
         if self.run.checkpoints is not None:

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from warmstart.data import vocabulary
-from warmstart.data.attributes import attribute_name, labels_in
+from warmstart.data.attributes import attribute_name, labels_in, plain_cell
 from warmstart.data.feedback import FeedbackRules
 from warmstart.data.ids import id_text
 from warmstart.data.times import read_times
@@ -118,6 +118,7 @@ _Value = _Text | StrictBool | int | float
 _Description = Annotated[str, AfterValidator(lambda text: _text(text, LONGEST_DESCRIPTION))]
 _Values = Annotated[
     _Description | StrictBool | int | float | Annotated[list[_Value], Field(max_length=MOST_VALUES)] | None,
+    BeforeValidator(plain_cell),
     BeforeValidator(_few),
 ]
 _Attributes = dict[Annotated[str, AfterValidator(_attribute_name)], _Values]

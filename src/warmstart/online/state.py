@@ -32,6 +32,7 @@ from warmstart.events import (
     Event,
     EventIndex,
     digest,
+    discard_nested,
     retained_since,
 )
 from warmstart.online.impressions import Exposure, Impressions
@@ -72,7 +73,8 @@ class OnlineState:
         """It is a mask of the trained users whose interactions events have overruled, and who are not erased."""
         self.is_merged = np.zeros(len(data.users), bool)
         """It is a mask of the users who have been merged into another."""
-        self.user_attribute_names = set(data.user_attributes.names if data.user_attributes else ())
+        self._named_by: dict[str, dict[str, bool]] = {}
+        """Each attribute has the users whom events give it."""
         self._follower: StoreFollower | None = None
         self._feed: LiveFeed | None = None
         self._recent, self._profiles = RecentInteractions(data, self.events), dict[str, UserProfile]()
@@ -180,7 +182,10 @@ class OnlineState:
                     settings = {each.subject: each.parsed() for each in self.events.of_kind(SETTING)}
                     self._privacy = replace(self._privacy, **settings)
                 elif event.kind == PROFILE:
-                    self.user_attribute_names.add(event.object)
+                    if self.events.find(*event.key):
+                        self._named_by.setdefault(event.object, {})[event.subject] = True
+                    else:
+                        discard_nested(self._named_by, event.object, event.subject)
                     self._stale_users.add(event.subject)
                 elif event.kind != FRIENDSHIP:
                     (self._stale_users if event.kind == PRIVATE else self._stale_items).add(event.subject)
@@ -229,9 +234,14 @@ class OnlineState:
                 or any(not event.removed and event.kind != PRIVATE for event in events)
             )
 
+    @property
+    def user_attribute_names(self) -> set[str]:
+        with self.lock:
+            return {*self._named_by, *(self.data.user_attributes.names if self.data.user_attributes else ())}
+
     def labels_of(self, user: str) -> list[str]:
         """These are the user's attributes as they are now."""
-        if not self.user_attribute_names:
+        if not (self._named_by or self.data.user_attributes):
             return []
         with self.lock:
             return user_labels(user, self.data, self.events)

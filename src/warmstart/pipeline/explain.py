@@ -8,6 +8,7 @@ import numpy as np
 from warmstart.arrays import NO_INDICES, Array, inverse, keep_entries, row, row_sizes
 from warmstart.data.attributes import is_prose, name_and_value
 from warmstart.data.batch import UpdatedFriend
+from warmstart.data.quantities import split_place
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
 from warmstart.pipeline.live import content_reasons
 from warmstart.pipeline.scoring import ScoredQuery, is_fallback
@@ -31,7 +32,7 @@ def reasons(items: Array, scored: ScoredQuery, view: View) -> Iterator[Reason]:
     shared, sizes = (audiences @ others.T).tocsr(), row_sizes(others)
     people = np.count_nonzero(data.activity)
     own_labels = {text for item in history.tolist() for text in catalogue.labels(item)}
-    own_labels = {text for text in own_labels if not is_prose(name_and_value(text)[1])}
+    own_labels = {text for text in split_place(own_labels)[1] if not is_prose(name_and_value(text)[1])}
     circle, (is_popular, is_trending) = _circle(friends, absent, view), _leading(items, view)
     by_content = _by_content(items, scored, view)
     updated_with: dict[int, list[str]] = {}
@@ -42,6 +43,7 @@ def reasons(items: Array, scored: ScoredQuery, view: View) -> Iterator[Reason]:
         audience, linked = row(audiences, place), row(shared, place)
         counts = shared.data[shared.indptr[place] : shared.indptr[place + 1]]
         above_chance = (counts >= MIN_COOCCURRENCE) & (counts > sizes[linked] / people * len(audience))
+        above_chance &= history[linked] != item
         strongest = np.lexsort((linked, -counts * inverse(sizes[linked], 0.5)))
         having = [data.users[user] for user in np.intersect1d(audience, friends).tolist()] + updated_with.get(item, [])
         in_circle = np.count_nonzero(np.isin(audience, circle))

@@ -6,7 +6,7 @@ import numpy as np
 
 from warmstart.arrays import Array, Sparse, from_rows, row
 from warmstart.data.attributes import attribute_name, is_prose, name_and_value
-from warmstart.data.quantities import is_code, number_in, split_place
+from warmstart.data.quantities import categories_in
 from warmstart.data.words import words_in
 from warmstart.pipeline.filters import check_attribute
 from warmstart.pipeline.ranking import top_n
@@ -48,10 +48,11 @@ def interests_to_offer(view: View, n: int, attribute: str | None) -> dict[str, l
 
 
 def _categories(labels: list[str], attribute: str | None) -> set[tuple[str, str]]:
-    pairs = (pair for pair in map(name_and_value, split_place(labels)[1]) if not is_prose(pair[1]))
     if attribute is None:
-        return {(name, value) for name, value in pairs if is_code(name) or number_in(value) is None}
-    return {pair for pair in pairs if pair[0] == attribute_name(attribute)}
+        return set(categories_in(labels))
+    return {
+        pair for pair in map(name_and_value, labels) if pair[0] == attribute_name(attribute) and not is_prose(pair[1])
+    }
 
 
 def _words(title: str, labels: list[str]) -> set[tuple[str, str]]:

@@ -117,7 +117,7 @@ class Pipeline:
         pool = ranking.starter_pool(view.trending, resolved.eligible, n)
         items, reach = ranking.starters(pool, _audiences(pool, view), view.trending[pool], n)
         entries = _entries(items, reach, view)
-        return Answer(entries, fallback_basis(view), resolved.unknown, view.now.degraded)
+        return Answer(entries, fallback_basis(view), resolved.unknown, view.now.degraded, is_for_newcomer=True)
 
     def starter_interests(self, n: int, attribute: str | None) -> dict[str, list[str]]:
         return interests_to_offer(self.view(), n, attribute)

@@ -146,8 +146,8 @@ def _log_factors(query: Query, user: UserProfile | None, view: View, unknown: di
 
 def _labels(query: Query, user: UserProfile | None, view: View, unknown: dict[str, list[str]]) -> list[str]:
     stored = view.state.labels_of(user.id) if user is not None and "profile" in view.model.uses else []
-    if strange := [name for name in query.profile if name not in view.state.user_attribute_names]:
-        unknown["profile"] = strange
+    if query.profile:
+        unknown["profile"] = sorted(query.profile.keys() - view.state.user_attribute_names)
     return overridden(stored, query.profile) if query.profile else stored
 
 

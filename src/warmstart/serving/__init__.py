@@ -2,4 +2,4 @@
 
 from warmstart.errors import require_extra
 
-require_extra("serve", "the service", "fastapi", "fastapi_offline", "uvicorn", "prometheus_client")
+require_extra("serve", "the service", "fastapi", "fastapi_offline", "uvicorn", "prometheus_client", "anyascii")

@@ -38,11 +38,10 @@ def create_app(settings: ServiceSettings, worker: Worker) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with (
             repeating(worker.tick, TICK_SECONDS),
-            repeating(recorder.flush, FLUSH_SECONDS),
+            repeating(recorder.flush, FLUSH_SECONDS, at_end=True),
             repeating(lambda: worker.served.model.state.expire_impressions(), EXPIRY_SECONDS),
         ):
             yield
-        recorder.flush()
 
     app = FastAPIOffline(
         title="warmstart",
@@ -60,7 +59,7 @@ def create_app(settings: ServiceSettings, worker: Worker) -> FastAPI:
     for router in (
         routes.query_routes(worker, recorder, shared=multiprocessing.parent_process() is not None),
         routes.event_routes(worker),
-        routes.catalogue_routes(worker, settings.user_search),
+        routes.catalogue_routes(worker, recorder, settings.user_search),
         routes.report_routes(worker, recorder),
     ):
         app.include_router(router, dependencies=keyed, responses=routes.faults(401 if keyed else 403, 422))

@@ -1,7 +1,26 @@
 """Serving under a proxy's path prefix, whether the proxy strips it or passes it on."""
 
+import re
+
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from warmstart.errors import WarmstartError
+
+_ROUTES = (
+    "recommend similar starters interests item items user users model events report health ready metrics docs page"
+)
+
+
+def checked_prefix(prefix: str) -> str:
+    """One that begins as a route does could not be told from that route once a proxy has stripped it."""
+    if not re.fullmatch(r"(/[\w~-][\w.~-]*)*/?", prefix, re.ASCII):
+        raise WarmstartError(f"--root-path is the start of a path, such as /recs, not {prefix!r}.")
+    if (first := prefix.strip("/").partition("/")[0]) in _ROUTES.split():
+        raise WarmstartError(
+            f"--root-path cannot begin with /{first}, which is a route. Choose another, such as /recs."
+        )
+    return prefix.rstrip("/")
 
 
 class Prefix:

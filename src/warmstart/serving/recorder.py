@@ -4,6 +4,7 @@ import hashlib
 import uuid
 from collections import deque
 from contextlib import suppress
+from itertools import islice
 
 from warmstart.errors import StoreError
 from warmstart.events import now
@@ -50,4 +51,5 @@ class Recorder:
             if store is not None and records:
                 record_answers(store, records)
         except StoreError:
-            self._waiting.extendleft(reversed(records[len(self._waiting) - MOST_WAITING or len(records) :]))
+            room = MOST_WAITING - len(self._waiting)
+            self._waiting.extendleft(islice(reversed(records), room))

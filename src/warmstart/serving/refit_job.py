@@ -6,6 +6,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,9 @@ from warmstart import saving
 from warmstart.errors import WarmstartError
 from warmstart.evaluation.backtest import FEWEST_USERS, TooFewUsersError, backtest
 from warmstart.events import INTERACTION, Event
-from warmstart.models.fitting import FittedModel
+from warmstart.models.fitting import Descent, FittedModel
 from warmstart.persistence import modelfile
-from warmstart.persistence.store.refits import FAILED, WORSE, Refit, RefitLog
+from warmstart.persistence.store.refits import CAUGHT_UP, FAILED, WORSE, Refit, RefitLog
 from warmstart.persistence.store.store import Store
 from warmstart.recommender import Recommender
 from warmstart.serving.settings import ServiceSettings
@@ -30,7 +31,8 @@ def candidate_file(settings: ServiceSettings, number: int) -> Path:
     return settings.folder / f"refit-{number}"
 
 
-def run_refit(settings: ServiceSettings, refit: Refit) -> None:
+def run_refit(settings: ServiceSettings, refit: Refit, missed: int | None) -> None:
+    """With the number of a refit that this machine has `missed`, the result stands in for that one, here alone."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if hasattr(os, "nice"):
         os.nice(NICENESS)
@@ -38,18 +40,23 @@ def run_refit(settings: ServiceSettings, refit: Refit) -> None:
     warnings.simplefilter("ignore")
     store = Store(settings.store, create=False)
     try:
-        _refit(settings, refit, store)
+        _refit(settings, refit, store, missed)
     except Exception as error:
         RefitLog(store).end(
             refit.number, FAILED, {"cause": str(error) if isinstance(error, WarmstartError) else repr(error)}
         )
 
 
-def _refit(settings: ServiceSettings, refit: Refit, store: Store) -> None:
+def _refit(settings: ServiceSettings, refit: Refit, store: Store, missed: int | None = None) -> None:
     manifest, arrays = modelfile.read(settings.folder / refit.old_model)
     serving = saving.restore(settings.path, manifest, arrays, saving.unless_built_in(manifest, settings.own_model))
-    model, log = Recommender(serving), RefitLog(store)
+    model = Recommender(replace(serving, descent=Descent(refit.lineage, missed or refit.number)))
+    log, file = RefitLog(store), candidate_file(settings, missed or refit.number)
     model.state.follow(store, adopt=False)
+    if missed:
+        model.refit().save(file)
+        log.end(refit.number, CAUGHT_UP, {"cause": f"One machine had missed refit {missed}."})
+        return
     until = _last_fitted_time(store.since(manifest["store_revision"] or 0)[1])
     model.refit(until=None if until is None else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=until))
     is_worse, details = _compared(serving, model.fitted, model.state.all_events())
@@ -57,8 +64,7 @@ def _refit(settings: ServiceSettings, refit: Refit, store: Store) -> None:
     if is_worse:
         log.end(refit.number, WORSE, details)
         return
-    file = candidate_file(settings, refit.number)
-    saving.save(model.pipeline, file, lineage=refit.lineage, refit=refit.number)
+    model.save(file)
     saved = modelfile.read_model(file)[0]
     log.publish(refit, file, saved["model_id"], saved["store_revision"], details)
 

@@ -2,14 +2,16 @@
 
 import multiprocessing
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from multiprocessing.process import BaseProcess
 
 from warmstart.errors import StoreError, WarmstartError
 from warmstart.events import now
-from warmstart.persistence import previous
-from warmstart.persistence.store.refits import FAILED, ROLLED_BACK, RUNNING, SWAPPED, Growth, Refit, RefitLog
+from warmstart.models.fitting import Descent
+from warmstart.persistence import modelfile, previous
+from warmstart.persistence.store.refits import CAUGHT_UP, FAILED, ROLLED_BACK, RUNNING, SWAPPED, Growth, Refit, RefitLog
 from warmstart.serving.refit_job import candidate_file, run_refit
 from warmstart.serving.reload import ModelWatcher
 from warmstart.serving.repeating import LOG
@@ -30,22 +32,31 @@ class Refitter:
         self._growth = -1, Growth(0, 0, 0)
         """It is counted from the revision that stands before it."""
         self._heard: tuple[tuple[int, int], float] = (0, 0), 0.0
-        self._handled: set[tuple[int, str]] = set()
+        self._given_up: set[int] = set()
+        """These refits could not be installed or rolled back here."""
         self._awaited: tuple[str, float] = "", 0.0
         """This model's file has been replaced, and until this time the watcher is given to swap it."""
 
     def step(self) -> None:
+        """Without a policy of refitting, it still follows a roll-back."""
+        descent = Descent.of(self._watcher.manifest)
+        if not (self._policy.is_on or descent.refit):
+            return
         with suppress(StoreError):
             self._watch_job()
-            manifest = self._watcher.manifest
-            refits = self._log.latest(manifest.get("lineage", manifest["model_id"]))
-            self._follow(refits)
+            refits = self._log.latest(descent.lineage)
             if refits and refits[0].verdict == RUNNING:
                 self._watch_other(refits[0])
-            elif self._job is None and not self._is_swapping and self._is_due(refits):
-                self._start(manifest.get("lineage", manifest["model_id"]), refits[0].number if refits else None)
+            if self._is_swapping or self._follows_roll_back(refits, descent) or not self._policy.is_on:
+                return
+            missed = self._missed(refits, descent)
+            if missed is not None and self._installs(missed):
+                return
+            is_free = self._job is None and not (refits and refits[0].verdict == RUNNING) and not _is_pausing(refits)
+            if is_free and (self._is_due(refits) or missed is not None):
+                self._start(descent, refits[0].number if refits else None, missed)
 
-    def stop(self) -> None:
+    def close(self) -> None:
         if self._job is not None:
             number, process = self._job
             process.kill()
@@ -70,7 +81,7 @@ class Refitter:
         self._job = None
         for each in self._log.latest():
             if each.number == number:
-                tell = LOG.info if each.verdict == SWAPPED else LOG.warning
+                tell = LOG.info if each.verdict in (SWAPPED, CAUGHT_UP) else LOG.warning
                 tell("Refit %s: %s. %s", number, each.verdict, each.details.get("cause", ""))
                 if each.verdict != SWAPPED:
                     candidate_file(self._settings, number).unlink(missing_ok=True)
@@ -82,45 +93,50 @@ class Refitter:
         elif time.monotonic() - self._heard[1] > SILENT_SECONDS:
             self._log.end(refit.number, FAILED, {"cause": "Its service ended, or lost the store."})
 
-    def _follow(self, refits: list[Refit]) -> None:
-        """Each verdict is acted on once, so a file that somebody puts at the model's path afterwards stays."""
-        manifest, path = self._watcher.manifest, self._settings.path
-        latest = next((each for each in refits if each.new_model is not None), None)
-        if latest is None or (latest.number, latest.verdict) in self._handled or self._is_swapping:
-            return
-        file, is_replaced = candidate_file(self._settings, latest.number), False
+    def _follows_roll_back(self, refits: list[Refit], descent: Descent) -> bool:
+        is_undone = any(each.number == descent.refit and each.verdict == ROLLED_BACK for each in refits)
+        if not is_undone or descent.refit in self._given_up:
+            return False
+        path = self._settings.path
+        with self._replacing(descent.refit):
+            # On the machine where the command ran, the file is back already.
+            if Descent.of(modelfile.read_model(path)[0]) == descent:
+                previous.roll_back(path)
+        return True
+
+    def _missed(self, refits: list[Refit], descent: Descent) -> int | None:
+        """Return the number of the refit in use, if it is newer than this model and nobody has chosen this one."""
+        path, latest = self._settings.path, next((each for each in refits if each.verdict == SWAPPED), None)
+        if latest is None or latest.number <= descent.refit or latest.number in self._given_up:
+            return None
+        is_chosen = previous.previous_file(path).exists() and path.stat().st_mtime > latest.heartbeat / 1e6
+        return None if is_chosen and not candidate_file(self._settings, latest.number).exists() else latest.number
+
+    def _installs(self, number: int) -> bool:
+        file = candidate_file(self._settings, number)
+        if self._job is not None:
+            return False
         try:
-            if latest.verdict == ROLLED_BACK and latest.new_model == manifest["model_id"]:
-                is_replaced = not previous.previous_file(path).exists() or bool(previous.roll_back(path))
-            elif latest.verdict == SWAPPED and latest.number > manifest.get("refit", 0):
-                is_replaced = file.exists() or self._log.fetch(latest.number, file)
-                if is_replaced:
-                    previous.install(file, path)
-        except StoreError:
-            raise
-        except (WarmstartError, OSError) as error:
-            LOG.warning(
-                "Model %s goes on serving, since refit %s cannot be used: %s",
-                manifest["model_id"],
-                latest.number,
-                error,
-            )
-            is_replaced = False
+            if is_there := file.exists() or self._log.fetch(number, file):
+                with self._replacing(number):
+                    previous.install(file, self._settings.path)
+            return is_there
         finally:
             file.unlink(missing_ok=True)
-        self._handled.add((latest.number, latest.verdict))
-        if is_replaced:
-            self._awaited = manifest["model_id"], time.monotonic() + SWAP_SECONDS
+
+    @contextmanager
+    def _replacing(self, number: int) -> Iterator[None]:
+        model_id = self._watcher.model_id
+        try:
+            yield
+            self._awaited = model_id, time.monotonic() + SWAP_SECONDS
+        except (WarmstartError, OSError) as error:
+            LOG.warning("Model %s goes on serving, since its file cannot follow refit %s: %s", model_id, number, error)
+            self._given_up.add(number)
 
     def _is_due(self, refits: list[Refit]) -> bool:
-        manifest, failures = self._watcher.manifest, [*takewhile(lambda each: each.verdict == FAILED, refits)]
-        pause = min(LAST_RETRY_SECONDS, FIRST_RETRY_SECONDS * 2 ** (len(failures) - 1))
-        if failures and now() - failures[0].heartbeat < pause * 10**6:
-            return False
-        # A refit that this machine has missed does not count, so that it catches up by one of its own.
-        last = next(iter(refits[len(failures) :]), None)
-        if last is not None and last.verdict == SWAPPED and last.number > manifest.get("refit", 0):
-            last = None
+        manifest = self._watcher.manifest
+        last = next((each for each in refits if each.verdict not in (FAILED, CAUGHT_UP)), None)
         since = (manifest["store_revision"] or 0) if last is None else last.revision
         if self._growth[0] != since:
             self._growth = since, Growth(since, 0, 0)
@@ -131,15 +147,17 @@ class Refitter:
             return True
         return growth.events > 0 and age >= (self._policy.seconds or MAX_AGE_SECONDS)
 
-    def _start(self, lineage: str, after: int | None) -> None:
-        if (number := self._log.claim(lineage, after, self._watcher.model_id, self._growth[1].revision)) is not None:
-            refit = next(each for each in self._log.latest(lineage) if each.number == number)
-            process = multiprocessing.get_context("spawn").Process(target=run_refit, args=(self._settings, refit))
-            process.start()
-            self._job = number, process
-            LOG.info(
-                "Refit %s has begun in process %s, after %s new interactions.",
-                number,
-                process.pid,
-                self._growth[1].interactions,
-            )
+    def _start(self, descent: Descent, after: int | None, missed: int | None) -> None:
+        growth = self._growth[1]
+        refit = self._log.claim(descent.lineage, after, self._watcher.model_id, growth.revision, descent.refit)
+        if refit is not None:
+            context = multiprocessing.get_context("spawn")
+            (process := context.Process(target=run_refit, args=(self._settings, refit, missed))).start()
+            self._job = refit.number, process
+            LOG.info("Refit %s has begun in process %s.", refit.number, process.pid)
+
+
+def _is_pausing(refits: list[Refit]) -> bool:
+    failures = [*takewhile(lambda each: each.verdict == FAILED, refits)]
+    pause = min(LAST_RETRY_SECONDS, FIRST_RETRY_SECONDS * 2 ** (len(failures) - 1))
+    return bool(failures) and now() - failures[0].heartbeat < pause * 10**6

@@ -4,21 +4,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 LOG = logging.getLogger("warmstart")
+LAST_STEP_SECONDS = 3
+"""A step may hang on a store that has frozen, and must not keep the service from stopping."""
 
 
 @contextmanager
-def repeating(step: Callable[[], None], seconds: float, at_once: bool = False) -> Iterator[None]:
+def repeating(step: Callable[[], None], seconds: float, at_once: bool = False, at_end: bool = False) -> Iterator[None]:
     """Run `step` again and again in a thread, whatever it raises."""
     stop = threading.Event()
 
+    def run() -> None:
+        try:
+            step()
+        except Exception:
+            LOG.exception("A background step failed, and will be tried again.")
+
     def repeat() -> None:
-        pause = 0 if at_once else seconds
-        while not stop.wait(pause):
-            pause = seconds
-            try:
-                step()
-            except Exception:
-                LOG.exception("A background step failed, and will be tried again.")
+        if at_once:
+            run()
+        while not stop.wait(seconds):
+            run()
+        if at_end:
+            run()
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
@@ -26,4 +33,4 @@ def repeating(step: Callable[[], None], seconds: float, at_once: bool = False) -
         yield
     finally:
         stop.set()
-        thread.join()
+        thread.join(LAST_STEP_SECONDS)

@@ -1,8 +1,8 @@
 """The routes. Whatever may wait for the store, or take long, runs in a thread."""
 
 import json
-import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Annotated, Any
@@ -67,10 +67,6 @@ def _encoded(content: object) -> str:
     return json.dumps(content, separators=(",", ":"))
 
 
-def _shown(answer: Answer, served: ServedModel) -> dict[str, Any]:
-    return answer.to_dict() | {"model_id": served.model_id, "request_id": uuid.uuid4().hex}
-
-
 def query_routes(worker: Worker, recorder: Recorder, shared: bool) -> APIRouter:
     routes = APIRouter(tags=["queries"], responses=faults(400, 413, 415), route_class=StrictRoute)
     batcher, threads = Batcher(), anyio.CapacityLimiter(LONG_REQUESTS)
@@ -84,7 +80,8 @@ def query_routes(worker: Worker, recorder: Recorder, shared: bool) -> APIRouter:
 
         def written(asked: list[queries.Query], answers: list[Answer]) -> list[str]:
             pairs = list(zip(asked, answers, strict=True))
-            metrics.count_answers(served.model_id, [answer for query, answer in pairs if not query.is_held_out])
+            counted = [answer for query, answer in pairs if not (query.is_held_out or preview)]
+            metrics.count_answers(served.model_id, counted)
             return [
                 _encoded(
                     answer.to_dict()
@@ -122,18 +119,28 @@ def query_routes(worker: Worker, recorder: Recorder, shared: bool) -> APIRouter:
     return routes
 
 
-def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
+def catalogue_routes(worker: Worker, recorder: Recorder, user_search: bool) -> APIRouter:
     routes = APIRouter(tags=["catalogue"], route_class=StrictRoute)
 
-    async def respond(answer: Callable[[ServedModel], Answer]) -> Response:
+    async def respond(answer: Callable[[ServedModel], Answer], recorded_as: str, preview: bool) -> Response:
         served = worker.served
-        return await in_background(lambda: reply(_shown(answer(served), served)))
+
+        def work() -> Response:
+            found = answer(served)
+            request_id = recorder.record(queries.Query(), replace(found, basis=[recorded_as]), served, preview)
+            return reply(found.to_dict() | {"model_id": served.model_id, "request_id": request_id})
+
+        return await in_background(work)
 
     @routes.get("/similar", response_model=bodies.AnswerReply, responses=faults(404))
-    async def similar_items(item: _Id, where: _Where, n: _Length = DEFAULT_LENGTH) -> Response:
+    async def similar_items(
+        item: _Id, where: _Where, n: _Length = DEFAULT_LENGTH, preview: _Preview = False
+    ) -> Response:
         """The items that are most like one."""
         try:
-            return await respond(lambda served: served.model.similar_items(item, n=n, where=filters(where, "where")))
+            return await respond(
+                lambda served: served.model.similar_items(item, n=n, where=filters(where, "where")), "item", preview
+            )
         except UnknownItemError as error:
             raise HTTPException(404, str(error)) from None
 
@@ -153,9 +160,11 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
         return await look_up(look_up_user, id, "no user who may be shown")
 
     @routes.get("/starters", response_model=bodies.AnswerReply)
-    async def starter_items(where: _Where, n: _Length = DEFAULT_LENGTH) -> Response:
+    async def starter_items(where: _Where, n: _Length = DEFAULT_LENGTH, preview: _Preview = False) -> Response:
         """Well-known, varied items for a newcomer to pick from."""
-        return await respond(lambda served: served.model.starter_items(n, where=filters(where, "where")))
+        return await respond(
+            lambda served: served.model.starter_items(n, where=filters(where, "where")), "starters", preview
+        )
 
     @routes.get("/interests", response_model=bodies.Interests)
     async def starter_interests(
@@ -169,7 +178,7 @@ def catalogue_routes(worker: Worker, user_search: bool) -> APIRouter:
     @routes.get("/items", response_model=bodies.AnswerReply)
     async def search_items(q: _Text = "", n: _Length = DEFAULT_LENGTH) -> Response:
         """Items by title or ID. A score is the number of users, so without `q` this is the popular list."""
-        return await respond(lambda served: served.search.items(q, n))
+        return await respond(lambda served: served.search.items(q, n), "search", True)
 
     async def search_users(q: _Text = "", n: _Length = DEFAULT_LENGTH) -> Response:
         """Users by ID, but for the private and the erased."""

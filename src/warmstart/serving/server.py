@@ -3,8 +3,8 @@
 import logging.config
 import os
 import socket
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
@@ -52,16 +52,17 @@ def run(
         settings = settings.model_copy(update={"store": publisher.store.location, "store_id": publisher.store.id})
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         os.environ.setdefault("OMP_NUM_THREADS", "1")
-        settings = settings.model_copy(update={"refit": _refit_policy(settings, publisher.manifest)})
+        refitter = Refitter(settings, _refit_policy(settings, publisher.manifest), publisher)
         listener.listen(BACKLOG)
         address, port = listener.getsockname()[:2]
         url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         kept = f"Events are kept in {publisher.store.name}."
-        LOG.info("Serving model %s at %s (API docs at /docs). %s", publisher.model_id, url, kept)
+        LOG.info("Serving model %s at %s (API docs at %s/docs). %s", publisher.model_id, url, settings.root_path, kept)
         with (
             repeating(publisher.watch, WATCH_SECONDS),
             repeating(partial(_expire, publisher.store), EXPIRY_SECONDS, at_once=True),
-            _refitting(settings, publisher),
+            closing(refitter),
+            repeating(refitter.step, REFIT_SECONDS),
         ):
             if workers > 1:
                 supervise(settings, listener, workers)
@@ -79,19 +80,6 @@ def _refit_policy(settings: ServiceSettings, manifest: Mapping[str, Any]) -> Ref
                 f"{error} A refit replaces that file. To serve it as it is, give --refit off."
             ) from None
     return policy
-
-
-@contextmanager
-def _refitting(settings: ServiceSettings, watcher: ModelWatcher) -> Iterator[None]:
-    if settings.refit is None or not settings.refit.is_on:
-        yield
-        return
-    refitter = Refitter(settings, settings.refit, watcher)
-    try:
-        with repeating(refitter.step, REFIT_SECONDS):
-            yield
-    finally:
-        refitter.stop()
 
 
 def _expire(store: Store) -> None:

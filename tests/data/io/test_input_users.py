@@ -1,11 +1,13 @@
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import dataset
 
 import warmstart as ws
-from warmstart.data.attributes import label, labels_in
+from warmstart.data.attributes import label, labels_in, overridden
 from warmstart.data.quantities import number_in, split_place
 from warmstart.data.words import words_in
+from warmstart.query import profile_labels
 
 LIKES = {"a": "xy", "b": "yz"}
 
@@ -57,7 +59,7 @@ def test_words(text, words):
     ("values", "number"),
     [
         (["3.5", "3.50", "$3.50", "3,50 €", "35e-1"], 3.5),
-        (["1,299.5", "1.299,50"], 1299.5),
+        (["1,299.5", "1.299,50", "1 299,5"], 1299.5),
         (["1970-01-02", "1970-01-02T01:00:00+01:00"], 86400),
         (["", "inf", "1e999", "3 kg", "1.2.3", "2020-13-01"], None),
     ],
@@ -78,3 +80,26 @@ def test_prose_is_not_split_but_a_long_list_is():
         len(labels_in("plot", "He leaves; she stays behind for many long years, and then one day the war is over")) == 1
     )
     assert len(labels_in("tags", "|".join(f"tag number {number}" for number in range(20)))) == 20
+
+
+def test_text_that_differs_for_everybody_is_not_read_whatever_its_name():
+    users = pd.DataFrame({"user": ["a", "b", *range(10)]})
+    users = users.assign(handle=users.user.map("h{}".format), cell=range(351912000000, 351912000012), user_pass="x")
+    data = dataset(LIKES, users=users.assign(salary=range(900, 912), address_city="Faro"))
+    assert data.user_attributes.names == {"salary", "address_city"}
+
+
+@pytest.mark.parametrize(
+    ("table", "text"), [("users", "user,private\na,friends only\n"), ("items", "item,retired\nx,perhaps\n")]
+)
+def test_an_unclear_flag_is_refused_with_its_line(table, text, tmp_path):
+    (path := tmp_path / "table.csv").write_text(text)
+    with pytest.raises(ws.WarmstartError, match=r"line 2: .* says neither yes nor no"):
+        dataset(LIKES, **{table: path})
+
+
+def test_a_frames_values_are_the_same_in_a_table_an_event_and_a_profile():
+    row = {"vip": np.True_, "born": pd.Timestamp("1990-05-01"), "score": np.float32(0.5), "left": pd.NaT, "town": pd.NA}
+    model = ws.fit(dataset(LIKES, users=pd.DataFrame([{"user": "a"} | row])), "popularity")
+    filed = model.update(users=[{"user": "b", "attributes": row}]).state.labels_of("a")
+    assert filed == model.state.labels_of("b") == overridden([], profile_labels(row)) and len(filed) == 3

@@ -12,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import warmstart as ws
+from warmstart.data.attributes import Attributes, label
 from warmstart.models.ranker.content import audience_map, encoder
+from warmstart.models.ranker.content.quantiles import Quantiles
 from warmstart.models.ranker.content.terms import MAX_TERMS, tf_idf
 
 pytestmark = pytest.mark.filterwarnings("ignore:under 100 users")
@@ -155,7 +157,7 @@ def titled(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def encoder_files():
-    if None in (files := [encoder._find(ENCODER, name) for name in ("onnx/model.onnx", "tokenizer.json")]):
+    if None in (files := encoder._files_of(ENCODER)[:2]):
         pytest.skip(f"{ENCODER} cannot be downloaded")
     return files
 
@@ -189,3 +191,9 @@ def test_a_folder_without_an_encoder_and_items_without_text_are_refused(titled, 
         ws.fit(titled, text_model=str(tmp_path))
     with pytest.raises(ws.WarmstartError, match="needs items with titles or descriptions"):
         ws.fit(dataset({"a": "xy"}), text_model=str(tmp_path))
+
+
+def test_one_plain_decimal_comma_settles_the_prices():
+    prices = ["12,50", "19,99", "250,00", "999,00", "1.299", "2.499"]
+    quantiles = Quantiles.of(Attributes.of([[label("price", each)] for each in prices]), 16)
+    assert [quantiles.read("price", each)[0] for each in prices] == [12.5, 19.99, 250, 999, 1299, 2499]

@@ -107,9 +107,9 @@ def test_interests_are_evidence_and_no_filter(fitted):
 
 def test_all_the_evidence_combines(fitted):
     query = {"history": ["i0", "i4"], "profile": {"country": "DE"}, "interests": {"genre": "folk"}}
-    answer = fitted.recommend(**query, n=20)
+    answer = fitted.recommend(**query, n=35)
     assert answer.basis == ["history", "profile", "interests"]
-    assert share_of("folk", answer) > share_of("folk", fitted.recommend(history=query["history"], n=20)) + 0.3
+    assert share_of("folk", answer) > share_of("folk", fitted.recommend(history=query["history"], n=35)) + 0.3
     assert share_of("jazz", answer) > 0
     assert ids(answer)[0] not in ids(fitted.recommend(**query, dislikes=ids(answer)[:1]))
 
@@ -140,3 +140,23 @@ def test_a_wrong_form_is_refused_with_the_right_one(fitted, query, cause):
 def test_another_model_ignores_them_and_its_basis_says_so(tables):
     model = ws.fit(ws.Dataset.load(**tables), "itemknn")
     assert model.recommend(profile={"country": "PT"}, interests=["jazz"]) == model.recommend()
+
+
+def test_an_interest_fits_only_what_has_all_of_it(model):
+    asked = {"title": ["live polka", "live at polka"], "nonsense": "jazz", "mood": "calm"}
+    model.update(items=[{"item": "i1", "attributes": {"mood": "calm"}}]).recommend()
+    answer = model.update(items=[{"item": "i1", "attributes": {"mood": None}}]).recommend(interests=asked, explain=True)
+    assert answer.unknown["interests"] == ["title=live polka", "nonsense=jazz", "mood=calm"]
+    assert not any(entry.reason.interests for entry in answer.items)
+
+
+def test_the_model_keeps_no_users_number_and_forgets_an_erased_users_attribute(model, tables):
+    quantiles = model.fitted.model.state.settings.profiles.quantiles
+    assert list(quantiles.names) == ["age"] and not np.isin(quantiles.knots, tables["users"].age).any()
+    assert (
+        "profile"
+        not in model.update(users=[{"user": "u9", "attributes": {"diet": "x"}}])
+        .recommend(profile={"diet": "y"})
+        .unknown
+    )
+    assert model.update(erase=["u9"]).recommend(profile={"diet": "y"}).unknown["profile"] == ["diet"]

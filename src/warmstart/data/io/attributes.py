@@ -9,13 +9,13 @@ from warmstart.data.io.table import Column
 
 
 def read_attributes(
-    rows: KeptRows, index: Mapping[str, int], is_wanted: Callable[[str], bool] = bool
+    rows: KeptRows, index: Mapping[str, int], is_wanted: Callable[[Column], bool] = bool
 ) -> Attributes | None:
-    """An ID on several rows has the values of them all. `is_wanted` is asked about each column's name."""
+    """An ID on several rows has the values of them all."""
     labels: list[list[str]] = [[] for _ in index]
     owners = rows.indices(0, index).tolist()
     for role, column in rows.table.columns.items():
-        if is_attribute(role) and is_wanted(column.name):
+        if is_attribute(role) and is_wanted(column):
             rows.used.append((role, column))
             by_code = [*_labels(column), []]
             for owner, code in zip(owners, column.codes[rows.kept].tolist(), strict=True):

@@ -22,7 +22,7 @@ from warmstart.data.log import InteractionLog
 from warmstart.data.tables import Tables
 from warmstart.data.tie_times import TieTimes
 from warmstart.errors import WarmstartError, warn
-from warmstart.events import UNTIMED
+from warmstart.events import UNTIMED, Event
 
 LOW_OVERLAP = 0.2
 
@@ -47,9 +47,10 @@ def load_tables(
     user_ids, item_ids = pairs.distinct(0), pairs.distinct(1)
 
     ties = catalogue = people = None
+    marks: tuple[Event, ...] = ()
     if users is not None:
         with open_table(users, "users", users_layout(chosen, pairs.ids[0].name), text) as table:
-            people = KeptRows.of(table, "users.user")
+            marks = read_privacy_marks(people := KeptRows.of(table, "users.user"))
         _check_overlap(people, user_ids, "user", "Most users will have no attributes")
     user_index = _number_ids(user_ids if people is None else user_ids | people.distinct(0))
     friendships, tie_times = from_pairs([], [], (len(user_index), len(user_index))), TieTimes()
@@ -62,10 +63,11 @@ def load_tables(
     if items is not None:
         with open_table(items, "items", items_layout(chosen, pairs.ids[1].name), text) as table:
             catalogue = KeptRows.of(table, "items.item")
+            described = _item_tables(catalogue, item_index := _number_ids(item_ids | catalogue.distinct(0)))
         _check_overlap(catalogue, item_ids, "item", "Most items will have no title")
-        item_ids |= catalogue.distinct(0)
+    else:
+        described = _item_tables(None, item_index := _number_ids(item_ids))
 
-    item_index = _number_ids(item_ids)
     rows, columns = pairs.indices(0, user_index)[sources], pairs.indices(1, item_index)[sources]
     times = UNTIMED if moments is None else moments[sources]
     log = InteractionLog.of(rows, columns, times, types, values, adds_up=pairs.has_read("quantity"))
@@ -75,9 +77,9 @@ def load_tables(
         log=log,
         friends=friendships,
         directed=directed,
-        **_item_tables(catalogue, item_index),
+        **described,
         user_attributes=None if people is None else read_user_attributes(people, user_index, USER_ATTRIBUTES in chosen),
-        events=() if people is None else read_privacy_marks(people),
+        events=marks,
         notes=tuple(part.note() for part in (pairs, ties, catalogue, people) if part is not None),
         feedback=rules,
         tie_times=tie_times,
@@ -95,17 +97,18 @@ def load_catalogue(
     items: Any, directed: bool, rules: FeedbackRules, chosen: Mapping[str, str], text: TextOptions
 ) -> Tables:
     """These are the tables of a site that has no user yet, and perhaps no item."""
-    catalogue = None
+    described, notes = _item_tables(None, {}), list[str]()
     if items is not None:
         with open_table(items, "items", items_layout(chosen, "item"), text) as table:
             catalogue = KeptRows.of(table, "items.item")
+            described, notes = _item_tables(catalogue, _number_ids(catalogue.distinct(0))), [catalogue.note()]
     return Tables(
         IdMap.of([]),
         log=InteractionLog.of((), ()),
         friends=from_pairs([], [], (0, 0)),
         directed=directed,
-        **_item_tables(catalogue, _number_ids(() if catalogue is None else catalogue.distinct(0))),
-        notes=() if catalogue is None else (catalogue.note(),),
+        **described,
+        notes=tuple(notes),
         feedback=rules,
         started_empty=True,
     )

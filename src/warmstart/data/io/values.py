@@ -94,12 +94,15 @@ def skip_bad_cells(table: Table, column: Column, texts: Sequence[str], bad: Sequ
         table.notes.append(f"cells of {column.name!r} taken as unknown, such as {example}: {rows:,}")
 
 
-def flag_column(table: Table, column: Column, kept: Array) -> Array:
+def flag_column(table: Table, column: Column, kept: Array, strict: bool = False) -> Array:
     """For each kept row, whether the cell says yes. So does a positive number, a time, or the column's own word."""
     column, texts = kept_texts(column, kept)
     flags = [_flag(text, column.name) for text in texts]
     unclear = [code for code, flag in enumerate(flags) if flag is None]
-    skip_bad_cells(table, column, texts, unclear, "says neither yes nor no. Write true or false")
+    fault = "says neither yes nor no. Write true or false"
+    if strict and unclear:
+        table.refuse(column, dict.fromkeys(unclear, fault))
+    skip_bad_cells(table, column, texts, unclear, fault)
     found: Array = np.array([*map(bool, flags), False])[column.codes[kept]]
     return found
 

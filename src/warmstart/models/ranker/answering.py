@@ -30,7 +30,7 @@ JITTER = 0.01
 FAVOURED_ROUNDS, LEAST_LOG_LIFT = 3, 0.3
 ANCHORS = 16
 """The sum of a query's odds is estimated from so many of its likeliest items, and as many of the others."""
-TAIL_CHANCE = 0.003
+TAIL_CHANCE = 0.005
 """The main scorer is trained on likely items, and orders those under this chance poorly."""
 COLD_WEIGHT, FEW_USERS = 0.9, 10
 """The cold scorer has this weight in an item's log odds up to so many users. It falls to nothing at `ENOUGH_USERS`."""
@@ -105,7 +105,10 @@ class QueryScorer:
         if len(index.new_items):
             found = union(self._by_content(self._size), self._by_lifts())
             if len(new := np.intersect1d(found, index.new_items).astype(np.int32)):
-                expected = max(1, index.like_count) * np.exp(self._cold_log_chances(new, {}, NO_INDICES))
+                # Before anything is learned a new item is worth half a like, so one click outweighs no interest.
+                likes = max(index.like_count, len(index.new_items) / self.cold_scorer.new_share[0])
+                likes = index.like_count if len(self.cold_scorer.scaler.names) else likes
+                expected = likes * np.exp(self._cold_log_chances(new, {}, NO_INDICES))
                 scores[new] += expected * self._cold_shares(new) / COLD_WEIGHT
         return scores if self._stated is None else scores * np.exp(self._stated)
 
@@ -131,9 +134,9 @@ class QueryScorer:
         is_unread = not self._has_evidence or not any(map("attributes.roots".__eq__, self.scorer.scaler.names))
         return is_unread and bool(self.index.content.of_item.sizes[self.query.withheld.items].any())
 
-    def _history_lifts(self, items: Array) -> Array | float:
+    def _history_lifts(self, items: Array) -> Array:
         if not self._reads_history or not len(items):
-            return 0.0
+            return np.zeros(len(items), np.float32)
         nobody = QueryContent(NeighbourScores(self.index, self.query.without_history(), self.config.neighbours))
         own, usual = (
             self.cold_scorer(cold_features(each, items, {}, NO_INDICES), len(items)) for each in (self._content, nobody)

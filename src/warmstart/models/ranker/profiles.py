@@ -20,8 +20,8 @@ LOCATION = ""
 BINS, CELL_KILOMETRES, KNOTS = (2, 4, 8, 16), (20, 100, 500), 32
 # The shrinkage is tried at these multiples of a user's mean number of items.
 SHRINKAGES = 4.0 ** np.arange(8)
-STANDARD_ERRORS = 2.5
-"""An attribute is used only if its gain in likelihood is so many of them above zero."""
+STANDARD_ERRORS = 4.0
+"""An attribute is used only if its gain in likelihood is so many above zero, since many settings are tried."""
 MAX_TESTED_USERS, MAX_TESTED_ITEMS, MAX_GROUPS = 20_000, 50, 8
 
 
@@ -40,7 +40,7 @@ class ProfileModel(Stored):
     @classmethod
     def fit(cls, data: Dataset, wanted: bool, rng: np.random.Generator) -> Self:
         attributes = data.user_attributes if wanted else None
-        quantiles, best = Quantiles.of(attributes, KNOTS), dict[str, tuple[float, int, float]]()
+        quantiles, best = Quantiles.of(attributes, KNOTS, is_personal=True), dict[str, tuple[float, int, float]]()
         if attributes is not None:
             labels = [attributes.labels_of(user) for user in range(len(data.users))]
             options = [(name, 0) for name in sorted(attributes.names)] + [(LOCATION, km) for km in CELL_KILOMETRES]
@@ -51,7 +51,12 @@ class ProfileModel(Stored):
                     best[name] = gain, resolution, shrinkage
         names = sorted(best, key=lambda name: -best[name][0])
         _, resolutions, shrinkages = np.array([best[name] for name in names]).reshape(-1, 3).T
-        return cls(quantiles, Strings.of(names), resolutions.astype(np.int32), shrinkages.copy())
+        return cls(
+            quantiles.only([name for name in names if best[name][1]]),
+            Strings.of(names),
+            resolutions.astype(np.int32),
+            shrinkages.copy(),
+        )
 
     def groups_of(self, labels: Sequence[str]) -> dict[tuple[int, str], str]:
         """A group is an attribute's number with a key. Each is given with the words that describe it to its member."""
@@ -70,8 +75,8 @@ def _groups(labels: Iterable[str], name: str, resolution: int, quantiles: Quanti
     for own, value in map(name_and_value, rest):
         if own == name and not resolution and not is_prose(value):
             yield value, f"{name}={value}"
-        elif own == name and resolution and (rank := quantiles.rank(name, value)) is not None:
-            yield str(min(int(rank * resolution), resolution - 1)), f"{name}={value}"
+        elif own == name and resolution and (found := quantiles.read(name, value)) is not None:
+            yield str(min(int(found[1] * resolution), resolution - 1)), f"{name}={value}"
 
 
 def _leave_one_out(groups: list[list[str]], data: Dataset, rng: np.random.Generator) -> tuple[float, float]:

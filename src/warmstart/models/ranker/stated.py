@@ -6,7 +6,7 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.caching import cached_property
-from warmstart.data.attributes import label
+from warmstart.data.attributes import attribute_name, label
 from warmstart.data.words import words_in
 from warmstart.models.ranker.content.terms import CATEGORY, MAX_TERMS, NUMBER, WORD
 from warmstart.models.ranker.index.feature_index import FeatureIndex
@@ -19,6 +19,8 @@ MAX_MEMBERS, MAX_MEMBER_ITEMS = 1000, 150
 PROFILE_ITEMS, INTEREST_ITEMS = 4, 30
 INTEREST_SHARE = 0.85
 """So much of a newcomer's picks is expected to fit one of their interests."""
+TEXT_NAMES = "", "words", "title"
+"""An interest under one of these names is no attribute's."""
 RAREST_INTEREST = 0.002
 
 
@@ -37,19 +39,24 @@ class StatedEvidence:
         self._history = len(query.history.items)
 
     @cached_property
-    def groups(self) -> list[Group]:
-        """These are the person's groups that are large enough to be used."""
+    def members(self) -> list[tuple[int, str, Array]]:
+        """Each of the person's groups that is large enough has its attribute's number, its name and its users."""
         index, found = self._index, []
         wanted = self._query.profile if self._history < 10 * PROFILE_ITEMS else ()
         for key, shown in (index.groups.model.groups_of(wanted) if wanted else {}).items():
             users = index.groups.members(key)
             users = users[(index.activity[users] > 0) & ~index.is_private[users] & (users != self._query.user)]
-            if len(users) < MIN_GROUP:
-                continue
+            found += [(key[0], shown, users)] * (len(users) >= MIN_GROUP)
+        return found
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        index, found = self._index, []
+        for attribute, shown, users in self.members:
             # A group that is nearly everybody differs from them only by the noise of sampling it.
             weight, users = 1 - len(users) / max(1, index.active_count), users[:MAX_MEMBERS]
             counted = index.likes.by_user.scatter_add(users, np.ones((len(users), 1), np.float32), MAX_MEMBER_ITEMS)
-            counts, shrinkage = counted.channel(0), index.groups.model.shrinkages[key[0]]
+            counts, shrinkage = counted.channel(0), index.groups.model.shrinkages[attribute]
             items = counted.columns[is_common := counts >= MIN_SUPPORT_FRIENDS]
             lifts = np.log1p(counts[is_common] * index.like_count / (shrinkage * index.popularity[items]))
             found.append(Group(shown, items, weight * lifts, -weight * np.log1p(counts.sum() / shrinkage)))
@@ -57,22 +64,24 @@ class StatedEvidence:
 
     @cached_property
     def interests(self) -> dict[tuple[str, str], Array]:
-        """Each interest that some item fits has its terms."""
+        """Each interest has its terms, with -1 for a word that no item has, unless that is half of them or more."""
         content, found = self._index.content, {}
         for name, value in self._query.interests:
+            if attribute_name(name) not in (*content.attribute_names, *TEXT_NAMES):
+                continue
             names = [name] if name else content.attribute_names
             own = (content.analyser.terms_of_label(label(each, value))[:1] for each in names)
             exact = (content.column(term) for terms in own for term, _ in terms if term[0] in (CATEGORY, NUMBER))
             columns = [column for column in exact if column >= 0][:1]
             columns = columns or [content.column(WORD + word) for word in dict.fromkeys(words_in(value))]
-            if columns := [column for column in columns if column >= 0]:
+            if 2 * columns.count(-1) < len(columns):
                 found[name, value] = np.array(columns, np.int32)
         return found
 
     def fits(self, items: Array) -> Array:
         """Return the share of each interest's terms that each item has, as interests by items."""
         lists, terms = self._index.content.of_item, self.interests.values()
-        columns = np.unique(np.concatenate([*terms]))
+        columns = np.setdiff1d(np.concatenate([*terms]), -1)
         shares = np.column_stack([np.isin(columns, each) / len(each) for each in terms])
         means = lists.gather_means(items, SparseAccumulator.of(columns, shares, lists.width), MAX_TERMS)
         return np.asarray(means * lists.sizes[items].astype(np.float32))

@@ -12,6 +12,8 @@ from warmstart.persistence.store.store import Store
 from warmstart.persistence.store.tables import CLOCK, EVENTS, MODEL_PARTS, REFITS
 
 RUNNING, SWAPPED, WORSE, FAILED, ROLLED_BACK = "running", "swapped", "worse", "failed", "rolled back"
+CAUGHT_UP = "caught up"
+"""A machine had missed the refit in use, and fitted a model for itself alone."""
 PART_BYTES = 8 * 2**20
 
 
@@ -57,16 +59,16 @@ class RefitLog:
             interactions, events = connection.execute(counts.where(is_new)).one()
         return Growth(latest, before.interactions + interactions, before.events + events)
 
-    def claim(self, lineage: str, after: int | None, model_id: str, revision: int) -> int | None:
-        """Return the new refit's number, unless somebody has begun one since that of the number `after`."""
+    def claim(self, lineage: str, after: int | None, model_id: str, revision: int, above: int = 0) -> Refit | None:
+        """Begin a refit, unless one has begun since the number `after`. Its number is over `above` in any store."""
         with self._store.exclusive() as connection:
             highest = sql.select(sql.func.max(REFITS.c.number))
             if connection.scalar(highest.where(REFITS.c.lineage == lineage)) != after:
                 return None
-            number: int = (connection.scalar(highest) or 0) + 1
+            number = max(connection.scalar(highest) or 0, above) + 1
             row = Refit(number, lineage, revision, now(), now(), RUNNING, model_id, None, {})
             connection.execute(REFITS.insert(), row._asdict() | {"details": "{}"})
-        return number
+        return row
 
     def beat(self, number: int) -> bool:
         """Return whether the refit is still held to be running."""
@@ -105,9 +107,9 @@ class RefitLog:
             )
             return content.tell() > 0
 
-    def roll_back(self, model_id: str) -> None:
+    def roll_back(self, lineage: str, number: int) -> None:
         with self._store.exclusive() as connection:
-            is_that = (REFITS.c.new_model == model_id) & (REFITS.c.verdict == SWAPPED)
+            is_that = (REFITS.c.lineage == lineage) & (REFITS.c.number == number) & (REFITS.c.verdict == SWAPPED)
             parts = MODEL_PARTS.c.number.in_(sql.select(REFITS.c.number).where(is_that))
             connection.execute(MODEL_PARTS.delete().where(parts))
             connection.execute(REFITS.update().where(is_that).values(verdict=ROLLED_BACK, heartbeat=now()))

@@ -24,8 +24,7 @@ class SentenceEncoder:
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        network = next(filter(None, (_find(name, file) for file in _NETWORKS)), None)
-        tokenizer = network and _find(name, _TOKENIZER)
+        network, tokenizer, pooling_file = _files_of(name)
         if network is None or tokenizer is None:
             raise WarmstartError(
                 f"text_model {name!r} is neither a folder nor a model on the hub that has {_NETWORKS[0]} and "
@@ -39,7 +38,7 @@ class SentenceEncoder:
             splitter = Tokenizer.from_file(tokenizer)
             splitter.padding, splitter.truncation = None, Truncation(MAX_TOKENS)
             self._tokenizer = splitter.compile()
-            pooling = json.loads(file.read_bytes()) if (file := _find(name, _POOLING)) else {}
+            pooling = json.loads(pooling_file.read_bytes()) if pooling_file else {}
             self._takes_first = bool(pooling.get("pooling_mode_cls_token"))
             self._encode("A trial.")
         # Neither library has a base class for its errors.
@@ -85,13 +84,21 @@ def load_encoder(name: str) -> SentenceEncoder:
     return SentenceEncoder(name)
 
 
-def _find(name: str, file: str) -> Path | None:
-    """A file that was downloaded before is used without asking the hub."""
+def _files_of(name: str) -> tuple[Path | None, Path | None, Path | None]:
+    """Return the network, the tokenizer and the pooling's settings. The hub is asked only if they are not here."""
     from huggingface_hub import hf_hub_download
 
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder / file if (folder / file).is_file() else None
-    for is_local in (True, False):
+    def find(file: str, is_local: bool) -> Path | None:
+        if (folder := Path(name).expanduser()).is_dir():
+            return folder / file if (folder / file).is_file() else None
         with suppress(OSError, ValueError):
             return Path(hf_hub_download(name, file, local_files_only=is_local))
-    return None
+        return None
+
+    # The network is fetched last, so having it shows that the others were looked for.
+    for is_local in (True, False):
+        tokenizer = find(_TOKENIZER, is_local)
+        pooling = tokenizer and find(_POOLING, is_local)
+        if network := tokenizer and next(filter(None, (find(file, is_local) for file in _NETWORKS)), None):
+            break
+    return network, tokenizer, pooling

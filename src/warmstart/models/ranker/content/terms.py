@@ -43,8 +43,8 @@ class Analyser:
     def terms_of_label(self, text: str) -> list[tuple[str, float]]:
         """A phrase is a category, and counts by its words too. Prose counts only by its words."""
         name, value = name_and_value(text)
-        if (rank := self._quantiles.rank(name, value)) is not None:
-            terms = [(f"{NUMBER}{name}={number_in(value)!r}", 1.0)]
+        if (found := self._quantiles.read(name, value)) is not None:
+            terms, rank = [(f"{NUMBER}{name}={found[0]!r}", 1.0)], found[1]
             for bins in BINS:
                 lower, share = divmod(rank * bins, 1)
                 terms += [

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from warmstart.arrays import Array, grown
+from warmstart.arrays import Array, grown, ranges
 from warmstart.data.attributes import name_and_value
 from warmstart.kernels import content
 from warmstart.kernels.scoring import dense_layer, project
@@ -25,7 +25,7 @@ class ContentIndex:
         self.kinds, self.fitted_kinds = corpus.kinds, np.unique(corpus.kinds[corpus.frequencies > 1]).tolist()
         self.usual_weights = (corpus.matrix.T @ (popularity / max(1, popularity.sum()))).astype(np.float32)
         """Each term has its mean weight over the interactions."""
-        self.attribute_names = sorted(names)
+        self.attribute_names, self._holders = sorted(names), corpus.frequencies.copy()
         self.places, self.sentences = corpus.places.copy(), corpus.sentences.vectors.copy()
         self.appeal = np.zeros(len(items), np.float32)
         """It is the log of the popularity that an item's content predicts, over that of an average item."""
@@ -50,7 +50,7 @@ class ContentIndex:
             return idf(term, int(corpus.frequencies[columns[term]]) if term in columns else 0, fitted)
 
         def column_of(term: str) -> int:
-            if (column := self.column(term)) < 0:
+            if (column := self._number(term)) < 0:
                 column = self._later_terms[term] = len(columns) + len(self._later_terms)
                 kinds.append(KINDS.index(term[0]))
             return column
@@ -60,6 +60,10 @@ class ContentIndex:
         self.attribute_names = sorted(names.union(self.attribute_names))
         self.kinds = np.append(self.kinds[: len(columns) + known], np.array(kinds, np.int8))
         self.usual_weights, self.of_item.width = grown(self.usual_weights, len(self.kinds)), len(self.kinds)
+        self._holders = grown(self._holders, len(self.kinds))
+        old = self.of_item.columns[ranges(self.of_item.starts[items], self.of_item.sizes[items])]
+        np.subtract.at(self._holders, old, 1)
+        np.add.at(self._holders, entries.columns, 1)
         self.of_item.sizes[items] = 0
         self.of_item.insert(entries)
         if len(self.places):
@@ -74,7 +78,10 @@ class ContentIndex:
             values[is_forgotten] = 0
 
     def column(self, term: str) -> int:
-        """It is -1 for a term that no item has had."""
+        """It is -1 for a term that no item has."""
+        return number if (number := self._number(term)) >= 0 and self._holders[number] else -1
+
+    def _number(self, term: str) -> int:
         return self._corpus.columns.get(term, self._later_terms.get(term, -1))
 
     def weighted_sum(self, items: Array, weights: Array) -> SparseAccumulator:

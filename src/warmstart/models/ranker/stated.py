@@ -17,8 +17,8 @@ from warmstart.online.support import MIN_GROUP, MIN_SUPPORT_FRIENDS
 MAX_MEMBERS, MAX_MEMBER_ITEMS = 1000, 150
 # A profile counts half beside so many items of a history, and not at all beside ten times as many.
 PROFILE_ITEMS, INTEREST_ITEMS = 4, 30
-INTEREST_SHARE = 0.85
-"""So much of a newcomer's picks is expected to fit one of their interests."""
+INTEREST_SHARE, FIRST_INTEREST_SHARE, SETTLED_LIKES = 0.3, 0.85, 2000
+"""So much of a newcomer's picks follows from their interests alone. It is more until a site's counts have settled."""
 TEXT_NAMES = "", "words", "title"
 """An interest under one of these names is no attribute's."""
 RAREST_INTEREST = 0.002
@@ -101,6 +101,7 @@ class StatedEvidence:
             fits = self.fits(np.arange(index.shape[1], dtype=np.int32)) ** 3
             weights = (index.trending + 1) * index.content.is_described
             masses = (fits * weights).sum(axis=1, dtype=np.float64) / weights.sum(dtype=np.float64) + RAREST_INTEREST
-            share = INTEREST_SHARE / (1 + self._history / INTEREST_ITEMS)
+            share = np.interp(index.like_count, (0, SETTLED_LIKES), (FIRST_INTEREST_SHARE, INTEREST_SHARE))
+            share /= 1 + self._history / INTEREST_ITEMS
             lifts += np.log(1 - share + share * (fits / masses[:, None]).mean(axis=0))
         return lifts

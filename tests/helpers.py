@@ -138,3 +138,12 @@ def results_of(evaluation, scenario=None):
 
 def ndcg(result):
     return result["metrics"]["ndcg@10"]
+
+
+def as_recorded(answer, recorded):
+    """The answer as JSON, without the keys that a reason has gained since the other was recorded."""
+    content = answer.to_dict()
+    for entry, old in zip(content["items"], recorded["items"], strict=True):
+        if "reason" in entry:
+            entry["reason"] = {key: entry["reason"][key] for key in old["reason"]}
+    return content

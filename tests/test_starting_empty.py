@@ -48,5 +48,5 @@ def test_only_the_ranker_starts_empty_and_init_replaces_nothing(command, tmp_pat
 
 
 def test_a_history_of_the_only_item_with_its_words():
-    model = ws.fit(ws.Dataset.empty(pd.DataFrame({"item": ["x", "y"], "title": ["First", "Second"]})))
+    model = ws.fit(ws.Dataset.empty(pd.DataFrame({"item": ["x", "y"], "title": ["First", "First aid"]})))
     assert ids(model.recommend(history=["x"], explain=True)) == ["y"]

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import warmstart as ws
 from warmstart.data.ratings import RatingScale
-from warmstart.persistence import modelfile
 
 DAY = 1714521600
 BASE = [{"user": user, "item": item, "time": DAY, "type": "like"} for user in "bc" for item in "xy"]
@@ -136,7 +135,10 @@ def test_typed_rows_give_one_state_and_one_refit_by_every_route(rows, random):
             ]
             states.append([(items, dislikes, sorted(listed)) for items, dislikes, listed in liked])
             model.refit()
-        digests.add(modelfile.digest(model.fitted.data.log.to_arrays()))
+        # An impression that comes as an event expires, so no fit keeps it.
+        data = model.fitted.data
+        log = data.log.take(np.flatnonzero(data.log.types != data.feedback.names.index("impression")))
+        digests.add(repr([[data.users[user] for user in log.users], *(each.tolist() for each in log.columns[1:])]))
     assert all(state == states[0] for state in states) and len(digests) == 1
 
 

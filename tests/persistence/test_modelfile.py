@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import dataset
+from helpers import as_recorded, dataset
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save
@@ -47,7 +47,7 @@ def test_files_of_every_format_version_give_the_answers_that_they_gave(stored, r
     for answer, wanted in zip(ws.load(stored).recommend_many(recorded["queries"]), recorded["answers"], strict=True):
         # Processors round sums differently, and the ranker's half-precision features magnify that.
         wanted["items"] = [entry | {"score": pytest.approx(entry["score"], abs=1e-3)} for entry in wanted["items"]]
-        assert answer.to_dict() == wanted
+        assert as_recorded(answer, wanted) == wanted
 
 
 def test_every_model_and_the_current_format_version_have_a_stored_file():

@@ -18,7 +18,7 @@ import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from events import ANY, ahead, everything, world
-from helpers import contents, ids, open_store, plays, ties, write_dataset
+from helpers import as_recorded, contents, ids, open_store, plays, ties, write_dataset
 from hypothesis import HealthCheck, given, settings
 
 import warmstart as ws
@@ -108,18 +108,20 @@ def copy_tables(stored, store, folder):
     """They are copied as they are, so the PostgreSQL store is migrated too."""
     source, old = sql.create_engine(f"sqlite:///{shutil.copy(stored, folder)}"), sql.MetaData()
     target = sql.create_engine(store.replace("postgresql:", "postgresql+psycopg:"))
+    sql.event.listen(old, "column_reflect", lambda _, __, column: column.update(type=column["type"].as_generic()))
     old.reflect(source)
     old.create_all(target)
     with source.connect() as reading, target.begin() as writing:
         for table in old.sorted_tables:
-            writing.execute(table.insert(), [each._asdict() for each in reading.execute(table.select())])
+            if rows := [each._asdict() for each in reading.execute(table.select())]:
+                writing.execute(table.insert(), rows)
     for engine in (source, target):
         engine.dispose()
 
 
 def assert_gives_its_answers(stored, path, store):
-    answers = [answer.to_dict() for answer in everything(ws.load(path, store=store))]
-    assert answers == json.loads(stored.with_suffix(".json").read_text(encoding="utf-8"))
+    answers, recorded = everything(ws.load(path, store=store)), json.loads(stored.with_suffix(".json").read_bytes())
+    assert [as_recorded(*pair) for pair in zip(answers, recorded, strict=True)] == recorded
 
 
 @pytest.mark.parametrize("stored", sorted(FIXTURES.glob("stores/*.db")), ids=lambda path: path.stem)

@@ -138,7 +138,7 @@ def test_an_unknown_value_is_reported(model):
     [
         ({"where": {"gnere": "jazz"}}, "Did you mean 'genre'"),
         ({"where": "genre=jazz"}, "where gives each attribute"),
-        ({"where": {"year": {"over": 1960}}}, "where gives each attribute"),
+        ({"where": {"year": {"over": 1960}}}, "unknown key 'over'"),
         ({"diversity": 1.5}, "from 0 to 1"),
         ({"diversity": float("nan")}, "from 0 to 1"),
         ({"explain": "yes"}, "true or false"),

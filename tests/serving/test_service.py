@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import ANY
 from urllib.parse import quote
 
 import pytest
@@ -45,7 +46,7 @@ def library(service, path):
 
 
 def as_served(answer, path):
-    return answer.to_dict() | {"model_id": modelfile.read(path)[0]["model_id"]}
+    return answer.to_dict() | {"request_id": ANY, "model_id": modelfile.read(path)[0]["model_id"]}
 
 
 def test_library_command_and_service_give_the_same_answers(service, library, path, command):
@@ -60,7 +61,9 @@ def test_library_command_and_service_give_the_same_answers(service, library, pat
         {"user": "ada1", "exclude": ["band001"], "n": 300},
         {"friends": ["ben1", "pal", "nobody", 7], "history": ["band100"], "diversity": 0.5, "candidates": None},
         {"history": ["debut"], "where": {"shelf": [1, 2]}, "n": 3.0},
-        {"user": "newcomer", "candidates": ["debut", "band005"]},
+        {"user": "newcomer", "candidates": ["debut", "band005"], "interests": ["jazz"], "profile": {"age": 3}},
+        {"user": "ada1", "where": {"shelf": {"not": {"max": 1}}}, "at_most": {"shelf": 2}, "explore": 0.3},
+        {"friends": ["ben1"], "boost": [{"where": {"shelf": 1}, "by": 3}]},
     ] * 4
     answers = list(library.recommend_many(queries))
     served = [as_served(answer, path) for answer in answers]
@@ -214,9 +217,9 @@ def test_a_foreign_page_can_neither_read_nor_write(service, headers, status):
     ("request_line", "message"),
     [
         ("GET /starters?genre=jazz", "unknown parameter 'genre'"),
-        ("GET /similar?item=band007&where=shelf=1", "unknown parameter 'where'"),
+        ("GET /similar?item=band007&user=ben1", "unknown parameter 'user'"),
         ("GET /items?n=1&n=2", "'n' is given 2 times"),
-        ("POST /recommend?n=3", "this route takes none"),
+        ("POST /recommend?n=3", "unknown parameter 'n'"),
         ("DELETE /users/ben2?dry_run=1", "this route takes none"),
     ],
 )

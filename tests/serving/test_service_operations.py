@@ -298,7 +298,7 @@ def test_a_key_guards_every_data_route_and_the_page_and_user_search_can_be_off(p
         for wrong in ({}, {"Authorization": "Bearer s3cre"}, {"Authorization": "s3cret"}, {"X-API-Key": "é".encode()}):
             assert allowed(wrong) == {"/health", "/ready", "/metrics"}
         for right in ({"Authorization": "bearer s3cret"}, {"X-API-Key": "s3cret", "Host": "recommender.example"}):
-            assert len(allowed(right)) == len(routes) == 11
+            assert len(allowed(right)) == len(routes) == 14
         assert [service.http.get(route).status_code for route in ("/", "/page/page.css", "/users")] == [404] * 3
 
 

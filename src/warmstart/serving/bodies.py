@@ -233,7 +233,7 @@ class UserReply(_Reply):
     """Their latest 100 items, the latest first."""
 
 
-class Report(_Reply):
+class ReportReply(_Reply):
     since: str
     groups: list[dict[str, Any]]
     """The answers and their rates, by model, basis, newcomer and holdout."""

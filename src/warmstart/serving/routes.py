@@ -235,7 +235,7 @@ def report_routes(worker: Worker, recorder: Recorder) -> APIRouter:
     routes = APIRouter(tags=["operations"], responses=faults(503), route_class=StrictRoute)
     threads = anyio.CapacityLimiter(1)
 
-    @routes.get("/report", response_model=bodies.Report)
+    @routes.get("/report", response_model=bodies.ReportReply)
     async def report(days: Annotated[float, Query(gt=0, le=RETENTION_DAYS)] = RETENTION_DAYS) -> Response:
         """Click-through and conversion, the lift over the holdout, their course over time, and the refits."""
         served = worker.served

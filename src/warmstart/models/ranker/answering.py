@@ -131,8 +131,8 @@ class QueryScorer:
     @cached_property
     def _reads_history(self) -> bool:
         """Whether the history's content must count beside the main scorer, which has not learned to read it."""
-        is_unread = not self._has_evidence or not any(map("attributes.roots".__eq__, self.scorer.scaler.names))
-        return is_unread and bool(self.index.content.of_item.sizes[self.query.withheld.items].any())
+        is_read = self._has_evidence and "attributes" in self.index.parts and len(self.scorer.scaler.names)
+        return not is_read and self.index.content.links_to_others(self.query.withheld.items)
 
     def _history_lifts(self, items: Array) -> Array:
         if not self._reads_history or not len(items):

@@ -78,8 +78,8 @@ class Ranker(LiveModel):
 
     def content_use(self, state: LiveState, query: LiveQuery) -> ContentUse:
         assert isinstance(state, FeatureIndex)
-        stated, sizes = StatedEvidence(state, query), state.content.of_item.sizes
-        used = {"history": sizes[query.withheld.items].any(), "profile": stated.members, "interests": stated.interests}
+        stated, is_linked = StatedEvidence(state, query), state.content.links_to_others(query.withheld.items)
+        used = {"history": is_linked, "profile": stated.members, "interests": stated.interests}
         unknown = [each for each in query.interests if each not in stated.interests]
         return ContentUse([name for name, is_used in used.items() if is_used], unknown)
 

@@ -36,6 +36,14 @@ class ContentIndex:
     def is_described(self) -> Array:
         return np.asarray(self.of_item.sizes > 0)
 
+    def links_to_others(self, items: Array) -> bool:
+        """Whether one of these items has content that another item has too."""
+        terms = self._terms_of(items)
+        return bool((self._holders[terms] > 1).any() or (len(self.sentences) and len(terms)))
+
+    def _terms_of(self, items: Array) -> Array:
+        return np.asarray(self.of_item.columns[ranges(self.of_item.starts[items], self.of_item.sizes[items])])
+
     def resize(self, items: int) -> None:
         self.of_item.resize((items, self.of_item.width))
         self.appeal = grown(self.appeal, items)
@@ -61,8 +69,7 @@ class ContentIndex:
         self.kinds = np.append(self.kinds[: len(columns) + known], np.array(kinds, np.int8))
         self.usual_weights, self.of_item.width = grown(self.usual_weights, len(self.kinds)), len(self.kinds)
         self._holders = grown(self._holders, len(self.kinds))
-        old = self.of_item.columns[ranges(self.of_item.starts[items], self.of_item.sizes[items])]
-        np.subtract.at(self._holders, old, 1)
+        np.subtract.at(self._holders, self._terms_of(items), 1)
         np.add.at(self._holders, entries.columns, 1)
         self.of_item.sizes[items] = 0
         self.of_item.insert(entries)

@@ -159,7 +159,7 @@ class Reason:
     profile: list[str] = field(default_factory=list)
     """Each of the asker's attributes whose other people have the item unusually often."""
     circle_count: int = 0
-    """How many friends of those friends have it, if they are three or more and have it unusually often."""
+    """How many people near those friends have it, if they are three or more and have it unusually often."""
     trending: bool = False
     """Whether it is among the items that the most people have taken lately."""
     popular: bool = False
@@ -177,7 +177,7 @@ class Reason:
             f"fits {', '.join(self.interests)}" if self.interests else "",
             f"popular with people like you ({', '.join(self.profile)})" if self.profile else "",
         )
-        circle = f"{self.circle_count} friends of your friends" * bool(self.circle_count)
+        circle = f"{self.circle_count} people in your friends' circle" * bool(self.circle_count)
         general = circle or ("trending" if self.trending else "popular" * self.popular)
         return "; ".join(filter(None, (*(parts if any(parts) else [general]), "new" * self.new)))
 

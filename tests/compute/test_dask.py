@@ -82,6 +82,7 @@ def test_a_search_is_the_same_on_a_cluster(data, address):
     assert there == here and [len(each["trials"]) for each in here["models"].values()] == [10, 1, 1]
 
 
+@pytest.mark.slow
 def test_the_ranker_and_its_lists_are_the_same_on_a_cluster(data, client, address, tmp_path):
     with distributed.get_task_stream(client) as stream:
         there = ws.fit(data, quality="fast", episodes=400, trees=8, threads=1, cluster=address)

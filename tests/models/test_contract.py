@@ -249,6 +249,7 @@ def elsewhere(community, refitted_specs, tmp_path_factory):
 
 
 @pytest.mark.usefixtures("fits_again")
+@pytest.mark.slow
 def test_a_fresh_process_fits_the_same_model_and_another_answers_without_the_files(model, spec, elsewhere):
     assert elsewhere[0][spec] == [answer.to_dict() for answer in model.recommend_many(QUERIES)]
 

@@ -255,6 +255,7 @@ assert model.recommend(user="N").unknown["user"] == ["N"]
 """
 
 
+@pytest.mark.slow
 def test_a_forked_child_hears_of_erasures_writes_and_fits(path, store):
     script = FORKING if store.startswith("sqlite") else FORKING.replace('("ials:epochs=2", "lightgcn:epochs=2")', "()")
     environment = os.environ | {"OMP_NUM_THREADS": "2", "NUMBA_NUM_THREADS": "2"}

@@ -50,6 +50,7 @@ def test_neither_the_order_of_timed_events_nor_their_repeats_matter(updates, ran
 
 
 @given(ANY)
+@pytest.mark.slow
 def test_sending_an_event_twice_changes_nothing(updates):
     model = updated([])
     for kind, events in (pair for update in updates for pair in update.items() if pair[0] != "erase"):

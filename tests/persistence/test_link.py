@@ -147,6 +147,7 @@ def test_new_files_are_the_owners_alone(path):
     )
 
 
+@pytest.mark.slow
 def test_nothing_replaces_a_file_of_another_kind(path, tmp_path, command):
     store, files, model = served(path), write_dataset(world(), tmp_path), ws.fit(world(), "friends")
     data = ws.Dataset.synthetic(200, 50)

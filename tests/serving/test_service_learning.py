@@ -182,6 +182,7 @@ def test_a_restored_file_stays_and_a_rewritten_one_is_rolled_back_even_with_refi
     assert settle(local, RefitPolicy(is_on=False)) == 0 and path.read_bytes() == original
 
 
+@pytest.mark.slow
 def test_a_machine_that_has_missed_the_refit_catches_up_alone(local, tmp_path):
     settings, watcher, log, model = local
     model.update(interactions=visits(0, 3))

@@ -268,6 +268,7 @@ def test_short_requests_are_answered_while_a_long_one_is(tmp_path):
 
 
 @pytest.mark.parametrize(("workers", "ending"), [(1, "SIGTERM"), (2, "SIGTERM"), (1, "SIGHUP"), (2, "SIGHUP")])
+@pytest.mark.slow
 def test_a_shutdown_finishes_the_requests_in_hand_and_leaves_nothing(path, workers, ending):
     body = b'{"erase": ["a"]}'
     with Service(path, "--workers", workers) as service:

@@ -16,9 +16,9 @@ from warmstart.pipeline.view import View
 from warmstart.query import Reason, interest_text
 
 MOST_SHOWN = 3
-LEADING_SHARE, FEWEST_LEADING, LEADING_SHARE_OF_FEW = 0.02, 100, 0.25
-"""An item is popular or trending within the top 2% of those that people have, or the top 100 up to a quarter."""
-MAX_CIRCLE_FRIENDS = 300
+LEADING_SHARE, FEWEST_LEADING, LEADING_SHARE_OF_FEW = 0.03, 100, 0.25
+"""An item is popular or trending within the top 3% of those that people have, or the top 100 up to a quarter."""
+MAX_CIRCLE_FRIENDS, SMALL_CIRCLE = 300, 50
 
 
 def reasons(items: Array, scored: ScoredQuery, view: View) -> Iterator[Reason]:
@@ -77,10 +77,15 @@ def _by_content(items: Array, scored: ScoredQuery, view: View) -> list[dict[str,
 
 
 def _circle(friends: Array, absent: Array, view: View) -> Array:
-    """These are the friends' own friends in the fit, but for the private ones."""
-    ties = view.state.data.friends
-    others = np.concatenate([NO_INDICES, *(row(ties, friend) for friend in friends[:MAX_CIRCLE_FRIENDS].tolist())])
-    return np.setdiff1d(others, np.concatenate([friends, absent, view.now.privacy.private]))
+    """These are the friends' own friends in the fit, and where those are few, theirs too. None is private."""
+    ties, barred = view.state.data.friends, np.concatenate([friends, absent, view.now.privacy.private])
+
+    def friends_of(people: Array) -> Array:
+        rows = (row(ties, person) for person in people[:MAX_CIRCLE_FRIENDS].tolist())
+        return np.setdiff1d(np.concatenate([NO_INDICES, *rows]), barred)
+
+    circle = friends_of(friends)
+    return circle if len(circle) >= SMALL_CIRCLE else np.union1d(circle, friends_of(circle))
 
 
 def _leading(items: Array, view: View) -> tuple[Array, Array]:

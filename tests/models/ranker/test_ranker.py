@@ -161,6 +161,7 @@ def test_trees_that_spoil_the_held_out_lists_are_not_used(community, monkeypatch
         assert plain.recommend(**query).basis != ["popularity"]
 
 
+@pytest.mark.slow
 def test_times_and_weights_that_are_known_for_few_pairs_still_give_good_lists(community):
     holdout, rng = hold_out(community, np.random.default_rng(0), 150, 100), np.random.default_rng(0)
     pairs = holdout.train.interactions

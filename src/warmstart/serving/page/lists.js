@@ -62,7 +62,7 @@ function reasonParts(reason) {
   const naming = (words, names, named = isolated) => names.length > 0 && [words, ...listed(names.map(named))];
   return [
     count > 0 && [counted(count, "friend"), ...(naming(": ", who) || []), more],
-    circle > 0 && [`${counted(circle, "friend")} of friends`],
+    circle > 0 && [`${circle} in your friends’ circle`],
     naming("Goes with ", reason.history, itemName),
     naming("Like ", reason.like, itemName),
     naming("Shares ", reason.attributes),

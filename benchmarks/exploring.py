@@ -13,7 +13,7 @@ import numpy as np
 
 import warmstart as ws
 
-NEW, RATES, AUDIENCE, BATCH = 20, (0.3, 0.01, 0.05), 30, 20
+NEW, RATES, AUDIENCE, BATCH = 20, (0.3, 0.01, 0.05), 15, 20
 
 
 def simulate(model: ws.Recommender, explore: float, visits: int, seed: int) -> tuple[float, int, int]:

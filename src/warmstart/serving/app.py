@@ -62,7 +62,7 @@ def create_app(settings: ServiceSettings, worker: Worker) -> FastAPI:
         routes.catalogue_routes(worker, recorder, settings.user_search),
         routes.report_routes(worker, recorder),
     ):
-        app.include_router(router, dependencies=keyed, responses=routes.faults(401 if keyed else 403, 422))
+        app.include_router(router, dependencies=keyed, responses=routes.faults(400, 401 if keyed else 403, 422))
     app.include_router(routes.operation_routes(worker))
     if settings.page:
         for file in PAGE.iterdir():

@@ -68,7 +68,7 @@ def _encoded(content: object) -> str:
 
 
 def query_routes(worker: Worker, recorder: Recorder, shared: bool) -> APIRouter:
-    routes = APIRouter(tags=["queries"], responses=faults(400, 413, 415), route_class=StrictRoute)
+    routes = APIRouter(tags=["queries"], responses=faults(413, 415), route_class=StrictRoute)
     batcher, threads = Batcher(), anyio.CapacityLimiter(LONG_REQUESTS)
     turns = count()
 
@@ -213,7 +213,7 @@ def event_routes(worker: Worker) -> APIRouter:
         metrics.EVENTS.inc(len(events))
         return reply({"accepted": len(events), **receipt._asdict(), "model_id": served.model_id})
 
-    @routes.post("/events", response_model=bodies.Accepted, responses=faults(400, 413, 415))
+    @routes.post("/events", response_model=bodies.Accepted, responses=faults(413, 415))
     async def take_events(events: bodies.EventsBody) -> Response:
         """Commit all of these events or none. Every later answer reflects them."""
         return await commit(events)

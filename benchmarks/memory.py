@@ -30,7 +30,7 @@ def celebrity():
 
 def write_tables(folder: Path, interactions, friends) -> None:
     for name, header, pairs in (("interactions", "item", interactions), ("friends", "friend", friends)):
-        table = pa.table(list(pairs), names=["user", header])
+        table = pa.table(list(pairs), names=["user", header, "time"][: len(pairs)])
         csv.write_csv(table, folder / f"{name}.tsv", csv.WriteOptions(delimiter="\t"))
 
 

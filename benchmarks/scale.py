@@ -1,23 +1,62 @@
 """How time and memory grow, on synthetic data with about the sizes of the SGP paper's Yelp, and ten times those.
 
-    python benchmarks/scale.py FOLDER [ranker|sgp|lists]... [--times N...]
+    python benchmarks/scale.py FOLDER [ranker|sgp|lists|timed]... [--times N...]
 
 FOLDER keeps the data and the models between runs. `sgp` fits one epoch of each stage with validation, and then one on
-all the data. `lists` writes every user's list from that model, at the smaller size.
+all the data. `lists` writes every user's list from that model, at the smaller size. `timed` has data of its own, with
+ten million dated interactions, or ten times as many. It fits the ranker, and serves the result.
 """
 
 import argparse
 import json
+import re
+import subprocess
 import sys
 import time
 from pathlib import Path
 
+import httpx
+import numpy as np
+import psutil
 import scipy.sparse as sp
 from memory import fit_arguments, measure, write_tables
 
 import warmstart as ws
 
 USERS, ITEMS = 215_471, 93_379
+TIMED_USERS, TIMED_ITEMS, START, SPAN, QUERIES = 500_000, 100_000, 1_600_000_000, 3 * 365 * 86400, 500
+
+
+def timed_community(folder: Path, times: int) -> Path:
+    """People join evenly over three years, and act at random from then on."""
+    if not (folder := folder / f"timed-{times}").exists():
+        data = ws.Dataset.synthetic(TIMED_USERS * times, TIMED_ITEMS * times, items_per_user=21.5)
+        (users, items), rng = data.interactions.nonzero(), np.random.default_rng(0)
+        joined = rng.random(len(data.users))[users]
+        seconds = (START + SPAN * (joined + (1 - joined) * rng.random(len(users)))).astype(np.int64)
+        order = seconds.argsort()
+        folder.mkdir(parents=True)
+        write_tables(folder, [each[order] for each in (users, items, seconds)], sp.triu(data.friends).nonzero())
+    return folder
+
+
+def timed(folder: Path) -> str:
+    fitted, rng, keys = ranker(folder), np.random.default_rng(0), (("friends", "users"), ("history", "items"))
+    line, started = [sys.executable, "-m", "warmstart", "serve", folder / "ranker.model"], time.perf_counter()
+    with psutil.Popen([*line, "--port", "0", "--workers", "1"], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = re.search(r"http://\S+", server.stderr.readline())[0]
+            with httpx.Client(base_url=url, timeout=None) as client:
+                sizes, ready = client.get("/model").json()["data"], time.perf_counter() - started
+                queries = (
+                    {key: rng.integers(sizes[name], size=3).tolist() for key, name in keys} for _ in range(QUERIES)
+                )
+                waits = [client.post("/recommend", json=query).raise_for_status().elapsed for query in queries]
+            memory = sum(each.memory_full_info().pss for each in (server, *server.children())) / 1e9
+        finally:
+            server.terminate()
+    median = 1000 * np.median([each.total_seconds() for each in waits])
+    return f"{sizes}: {fitted}; served after {ready:.0f} s in {memory:.1f} GB, a median query in {median:.1f} ms"
 
 
 def community(folder: Path, times: int) -> Path:
@@ -56,17 +95,17 @@ def run_with_timed_epochs(log: Path) -> None:
 
     run_epoch, seconds = AdamLearner.run_epoch, []
 
-    def timed(*arguments):
+    def with_clock(*arguments):
         started = time.perf_counter()
         run_epoch(*arguments)
         seconds.append(time.perf_counter() - started)
         log.write_text(json.dumps(seconds), encoding="utf-8")
 
-    AdamLearner.run_epoch = timed
+    AdamLearner.run_epoch = with_clock
     main()
 
 
-WORKS = {work.__name__: work for work in (ranker, sgp, lists)}
+WORKS = {work.__name__: work for work in (ranker, sgp, lists, timed)}
 
 
 def main() -> None:
@@ -79,7 +118,8 @@ def main() -> None:
         parser.error(f"unknown work: {', '.join(unknown)}")
     for name in args.works or WORKS:
         for times in args.times[:1] if name == "lists" else args.times:
-            print(f"{name}, {times} times: {WORKS[name](community(args.folder, times))}", flush=True)
+            folder = (timed_community if name == "timed" else community)(args.folder, times)
+            print(f"{name}, {times} times: {WORKS[name](folder)}", flush=True)
 
 
 if sys.argv[1:2] == ["--timed"]:

@@ -54,12 +54,18 @@ def row_numbers(matrix: Sparse) -> Array:
 
 def row(matrix: Sparse, number: int) -> Array:
     """The columns stored in one row."""
-    columns: Array = matrix.indices[matrix.indptr[number] : matrix.indptr[number + 1]]
+    columns: Array = matrix.indices[matrix.indptr.item(number) : matrix.indptr.item(number + 1)]
     return columns
 
 
 def keep_entries(matrix: Sparse, keep: Array) -> Sparse:
-    return from_pairs(row_numbers(matrix)[keep], matrix.indices[keep], matrix.shape)
+    """The result is binary, with sorted rows."""
+    indices, indptr = matrix.indices[keep], np.append(np.int32(0), keep.cumsum(dtype=np.int32))[matrix.indptr]
+    result = sp.csr_array(
+        (np.ones(len(indices), np.float32), indices.astype(np.int32, copy=False), indptr), matrix.shape
+    )
+    result.sort_indices()
+    return result
 
 
 def without_rows(matrix: Sparse, rows: Array) -> Sparse:
@@ -119,8 +125,8 @@ def marked(indices: Array, flags: Mapping[int, bool]) -> Array:
     """A sorted set of indices, with some put in and others taken out. Without flags, it is the same array."""
     if not flags:
         return indices
-    kept = indices[~np.isin(indices, list(flags))]
-    return np.union1d(kept, [index for index, flag in flags.items() if flag]).astype(np.int32)
+    named = np.fromiter(flags, np.int32)
+    return union(without(indices, named), named[np.fromiter(flags.values(), bool)])
 
 
 def zeroed(array: Array, rows: Array) -> Array:
@@ -140,13 +146,38 @@ def unnest(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
 
 
 def grown(array: Array, rows: int) -> Array:
-    """It has rows of zeros added, up to this many."""
+    """It has rows of zeros added, up to this many. Many such take no memory until they are written to."""
     if rows <= len(array):
         return array
-    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
+    result = np.zeros((rows, *array.shape[1:]), array.dtype)
+    result[: len(array)] = array
+    return result
 
 
 def ranges(starts: Array, sizes: Array) -> Array:
     """The numbers from each start on, as many as its size, one range after another."""
     numbers: Array = np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
     return numbers
+
+
+def union(*groups: Array) -> Array:
+    """Return the sorted union of indices. For a query's few, this and the next two are far quicker than NumPy's."""
+    joined = np.concatenate(groups, dtype=np.int32, casting="unsafe")
+    joined.sort()
+    is_first = np.empty(len(joined), bool)
+    is_first[:1] = True
+    np.not_equal(joined[1:], joined[:-1], out=is_first[1:])
+    return joined[is_first]
+
+
+def is_in(values: Array, others: Array) -> Array:
+    if not len(others) or not len(values):
+        return np.zeros(len(values), bool)
+    (others := others.copy()).sort()
+    found: Array = others.take(others.searchsorted(values), mode="clip") == values
+    return found
+
+
+def without(values: Array, others: Array) -> Array:
+    """The order stays."""
+    return values[~is_in(values, others)] if len(others) else values

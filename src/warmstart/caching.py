@@ -11,4 +11,4 @@ else:
 
     class cached_property(functools.cached_property):  # noqa: N801
         def __get__(self, instance: Any, owner: Any = None) -> Any:
-            return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
+            return self if instance is None else instance.__dict__.setdefault(self.attrname, self.func(instance))

@@ -119,6 +119,13 @@ class Event(NamedTuple):
         return not self.removed and (not self.value or float(self.value) > 0)
 
 
+class Holding(NamedTuple):
+    """A model's log and events have all that a store took up to this revision."""
+
+    store: str
+    revision: int
+
+
 class IndexChanges(NamedTuple):
     added: Sequence[Event] = ()
     dropped: Sequence[Event] = ()
@@ -139,7 +146,7 @@ class EventIndex:
         self._latest: dict[str, dict[str, dict[str, Event]]] = {kind: {} for kind in KINDS}
         self._earlier: dict[Key, set[Event]] = {}
         self._by_object: dict[str, dict[str, dict[str, Event]]] = {kind: {} for kind in BETWEEN_USERS}
-        self._user_by_digest: dict[str, str] = {}
+        self._digested, self._undigested = dict[str, str](), list[str]()
         for event in events:
             self.apply(event)
 
@@ -147,7 +154,18 @@ class EventIndex:
         return (each for kind in KINDS for event in self.of_kind(kind) for each in self.history(event))
 
     def __contains__(self, event: Event) -> bool:
-        return event == self.find(*event.key) or event in self._earlier.get(event.key, ())
+        return event == self.find(*event[:3]) or event in self._earlier.get(event.key, ())
+
+    @property
+    def _user_by_digest(self) -> dict[str, str]:
+        """Only erasures need it, so the digests are taken when one comes."""
+        while self._undigested:
+            user = self._undigested.pop()
+            self._digested[digest(user)] = user
+        return self._digested
+
+    def prepare_erasures(self) -> None:
+        self._user_by_digest  # noqa: B018
 
     def of_kind(self, kind: str) -> Iterator[Event]:
         return (event for events in self._latest[kind].values() for event in events.values())
@@ -184,7 +202,7 @@ class EventIndex:
         return event._replace(subject=subject, object=object_)
 
     def find(self, kind: str, subject: str, object_: str = "") -> Event | None:
-        return self.of_subject(kind, subject).get(object_)
+        return self._latest[kind].get(subject, _NOTHING).get(object_)
 
     def erasure(self, user: str) -> Event | None:
         return self.find(ERASURE, digest(user)) if self._latest[ERASURE] else None
@@ -227,7 +245,20 @@ class EventIndex:
         is_new = known is None or (event not in self if event.kind in REPEATABLE else known.rank < event.rank)
         return is_new and all(each.time < event.time for each in self._erasures(event))
 
+    def _is_first(self, event: Event) -> bool:
+        """Most events are a pair's first interaction, on which no other event bears."""
+        latest, user = self._latest, event.subject
+        return (
+            event.kind == INTERACTION
+            and event.object not in latest[INTERACTION].get(user, _NOTHING)
+            and user not in latest[MERGE]
+            and not (latest[ERASURE] and digest(user) in latest[ERASURE])
+        )
+
     def apply(self, event: Event) -> IndexChanges:
+        if self._is_first(event):
+            self._set_latest(event)
+            return IndexChanges((event,), ())
         if not self.accepts(event := self.redirected(event)):
             return IndexChanges()
         if event.kind == MERGE:
@@ -259,7 +290,14 @@ class EventIndex:
         Each must be applied before the next is drawn.
         """
         moment = now()
-        for event in (each for given in events for each in self._with_same_person(self.redirected(given))):
+        for given in events:
+            if self._is_first(given):
+                yield Event(*given[:3], moment, *given[4:]) if given.time == UNTIMED else given
+            else:
+                yield from self._dated(self.redirected(given), moment)
+
+    def _dated(self, given: Event, moment: int) -> Iterator[Event]:
+        for event in self._with_same_person(given):
             erasures = [each for user in event.users if (each := self._fresh_erasure(user, moment))]
             if not erasures:
                 yield self._stamped(event, moment) if event.time == UNTIMED else event
@@ -327,8 +365,8 @@ class EventIndex:
         return erased
 
     def _set_latest(self, event: Event) -> None:
-        if event.object not in (of_subject := self._latest[event.kind].setdefault(event.subject, {})):
-            self._user_by_digest.update((digest(user), user) for user in event.users)
+        if not (of_subject := self._latest[event.kind].setdefault(event.subject, {})) or event.kind in BETWEEN_USERS:
+            self._undigested += event.users
         of_subject[event.object] = event
         if event.kind in BETWEEN_USERS:
             self._by_object[event.kind].setdefault(event.object, {})[event.subject] = event

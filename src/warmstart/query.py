@@ -6,7 +6,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
 
 from warmstart.data.attributes import attribute_name, labels_in, plain_cell
 from warmstart.data.ids import id_text
@@ -36,7 +36,7 @@ def flag(value: Any, name: str = "explain") -> bool:
 
 def _share(name: str) -> BeforeValidator:
     def check(value: Any) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        if isinstance(value, bool) or not isinstance(value, float | Real) or not 0 <= float(value) <= 1:
             raise WarmstartError(f"{name} must be a number from 0 to 1, not {value!r}.")
         return float(value)
 
@@ -93,13 +93,13 @@ class Query(BaseModel):
     friends: tuple[_Id, ...] = ()
     history: tuple[_Id, ...] = ()
     dislikes: tuple[_Id, ...] = ()
-    profile: Annotated[dict[str, tuple[str, ...]], PlainValidator(profile_labels)] = {}
+    profile: Annotated[dict[str, tuple[str, ...]], PlainValidator(profile_labels)] = Field(default_factory=dict)
     interests: Annotated[tuple[tuple[str, str], ...], PlainValidator(interest_pairs)] = ()
     exclude: tuple[_Id, ...] = ()
     candidates: tuple[_Id, ...] | None = None
-    where: Annotated[Where, PlainValidator(lambda value: conditions(value))] = {}
+    where: Annotated[Where, PlainValidator(lambda value: conditions(value))] = Field(default_factory=dict)
     boost: Annotated[tuple[Boost, ...], PlainValidator(boosts)] = ()
-    at_most: Annotated[dict[str, int], PlainValidator(caps)] = {}
+    at_most: Annotated[dict[str, int], PlainValidator(caps)] = Field(default_factory=dict)
     explore: Annotated[float, _share("explore")] = 0.0
     repeats: Annotated[bool, BeforeValidator(lambda value: flag(value, "repeats"))] = False
     diversity: Annotated[float, _share("diversity")] = 0.0

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
 
 from warmstart import saving
 from warmstart.compute.cluster import workers_at
+from warmstart.compute.garbage import collection_paused
 from warmstart.data.dataset import Dataset
 from warmstart.data.merging import merged
 from warmstart.errors import StoreError, WarmstartError, require_extra, some_ids, warn, whole_number
-from warmstart.events import PRIVATE, RETRY_DAYS, UNTIMED, Event, setting
+from warmstart.events import INTERACTION, PRIVATE, RETRY_DAYS, UNTIMED, Event, Holding, setting
 from warmstart.models.fitting import FittedModel, cluster_for, fit_model
 from warmstart.online.add_items import addition_events
 from warmstart.online.receipt import record_batch
@@ -178,7 +180,7 @@ class Recommender:
             erase: Users to forget.
         """
         events = {"interactions": interactions, "friendships": friendships, "items": items, "users": users}
-        with self._writing() as state:
+        with collection_paused(), self._writing() as state:
             receipt = record_batch(state, EventBatch.parse(events | {"merge": merge, "erase": erase}))
         if receipt.ignored:
             warn(
@@ -218,15 +220,19 @@ class Recommender:
         source = "the model's events" if state.store is None else state.store.name
         feedback = fitted.data.feedback.with_weights(event_weights)
         data = merged(replace(fitted.data, feedback=feedback, events=(), notes=()), state.all_events(), source, until)
+        # A store keeps the interactions that are now rows of the log, so the model need not hold them twice.
+        is_folded = {event for event in data.events if event.kind == INTERACTION and state.store}.__contains__
+        data = replace(data, events=tuple(filterfalse(is_folded, data.events)))
         start = fitted.model if fitted.model.is_fine_tuned else None
         with workers_at(cluster_for(fitted.choice, cluster), threads) as workers:
             refitted = fit_model(data, fitted.choice, fitted.run.seed, device, progress, start, workers, checkpoint)
-        pipeline = Pipeline(replace(refitted, descent=fitted.descent))
-        pipeline.state.apply(state.all_events())
+        holds = None if state.store is None else Holding(state.store.id, state.revision or 0)
+        pipeline = Pipeline(replace(refitted, descent=fitted.descent, holds=holds))
+        pipeline.state.apply(filterfalse(is_folded, state.all_events()))
         if state.store is not None:
             pipeline.state.follow(state.store, adopt=False)
         self.pipeline = pipeline
-        pipeline.state.apply(state.all_events())
+        pipeline.state.apply(filterfalse(is_folded, state.all_events()))
         pipeline.fitted.clear_checkpoints()
         return self
 

@@ -3,10 +3,12 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 
+from warmstart.compute.workers import Job, Result
 from warmstart.errors import whole_number
 
 # Calls in several threads may end in any order, so the libraries get their own settings back only after the last.
@@ -72,3 +74,24 @@ def impose_limit() -> None:
             _undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(thread_count())
         _undo.enter_context(ThreadpoolController().select(user_api="blas").limit(limits=thread_count()))
+
+
+def in_threads(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    """Use this for work that releases the GIL. Jobs that do not follow the thread count give the same bits with any."""
+    if len(jobs) < 2 or thread_count() == 1:
+        return [*map(work, jobs)]
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return [*pool.map(work, jobs)]
+
+
+def in_blocks(work: Callable[[slice], Result], count: int, size: int) -> list[Result]:
+    return in_threads(work, [slice(start, start + size) for start in range(0, count, size)])
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """BLAS gives other bits with other numbers of threads, so code that has threads of its own keeps it to one."""
+    import scipy.linalg  # noqa: F401 (its BLAS can be limited only once it is loaded)
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limits

@@ -8,10 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from warmstart.arrays import NO_INDICES, Array, Sparse, from_sorted_rows, row
+from warmstart.arrays import NO_INDICES, Array, Sparse, from_sorted_rows, is_in, row, union, without
 from warmstart.caching import cached_property
 from warmstart.data.dataset import Dataset
 from warmstart.data.privacy import DEFAULT_PRIVACY, Privacy
+
+UNSCORED = -100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,18 @@ class Request:
     """Internal. It is a mask of more items that may be listed, but whose scores must not depend on who has them."""
     log_factors: Array | None = None
     """Internal. A model that `applies_factors` multiplies each item's odds by these."""
+
+
+class Shortlist(NamedTuple):
+    """A model that scores few items gives just those, each above `UNSCORED`, which is the score of all the others."""
+
+    items: Array
+    scores: Array
+
+    def spread(self, size: int) -> Array:
+        scores = np.full(size, UNSCORED, np.float32)
+        scores[self.items] = self.scores
+        return scores
 
 
 class UpdatedFriend(NamedTuple):
@@ -190,25 +204,29 @@ def batch_rows(data: Dataset) -> int:
     return max(1, min(512, 2**23 // max(1, len(data.items))))
 
 
-def usable_friends(
-    data: Dataset, user: int, named: Array, privacy: Privacy, change: Changes
-) -> tuple[Array, Array, list[bool]]:
-    """The trained friends who count, a mask of those who are not stored, and the same of each updated one."""
+class UsableFriends(NamedTuple):
+    trained: Array
+    is_new: Array
+    """It is a mask of those who are not stored."""
+    updated: list[bool]
+    """It says the same of each updated friend, and is empty if they do not count."""
+
+
+def usable_friends(data: Dataset, user: int, named: Array, privacy: Privacy, change: Changes) -> UsableFriends:
     people, is_new = _joined(named, data.friends, user, change.lost_friends, change.is_outdated)
-    usable = privacy.unmarked(people) & (people != user) & (data.activity[people] > 0)
-    enough = np.count_nonzero(usable) + len(change.updated_friends) >= privacy.min_friends
-    updated = [friend.is_new or change.is_outdated for friend in change.updated_friends if enough]
-    return people[usable & enough], is_new[usable & enough], updated
+    usable = (data.activity.take(people) > 0) & (people != user)
+    if len(privacy.private):
+        usable &= ~is_in(people, privacy.private)
+    if len(people := people[usable]) + len(change.updated_friends) < privacy.min_friends:
+        return UsableFriends(people[:0], is_new[:0], [])
+    return UsableFriends(people, is_new[usable], [each.is_new or change.is_outdated for each in change.updated_friends])
 
 
 def _joined(named: Array, stored: Sparse, user: int, lost: Array, is_outdated: bool) -> tuple[Array, Array]:
     """What is named or stored and not lost, in order, and a mask of what the model has not learned from."""
     own = row(stored, user) if user >= 0 else NO_INDICES
-    joined = np.unique(np.concatenate([named, own])).astype(np.int32)
-    is_new = np.ones(len(joined), bool)
-    is_new[np.searchsorted(joined, own)] = is_outdated
-    kept = ~np.isin(joined, lost) if len(lost) else slice(None)
-    return joined[kept], is_new[kept]
+    joined = without(union(named, own), lost)
+    return joined, ~is_in(joined, NO_INDICES if is_outdated else own)
 
 
 def _choose_proxies(updated: Sequence[UpdatedFriend], taken: set[int]) -> list[int]:

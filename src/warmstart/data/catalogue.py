@@ -1,13 +1,14 @@
 """The items that can be listed: those of a dataset, and those that events have added or described since."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
 
-from warmstart.arrays import Array, Sparse, from_rows, row_sizes
+from warmstart.arrays import Array, Sparse, from_rows
 from warmstart.caching import cached_property
 from warmstart.data.attributes import Attributes, name_and_value
 from warmstart.data.dataset import Dataset
@@ -26,6 +27,10 @@ class AddedItem(NamedTuple):
     proxy_users: list[int]
     """These trained users take the place of its users of whom the model knows nothing."""
 
+    @property
+    def size(self) -> int:
+        return len(self.users) + len(self.proxy_users)
+
 
 class Catalogue:
     """An item's place is its index in the dataset. The items that the dataset lacks follow, in the order of IDs."""
@@ -38,14 +43,35 @@ class Catalogue:
         self.places[self.places < 0] = len(data.items) + np.arange(len(self.unlisted))
         self.added_at = dict(zip(self.places.tolist(), self.added, strict=True))
         self._place_of = {item: place for place, item in self.added_at.items()}
-        self.added_audiences = from_rows([each.users for each in self.added.values()], len(data.users))
-        self.proxied_audiences = from_rows(
-            [each.users + each.proxy_users for each in self.added.values()], len(data.users)
-        )
         self.popularity = np.pad(data.popularity, (0, len(self.unlisted)))
         self.untrained = self.popularity[self.places] == 0
         """It is a mask of the added items that had no user in the fit."""
-        self.popularity[self.places] += row_sizes(self.proxied_audiences)
+        self.popularity[self.places] += [each.size for each in self.added.values()]
+
+    def changed(self, found: Mapping[str, AddedItem | None]) -> "Catalogue":
+        """None takes an added item away. While the same items are added, the copy shares their places."""
+        if not (found := {item: each for item, each in found.items() if each != self.added.get(item)}):
+            return self
+        kept = {item: each for item, each in found.items() if each is not None and item in self.added}
+        if len(kept) < len(found):
+            return Catalogue(self.data, {item: each for item, each in {**self.added, **found}.items() if each})
+        result = copy(self)
+        result.added, result.popularity = self.added | kept, self.popularity.copy()
+        stale = ["added_audiences", "proxied_audiences", "audiences"]
+        for item, each in kept.items():
+            result.popularity[self._place_of[item]] += each.size - self.added[item].size
+            stale += ["attribute_names", "_added_attributes"] * (each.labels != self.added[item].labels)
+        for name in stale:
+            vars(result).pop(name, None)
+        return result
+
+    @cached_property
+    def added_audiences(self) -> Sparse:
+        return from_rows([each.users for each in self.added.values()], len(self.data.users))
+
+    @cached_property
+    def proxied_audiences(self) -> Sparse:
+        return from_rows([each.users + each.proxy_users for each in self.added.values()], len(self.data.users))
 
     def __len__(self) -> int:
         return len(self.popularity)

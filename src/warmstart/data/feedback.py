@@ -150,6 +150,8 @@ class FeedbackRules:
 
     def rows_of(self, event: Event) -> list[Row]:
         """An event has a row for its action, for its rating, or for both. One of an unknown type has none."""
+        if not event.value and not event.removed:
+            return [Row(event.time, False, RATING if self.values == "ratings" else PLAIN, -math.inf)]
         if event.value == SEEN_VALUE:
             return [Row.of(event.time, SEEN, math.nan)]
         word, count, rating = event.interaction()
@@ -208,6 +210,9 @@ class FeedbackRules:
         return stand
 
     def preference(self, rows: Sequence[Row]) -> Preference:
+        if len(rows) == 1 and not rows[0].is_undoing:
+            weight = self.weight(rows[0].type, rows[0].value)
+            return Preference() if math.isnan(weight) else Preference(weight, rows[0].type)
         weights = [(self.weight(rows[at].type, rows[at].value), rows[at].type) for at in self.standing(rows)]
         return Preference(*max(weights, key=lambda each: (abs(each[0]), each[1]))) if weights else Preference()
 

@@ -12,9 +12,12 @@ from uuid import UUID
 import numpy as np
 
 from warmstart.arrays import Array, Arrays
+from warmstart.caching import cached_property
 
 # Normalising an ID can take the square of its length.
 LONGEST_ID = 4096
+MOST_HELD = 2**16
+"""A process keeps so many IDs as objects: all of them, or else evenly spaced ones from which a search starts."""
 
 
 def id_text(value: object) -> str:
@@ -61,7 +64,7 @@ class Strings:
         return len(self._offsets) - 1
 
     def __getitem__(self, index: int) -> str:
-        index, offsets = range(len(self))[index], self._offsets.data
+        index, offsets = range(len(self._offsets) - 1)[index], self._offsets.data
         return str(self._utf8.data[offsets[index] : offsets[index + 1]], "utf-8")
 
     def __iter__(self) -> Iterator[str]:
@@ -84,18 +87,31 @@ class IdMap(Strings):
 
     def find(self, id_: str) -> int:
         """The index of an ID, or -1."""
-        # UTF-8 sorts as its text does, and a memory view is several times as fast to index as an array.
-        utf8, offsets, wanted = self._utf8.data, self._offsets.data, id_.encode(errors="surrogatepass")
+        if (indices := self._indices) is not None:
+            return indices.get(id_, -1)
+        # UTF-8 sorts as its text does.
+        (step, sampled), wanted, count = self._sample, id_.encode(errors="surrogatepass"), len(self)
+        end = bisect_left(sampled, wanted) * step
+        index = bisect_left(range(count), wanted, max(0, end - step), min(end, count), key=self._sort_key)
+        return index if wanted and index < count and self._sort_key(index) == wanted else -1
 
-        def encoded(index: int) -> bytes:
-            start, end = offsets[index], offsets[index + 1]
-            if start == end and end:
-                # An empty ID sorts as the last one before it, and a search ends at the first of equals.
-                start = offsets[bisect_left(offsets, end) - 1]
-            return utf8[start:end].tobytes()
+    @cached_property
+    def _indices(self) -> dict[str, int] | None:
+        return {id_: index for index, id_ in enumerate(self) if id_} if len(self) <= MOST_HELD else None
 
-        index = bisect_left(range(len(self)), wanted, key=encoded)
-        return index if wanted and index < len(self) and encoded(index) == wanted else -1
+    @cached_property
+    def _sample(self) -> tuple[int, list[bytes]]:
+        step = len(self) // MOST_HELD + 1
+        return step, [*map(self._sort_key, range(0, len(self), step))]
+
+    def _sort_key(self, index: int) -> bytes:
+        # A memory view is several times as fast to index as an array.
+        offsets = self._offsets.data
+        start, end = offsets[index], offsets[index + 1]
+        if start == end and end:
+            # An empty ID sorts as the last one before it, and a search ends at the first of equals.
+            start = offsets[bisect_left(offsets, end) - 1]
+        return self._utf8.data[start:end].tobytes()
 
     @property
     def blanks(self) -> Array:

@@ -1,5 +1,6 @@
 """The log of interactions. Files, frames and events all enter it here."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warmstart.arrays import Array, Arrays, Sparse, row_numbers
+from warmstart.caching import cached_property
 from warmstart.data.feedback import PLAIN, RATING, Row
 from warmstart.events import UNTIMED
 
@@ -50,6 +52,8 @@ class InteractionLog:
         keys = _pair_keys(log.users, log.items)
         order = np.argsort(keys)
         same_pair = np.flatnonzero(np.diff(keys[order]) == 0)
+        if not len(same_pair):
+            return log.take(order)
         # Only the repeated pairs need the slower sort by every column.
         places = np.union1d(same_pair, same_pair + 1)
         rows = order[places]
@@ -57,6 +61,7 @@ class InteractionLog:
         ranks = np.nan_to_num(log.values[rows], nan=-np.inf), types, log.times[rows], keys[rows]
         order[places] = rows[within := np.lexsort(ranks)]
         is_resent = np.all([rank[within][1:] == rank[within][:-1] for rank in ranks], axis=0)
+        del keys
         kept = np.delete(np.arange(len(order)), places[1:][is_resent & (ranks[2][within][1:] != UNTIMED)])
         log = log.take(order[kept])
         if not adds_up:
@@ -88,13 +93,20 @@ class InteractionLog:
         return self.take(np.flatnonzero(wanted[np.searchsorted(wanted, keys)] == keys))
 
     def of_user(self, user: int) -> slice:
-        # A NumPy integer of the column's type spares the search a conversion of the whole column.
-        return slice(*self.users.searchsorted(np.array([user, user + 1], np.int32)).tolist())
+        starts = self._user_starts.data
+        return slice(starts[user], starts[user + 1]) if 0 <= user < len(starts) - 1 else slice(0, 0)
 
     def of_pair(self, user: int, item: int) -> list[Row]:
-        own = self.of_user(user)
-        start, end = own.start + self.items[own].searchsorted(np.array([item, item + 1], np.int32))
-        return self.rows(start, end) if end > start else []
+        own, items = self.of_user(user), self.items.data
+        start = bisect_left(items, item, own.start, own.stop)
+        if start == own.stop or items[start] != item:
+            return []
+        return self.rows(start, bisect_right(items, item, start, own.stop))
+
+    @cached_property
+    def _user_starts(self) -> Array:
+        # Numbers of the column's type spare the search a conversion of the whole column.
+        return self.users.searchsorted(np.arange(self.users[-1] + 2 if len(self) else 0, dtype=np.int32))
 
     def rows(self, start: int, end: int) -> list[Row]:
         return [*map(Row.of, *(column[start:end].tolist() for column in (self.times, self.types, self.values)))]

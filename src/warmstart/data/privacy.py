@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from warmstart.arrays import NO_INDICES, Array
 
 
@@ -17,9 +15,6 @@ class Privacy:
     """Users who count as nobody's friend."""
     erased: Array = field(default_factory=NO_INDICES.copy)
     """Those of them who have asked to be forgotten."""
-
-    def unmarked(self, users: Array) -> Array:
-        return ~np.isin(users, self.private) if len(self.private) else np.ones(len(users), bool)
 
 
 DEFAULT_PRIVACY = Privacy()

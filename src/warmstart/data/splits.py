@@ -94,7 +94,7 @@ def _newcomer_queries(
 def unfriend(friends: Sparse, users: Array) -> Sparse:
     """Return the graph without any tie to or from `users`."""
     present = ~np.isin(np.arange(friends.shape[0]), users)
-    return keep_entries(friends, present[row_numbers(friends)] & present[friends.indices])
+    return keep_entries(friends, np.repeat(present, row_sizes(friends)) & present[friends.indices])
 
 
 def places_in_rows(matrix: Sparse, rng: np.random.Generator, times: Array | None = None) -> Array:

@@ -33,8 +33,12 @@ class PairStates(NamedTuple):
         times, zeros = np.full(len(users), UNTIMED), np.zeros(len(users), np.float32)
         return cls(np.ascontiguousarray(users), np.ascontiguousarray(items), times, times, zeros, zeros, zeros)
 
-    def take(self, which: Array) -> "PairStates":
+    def take(self, which: Array | slice) -> "PairStates":
         return PairStates(*(column[which] for column in self))
+
+    def where(self, is_kept: Array) -> "PairStates":
+        """If all are kept, nothing is copied."""
+        return self if is_kept.all() else self.take(is_kept)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,16 @@ from warmstart.kernels.compile import serial
 
 
 @serial
+def grouped(order: Array, rows: Array, starts: Array) -> Array:
+    """Sort `order` by its entries' rows, by counting, and keep its order within each."""
+    result, ends = np.empty(len(order), order.dtype), starts.copy()
+    for entry in order:
+        result[ends[rows[entry]]] = entry
+        ends[rows[entry]] += 1
+    return result
+
+
+@serial
 def find_entries(starts: Array, sizes: Array, columns: Array, rows: Array, wanted: Array) -> Array:
     """Return where each row holds its wanted column, or -1."""
     places = np.full(len(rows), -1, np.int64)
@@ -123,3 +133,18 @@ def splice(
         for place in range(max(first, after), end):
             counts[items[place], number] += 1
     return end
+
+
+@serial
+def decayed_counts(counts: Array, items: Array, weights: Array) -> Array:
+    """Compute `weights @ maximum(counts[items] - 1, 0).T`."""
+    result = np.empty((len(weights), len(items)), np.float32)
+    for place in range(len(items)):
+        item = np.uint64(items[place])
+        for life in range(len(weights)):
+            total = np.float32(0)
+            # The last window is the longest.
+            for window in range(counts.shape[1] * (counts[item, counts.shape[1] - 1] > 1)):
+                total += max(counts[item, window] - np.float32(1), np.float32(0)) * weights[life, window]
+            result[life, place] = total
+    return result

@@ -13,6 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning, so that divergence shows.
 _FAST_MATH = {"reassoc", "contract"}
+# A check for division by zero would keep a loop from vectorising.
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # A kernel that needs scratch space splits its rows into this many chunks, and each chunk reuses its own.
 CHUNKS = 64
@@ -31,7 +33,7 @@ def parallel(function: Function) -> Function:
     """Use this for fitting only: Numba's thread pool can abort under a threaded server, and does not survive a fork."""
     kernel = _compiled(function, parallel=True)
     # Numba's cache does not tell a function's serial form from its parallel one.
-    serial_form = numba.njit(nogil=True, fastmath=_FAST_MATH)(function)
+    serial_form = numba.njit(**_OPTIONS)(function)
 
     @functools.wraps(function)
     def within_limit(*arguments: Any) -> Any:
@@ -48,7 +50,7 @@ def parallel(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: bool) -> Any:
-    jit = functools.partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, **options)
+    jit = functools.partial(numba.njit, function, **_OPTIONS, **options)
     try:
         return jit(cache=True)
     except RuntimeError:

@@ -1,71 +1,120 @@
 """These sparse products touch only the rows named, and only the latest `cap` entries of each.
 
 A `lists` argument is an `Adjacency.arrays`. A `decay` is a pair of falling `bounds` and a table: an entry whose key is
-under just b of the bounds has the factors of the table's row b, one for each channel.
+under just b of the bounds has the factors of the table's row b, one for each channel. Without bounds nothing decays.
 """
 
 import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels.compile import index, serial
+from warmstart.kernels.strips import LANES, add_product, add_scaled, filled, load, prefetch_value, store
 
 Arrays = tuple[Array, ...]
 
 
 @serial
-def scatter_add(lists: Arrays, width: int, rows: Array, weights: Array, cap: int, valued: int, decay: Arrays) -> Arrays:
-    """Add each row's weights to its columns; the last `valued` weights are multiplied by the entry's first value.
+def aligned_zeros(rows: int, columns: int) -> Array:
+    """The columns are padded to whole strips, each of which lies in one cache line."""
+    width = -(-columns // LANES) * LANES
+    flat = np.empty(rows * width + LANES, np.float32)
+    for place in range(len(flat)):
+        flat[place] = 0
+    start = -(np.int64(flat.ctypes.data) // 4) % LANES
+    return flat[start : start + rows * width].reshape((rows, width))
 
-    Return the columns reached, every column's slot, and the sums by slot. Slot 0 is for the columns not reached.
-    """
-    (starts, sizes, columns, keys, values), (bounds, table) = lists, decay
-    slots = np.zeros(width, np.int32)
-    reached = np.empty(min(width, cap * len(rows)) + 1, np.int32)
-    count = 0
-    # This loop avoids branches, since whether a column was reached cannot be predicted.
-    for row in rows:
-        end = starts[row] + sizes[row]
-        for entry in range(end - min(sizes[row], cap), end):
-            column = index(columns[index(entry)])
-            is_new = slots[column] == 0
+
+@serial
+def spans(lists: Arrays, rows: Array, cap: int) -> Array:
+    """Return where each row's latest entries start and end, and start to fetch them all, which hides the wait."""
+    starts, sizes, columns, _, _ = lists
+    found = np.empty((len(rows), 2), np.uint64)
+    for place in range(len(rows)):
+        size = sizes[index(rows[place])]
+        end = starts[index(rows[place])] + size
+        found[place, 0], found[place, 1] = end - min(size, cap), end
+    for place in range(len(rows)):
+        for entry in range(np.int64(found[place, 0]), np.int64(found[place, 1]) + LANES - 1, LANES):
+            prefetch_value(columns, entry)
+    return found
+
+
+@serial
+def scatter_sum(lists: Arrays, sums: Array, rows: Array, weights: Array, cap: int) -> Array:
+    """Add each row's positive weight to its columns in `sums`, which starts as zeros, and return those columns."""
+    columns, found = lists[2], spans(lists, rows, cap)
+    reached, count = np.empty(min(len(sums), cap * len(rows)) + 1, np.int32), 0
+    for place in range(len(rows)):
+        weight = weights[place]
+        for entry in range(found[place, 0], found[place, 1]):
+            column = index(columns[entry])
             reached[index(count)] = column
-            count += is_new
-            slots[column] += is_new * count
-    channels = weights.shape[1]
-    sums, now = np.zeros((count + 1, channels), np.float32), np.empty(channels, np.float32)
-    for place, row in enumerate(rows):
-        last, band, bound = starts[row] + sizes[row] - 1, 0, np.iinfo(np.int64).max
-        for entry in range(last, last - min(sizes[row], cap), -1):
-            if keys[index(entry)] < bound:
-                while band < len(bounds) and keys[entry] < bounds[band]:
-                    band += 1
-                bound = bounds[band] if band < len(bounds) else np.iinfo(np.int64).min
-                for channel in range(channels):
-                    now[channel] = weights[place, channel] * table[band, channel]
-            slot = index(slots[index(columns[index(entry)])])
-            for channel in range(channels - valued):
-                sums[slot, index(channel)] += now[index(channel)]
-            for channel in range(channels - valued, channels):
-                sums[slot, index(channel)] += now[index(channel)] * values[index(entry), 0]
-    return reached[:count], slots, sums
+            count += sums[column] == 0
+            sums[column] += weight
+    return reached[:count]
+
+
+@serial
+def scatter_add(
+    lists: Arrays, slots: Array, rows: Array, weights: Array, cap: int, valued: tuple[int, int], decay: Arrays
+) -> Arrays:
+    """Add each row's weights to its columns. Those in the range `valued` are multiplied by the entry's first value.
+
+    The weights and the decay's table are padded to whole strips. `slots` has a zero for each column, and gets the slots
+    of those reached. Return those columns, and the sums by slot. Slot 0 is for the columns not reached.
+    """
+    (_, _, columns, keys, values), (bounds, table), found = lists, decay, spans(lists, rows, cap)
+    reached = np.empty(min(len(slots), cap * len(rows)) + 1, np.int32)
+    count, channels = np.int64(0), weights.shape[1]
+    # This loop avoids branches, since whether a column was reached cannot be predicted.
+    for place in range(len(rows)):
+        for entry in range(found[place, 0], found[place, 1]):
+            column = index(columns[entry])
+            slot = slots[column]
+            reached[index(count)] = column
+            count += slot == 0
+            slots[column] = slot | count & (np.int64(slot) - 1) >> 63
+    sums, is_valued = aligned_zeros(count + 1, channels), aligned_zeros(np.int64(1), channels)
+    for channel in range(valued[0], valued[1]):
+        is_valued[0, channel] = 1
+    for place in range(len(rows)):
+        first, end, band = np.int64(found[place, 0]), np.int64(found[place, 1]), 0
+        while end > first:
+            while band < len(bounds) and keys[end - 1] < bounds[band]:
+                band += 1
+            start = end - 1 if band < len(bounds) else first
+            while start > first and keys[start - 1] >= bounds[band]:
+                start -= 1
+            for lane in range(0, channels, LANES):
+                own = load(weights, place, lane, LANES)
+                if len(bounds):
+                    own = add_product(filled(0), own, load(table, band, lane, LANES))
+                by_value = add_product(filled(0), own, load(is_valued, 0, lane, LANES))
+                plain = add_scaled(own, -1, by_value)
+                for entry in range(index(start), index(end)):
+                    slot = slots[index(columns[entry])]
+                    added = add_scaled(plain, values[entry, 0], by_value) if valued[0] < valued[1] else plain
+                    store(sums, slot, lane, add_scaled(added, 1, load(sums, slot, lane, LANES)))
+            end = start
+    return reached[:count], sums
+
+
+@serial
+def release(slots: Array, columns: Array) -> None:
+    for column in columns:
+        slots[index(column)] = 0
 
 
 @serial
 def gather_means(lists: Arrays, rows: Array, slots: Array, sums: Array, cap: int) -> Array:
-    """Average the sums of `scatter_add` over each row's columns, and return them as channels by rows."""
-    starts, sizes, columns, _, _ = lists
-    means, found = np.zeros((sums.shape[1], len(rows)), np.float32), np.empty(cap + 1, np.uint32)
-    for place, row in enumerate(rows):
-        end, taken, count = starts[row] + sizes[row], min(sizes[row], cap), 0
-        for entry in range(end - taken, end):
-            slot = slots[index(columns[index(entry)])]
-            found[index(count)] = slot
-            count += slot != 0
-        for channel in range(sums.shape[1]):
-            total = np.float32(0)
-            for number in range(count):
-                total += sums[found[number], channel]
-            means[channel, place] = total / max(1, taken)
+    """Average the padded sums of `scatter_add` over each row's columns, and return them as rows by channels."""
+    columns, found, means = lists[2], spans(lists, rows, cap), aligned_zeros(len(rows), sums.shape[1])
+    for lane in range(0, sums.shape[1], LANES):
+        for place in range(len(rows)):
+            total = filled(0)
+            for entry in range(found[place, 0], found[place, 1]):
+                total = add_scaled(total, 1, load(sums, slots[index(columns[entry])], lane, LANES))
+            store(means, place, lane, add_scaled(filled(0), 1 / max(1, found[place, 1] - found[place, 0]), total))
     return means
 
 
@@ -135,44 +184,3 @@ def shared_items(by_item: Arrays, by_user: Arrays, width: int, items: Array, wei
                             sums[column, channel] += weights[place, channel] * counts[column] / (taken + 1)
                     counts[column] = 0
     return sums
-
-
-@serial
-def vector_sums(lists: Arrays, rows: Array, vectors: Array, weights: Array) -> Array:
-    """Sum the weighted vectors of all of each row's columns. A column without a vector adds nothing."""
-    starts, sizes, columns, _, _ = lists
-    sums = np.zeros((len(rows), vectors.shape[1]), np.float32)
-    for place, row in enumerate(rows):
-        for column in columns[starts[row] : starts[row] + sizes[row]]:
-            if column < len(vectors):
-                for axis in range(vectors.shape[1]):
-                    sums[place, axis] += weights[column] * vectors[column, axis]
-    return sums
-
-
-@serial
-def folded_columns(
-    lists: Arrays, rows: Array, fitted: Arrays, users: Array, weights: Array, limits: tuple[int, int, int]
-) -> Array:
-    """Return each row's fitted vector, or fold it in from the vectors of its latest users.
-
-    `fitted` has the vectors, the rows' sizes and the eigenvalues. `limits` has the fitted size under which a row is
-    always folded in, that under which it is if its size has changed, which is also the cap, and the SVD's smoothing.
-    """
-    (starts, sizes, columns, _, _), (vectors, fitted_sizes, eigenvalues) = lists, fitted
-    rare, settled, smoothing = limits
-    result = np.zeros((len(rows), vectors.shape[1]), np.float32)
-    for place, row in enumerate(rows):
-        before, own = fitted_sizes[row] if row < len(vectors) else 0, result[place]
-        if before >= settled or (before >= rare and before == sizes[row]):
-            for axis in range(len(own)):
-                own[axis] = vectors[row, axis]
-            continue
-        end, taken = starts[row] + sizes[row], min(sizes[row], settled)
-        for user in columns[end - taken : end]:
-            for axis in range(len(own)):
-                own[axis] += weights[user] * users[user, axis]
-        scale = np.float32(sizes[row] / max(1, taken) / np.sqrt(sizes[row] + smoothing))
-        for axis in range(len(own)):
-            own[axis] *= scale / eigenvalues[axis]
-    return result

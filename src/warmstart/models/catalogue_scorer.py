@@ -37,7 +37,7 @@ class CatalogueScorer:
 
     def prepare(self) -> None:
         """Fold the added items in now, so that no query waits for that."""
-        if len(self._scored) and not self._model.is_live:
+        if len(self._scored):
             self._scorer  # noqa: B018
 
     def as_trained(self, history: Array, support: Array, min_support: int) -> Array:

@@ -14,6 +14,7 @@ from warmstart.compute.workers import HERE, Workers
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import SampledNegatives
 from warmstart.errors import WarmstartError, warn
+from warmstart.events import Holding
 from warmstart.models.base import Model
 from warmstart.models.registry import ModelChoice
 from warmstart.persistence import modelfile
@@ -42,6 +43,7 @@ class FittedModel:
     data: Dataset
     run: Run
     descent: Descent | None = None
+    holds: Holding | None = None
 
     def clear_checkpoints(self) -> None:
         if self.run.checkpoints is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from warmstart.arrays import NO_INDICES, Array, row
 from warmstart.caching import cached_property
-from warmstart.data.batch import QueryBatch, Request
+from warmstart.data.batch import QueryBatch, Request, Shortlist
 from warmstart.data.dataset import Dataset
 from warmstart.models.base import Model
 from warmstart.online.live.query import Interest, LiveQuery
@@ -43,8 +43,8 @@ class LiveModel(Model):
         """Build the state as of the fit."""
 
     @abstractmethod
-    def score_live(self, state: LiveState, query: LiveQuery, request: Request) -> Array:
-        """Return a score for each of the state's items. The query may have no evidence."""
+    def score_live(self, state: LiveState, query: LiveQuery, request: Request) -> Array | Shortlist:
+        """Score each of the state's items, or a few that may be listed. The query may have no evidence."""
 
     def content_use(self, state: LiveState, query: LiveQuery) -> ContentUse:
         return ContentUse()
@@ -62,7 +62,8 @@ class LiveModel(Model):
         for number, request in enumerate(queries.requests or [whole] * len(queries)):
             named = row(queries.history, number)
             query = LiveQuery.of(state, int(queries.users[number]), queries.friends_of(number), named)
-            scores[number] = self.score_live(state, query, request)
+            found = self.score_live(state, query, request)
+            scores[number] = found.spread(scores.shape[1]) if isinstance(found, Shortlist) else found
         return scores
 
     @cached_property

@@ -32,7 +32,7 @@ class Impressions:
         self._numbers, self._counts = dict[str, int](), np.zeros((0, 2), np.int64)
         self._effects: dict[tuple[str, str], bool] = {}
         self._fruitless: dict[str, dict[str, int]] = {}
-        self._placed: tuple[Catalogue | None, Array] = None, np.empty(0, np.int64)
+        self._placed: tuple[list[str] | None, Array] = None, np.empty(0, np.int64)
 
     def recount(self, user: str, item: str) -> None:
         latest = self._events.find(IMPRESSION, user, item)
@@ -79,10 +79,10 @@ class Impressions:
     def _places(self, catalogue: Catalogue) -> Array:
         """Each number has its item's place, or -1. Only the places of added items change with the catalogue."""
         known, places = self._placed
-        if known is not catalogue or len(places) < len(self._numbers):
+        if known is not catalogue.unlisted or len(places) < len(self._numbers):
             items = list(self._numbers)
             places = np.append(places, np.full(len(items) - len(places), -1))
             for number in np.flatnonzero((places < 0) | (places >= len(self._data.items))).tolist():
                 places[number] = catalogue.find(items[number])
-            self._placed = catalogue, places
+            self._placed = catalogue.unlisted, places
         return places

@@ -1,6 +1,6 @@
 """The items as events have left them: which are new or retired, and how many people have each."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from warmstart.arrays import NO_INDICES, Array, marked
 from warmstart.data.catalogue import AddedItem, Catalogue
@@ -29,8 +29,8 @@ class ItemState:
 
     def update(self, items: Iterable[str], erased: Array) -> None:
         found = self.inspect(items, erased)
-        if any(each != self.catalogue.added.get(item) for item, each in found.items()):
-            self.install(Catalogue(self._data, self.added_with(found)))
+        if (catalogue := self.catalogue.changed(found)) is not self.catalogue:
+            self.install(catalogue)
         else:
             self._index()
 
@@ -46,8 +46,13 @@ class ItemState:
             found[item] = self._added(item, erased)
         return found
 
-    def added_with(self, found: Mapping[str, AddedItem | None]) -> dict[str, AddedItem]:
-        return {item: each for item, each in {**self.catalogue.added, **found}.items() if each is not None}
+    def add_user(self, place: int) -> None:
+        """This stands in for an `update` of an item that had users in the fit, and has one more. `refresh` shows it."""
+        self._is_support_stale |= self._counter.add_user(place)
+
+    def refresh(self) -> None:
+        if self._is_support_stale:
+            self.support, self._is_support_stale = self._counter.in_order_of(self.catalogue), False
 
     def install(self, catalogue: Catalogue) -> None:
         self.catalogue, self.retired = catalogue, NO_INDICES
@@ -57,8 +62,7 @@ class ItemState:
 
     def _index(self) -> None:
         """Bring the counts and the retirements that have changed into the catalogue's order."""
-        if self._is_support_stale:
-            self.support, self._is_support_stale = self._counter.in_order_of(self.catalogue), False
+        self.refresh()
         places = {self.catalogue.find(item): is_retired for item, is_retired in self._retirements.items()}
         places.pop(-1, None)
         self.retired, self._retirements = marked(self.retired, places), {}
@@ -75,9 +79,13 @@ class ItemState:
         if not is_named and not any(each.is_met for each in recent.values()):
             return None
         users, proxies = set[int](), set[int]()
-        for user in (self._profile(id_) for id_ in sorted(recent) if recent[id_].is_like):
+        for id_ in sorted(filter(lambda id_: recent[id_].is_like, recent)):
+            if (index := data.users.find(id_)) >= 0 and data.activity[index] and not self._events.is_erased(id_):
+                users.add(index)
+                continue
+            user = self._profile(id_)
             if user.index >= 0:
                 users.add(user.index)
-            if not user.is_trained and (options := [each for each in user.proxy_users if each not in erased]):
+            if options := [each for each in user.proxy_users if each not in erased]:
                 proxies.add(next((each for each in options if each not in proxies), options[0]))
         return AddedItem(*described, sorted(users), sorted(proxies - users))

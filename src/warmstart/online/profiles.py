@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array, row
+from warmstart.arrays import NO_INDICES, Array, row, without
 from warmstart.caching import cached_property
 from warmstart.data.catalogue import Catalogue
 from warmstart.data.dataset import Dataset
@@ -16,7 +16,7 @@ from warmstart.events import ADDED_VALUE, INTERACTION, EventIndex
 PROXY_USERS, PROXY_SEARCH_STEPS = 16, 30_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class UserProfile:
     id: str
     index: int
@@ -39,8 +39,11 @@ class UserProfile:
     @classmethod
     def of(cls, id_: str, data: Dataset, events: EventIndex, recent: Mapping[str, Preference]) -> Self:
         index = -1 if events.is_erased(id_) else data.users.find(id_)
-        stored, low = (row(each, index) if index >= 0 else NO_INDICES for each in (data.interactions, data.low_rated))
-        as_fitted = cls(id_, index, events.is_private(id_), data, stored, np.concatenate([stored, low]))
+        stored = row(data.interactions, index) if index >= 0 else NO_INDICES
+        low = row(data.low_rated, index) if index >= 0 and len(data.low_rated.indices) else NO_INDICES
+        as_fitted = cls(
+            id_, index, events.is_private(id_), data, stored, np.concatenate([stored, low]) if len(low) else stored
+        )
         if not recent:
             return as_fitted
         items, seen, new_items = set(stored.tolist()), set(as_fitted.seen.tolist()), {}
@@ -57,7 +60,7 @@ class UserProfile:
             as_fitted,
             items=now,
             seen=np.array(list(seen), np.int32),
-            lost=np.setdiff1d(stored, now),
+            lost=without(stored, now),
             changed=not np.array_equal(now, stored),
             new_items=new_items,
             new_history=tuple(item for item, liked in new_items.items() if liked and item not in added),
@@ -65,13 +68,15 @@ class UserProfile:
 
     def new_places(self, catalogue: Catalogue, items: Iterable[str] | None = None) -> Array:
         """The places of their new items that this catalogue has: by default, of those that they like."""
+        if not self.new_items:
+            return NO_INDICES
         items = (item for item, liked in self.new_items.items() if liked) if items is None else items
         places = np.array([catalogue.find(item) for item in items], np.int32)
         return places[places >= 0]
 
     def places_in(self, catalogue: Catalogue) -> Array:
         """The places of all the items that they like."""
-        return np.append(self.items, self.new_places(catalogue))
+        return np.concatenate([self.items, self.new_places(catalogue)]) if self.new_items else self.items
 
     @property
     def is_trained(self) -> bool:

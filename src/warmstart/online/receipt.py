@@ -30,21 +30,23 @@ def record_batch(state: OnlineState, batch: EventBatch) -> Receipt:
             }
             erased |= accounts.union(*map(state.events.guests_of, accounts))
         erased |= {each.user for each in batch.merge if each.into in erased}
-    named = {user for event in events for user in event.users}
+    named = {user for event in events for user in event.users} if erased else ()
     unknown = [user for user in dict.fromkeys(batch.erase) if user not in named and not has_met(state, user)]
     state.record(events, batch.erase)
     if state.store is not None and any(each.request_id for each in batch.interactions):
         _record_outcomes(state, [each for each in batch.interactions if each.request_id and each.user not in erased])
 
-    def count_missing() -> int:
-        kept = (each for each in map(state.events.redirected, events) if each.users and erased.isdisjoint(each.users))
-        return sum(not (state.events.find(*e.key) or (e.kind in BETWEEN_USERS and e.subject == e.object)) for e in kept)
+    def missing() -> list[Event]:
+        index = state.events
+        absent = (each for each in map(index.redirected, events) if not index.find(*each[:3]))
+        kept = (each for each in absent if each.users and erased.isdisjoint(each.users))
+        return [each for each in kept if not (each.kind in BETWEEN_USERS and each.subject == each.object)]
 
-    # An event that changed nothing in the store may repeat one that this process has yet to read.
-    if count_missing():
-        state.catch_up()
-        return Receipt(count_missing(), unknown)
-    return Receipt(0, unknown)
+    if not missing():
+        return Receipt(0, unknown)
+    # An event that changed nothing in the store may repeat one that this process has yet to read, or that was fitted.
+    state.catch_up()
+    return Receipt(sum(any(map(state.events.erasure, each.users)) for each in missing()), unknown)
 
 
 def _record_outcomes(state: OnlineState, interactions: list[Interaction]) -> None:

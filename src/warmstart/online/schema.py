@@ -1,6 +1,7 @@
 """Events as callers send them, and their translation into the form that is stored."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -45,6 +46,8 @@ from warmstart.events import (
 # Two IDs must fit in one entry of a PostgreSQL index.
 LONGEST_ID, LONGEST_TEXT, LONGEST_DESCRIPTION, MOST_VALUES = 256, 1000, 200_000, 1000
 SKEW_MINUTES = 5
+_MAPPINGS = dict, Mapping
+_is_plain_id = re.compile(f"[!-~]{{1,{LONGEST_ID}}}").fullmatch
 ID_SCHEMA = {"type": ["string", "integer"]}
 
 
@@ -79,6 +82,8 @@ def _text(text: str, longest: int = LONGEST_TEXT) -> str:
 
 
 def _id(value: object) -> str:
+    if type(value) is str and _is_plain_id(value):
+        return value
     text = id_text(short(value))
     if not 0 < len(text) <= LONGEST_ID:
         raise ValueError(f"must have from 1 to {LONGEST_ID} characters")
@@ -134,6 +139,8 @@ class Message(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: object) -> object:
+        if type(given) is dict and given.keys() <= cls.__pydantic_fields__.keys():
+            return {key: value for key, value in given.items() if value is not None}
         if isinstance(given, cls):
             return given
         if not isinstance(given, Mapping):
@@ -168,6 +175,8 @@ class Interaction(_Timed):
         return is_named and not (rules.weights[vocabulary.IMPRESSION] or self.removed) and self.rating is None
 
     def event(self, rules: FeedbackRules) -> Event:
+        if self.type is self.weight is self.rating is None:
+            return Event(INTERACTION, self.user, self.item, self.time, self.removed)
         if self.is_impression(rules):
             value = "" if self.request_id is None else json.dumps(self.request_id)
             return Event(IMPRESSION, self.user, self.item, self.time, False, value)
@@ -248,7 +257,7 @@ class EventBatch(Message):
         if not isinstance(given, Mapping):
             return given
         lists = {
-            name: [dict(event) if isinstance(event, Mapping) else event for event in events]
+            name: [dict(event) if isinstance(event, _MAPPINGS) and "time" in event else event for event in events]
             for name, events in given.items()
             if isinstance(events, Iterable) and not isinstance(events, str | bytes | Mapping)
         }

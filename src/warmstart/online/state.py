@@ -13,6 +13,7 @@ import numpy as np
 from warmstart.arrays import NO_INDICES, Array, marked, row
 from warmstart.caching import cached_property
 from warmstart.compute import forks
+from warmstart.compute.garbage import collection_paused
 from warmstart.data.catalogue import AddedItem, Catalogue
 from warmstart.data.dataset import Dataset
 from warmstart.data.merging import user_labels
@@ -31,6 +32,7 @@ from warmstart.events import (
     SETTING,
     Event,
     EventIndex,
+    Holding,
     digest,
     discard_nested,
     retained_since,
@@ -49,7 +51,7 @@ if TYPE_CHECKING:
 
 MOST_ACTIVE = 100
 # A longer write is taken in so many events at a time, with queries answered in between.
-STEP = 50
+STEP, INTERACTIONS_STEP = 50, 1000
 MOST_UPDATED_USERS = 1000
 
 
@@ -65,7 +67,8 @@ class Snapshot(NamedTuple):
 
 
 class OnlineState:
-    def __init__(self, data: Dataset, events: Iterable[Event]) -> None:
+    def __init__(self, data: Dataset, events: Iterable[Event], holds: Holding | None = None) -> None:
+        self._holds = holds
         self.data, self.events, self.lock = data, EventIndex(), threading.RLock()
         self.prepare_catalogue: Callable[[Catalogue], object] = len
         """A long write calls it with the next catalogue, before any query gets that."""
@@ -96,7 +99,7 @@ class OnlineState:
     @property
     def revision(self) -> int | None:
         """The store has been read up to this revision."""
-        return None if self._follower is None else self._follower.revision
+        return None if self._follower is None else self._follower.applied
 
     def follow(self, store: "Store", *, adopt: bool) -> None:
         """With `adopt`, the store gets the events that only this model holds, or the next fit would lack them."""
@@ -106,7 +109,18 @@ class OnlineState:
         if adopt:
             store.adopt(missing)
         self.apply(missing)
-        self._follower = StoreFollower(store, self.apply)
+        with collection_paused():
+            self._follower = StoreFollower(store, self.apply, self._held_revision(store))
+
+    def _held_revision(self, store: "Store") -> int:
+        """A store that was restored from a backup may have used a revision again, so its last row is checked."""
+        if self._holds is None or self._holds.store != store.id:
+            return 0
+        if (last := store.last_interaction(self._holds.revision)) is None:
+            return 0
+        with self.lock:
+            rows = self._recent.rows(self.events.account_of(last.subject), last.object)
+        return self._holds.revision if any(row.time == last.time for row in rows) else 0
 
     def catch_up(self) -> bool:
         """Read the store's latest events, if there is a store. Return False if it does not answer."""
@@ -121,10 +135,10 @@ class OnlineState:
 
     def live(self, build: Callable[[], "LiveState"]) -> "LiveFeed":
         """The live state is built when it is first asked for, and from then on follows every event."""
-        from warmstart.online.live.feed import LiveFeed
-
         with self.lock:
             if self._feed is None:
+                from warmstart.online.live.feed import LiveFeed
+
                 self._feed = LiveFeed(build(), self.events, self._recent)
                 for event in self.events:
                     self._note(event)
@@ -165,10 +179,11 @@ class OnlineState:
         with self.lock:
             pairs, shown = dict[tuple[str, str], None](), set[tuple[str, str]]()
             for event in (change for given in events for change in chain(*self.events.apply(given))):
-                self._note(event)
                 if event.kind == INTERACTION:
-                    pairs[event.subject, event.object] = None
-                elif event.kind == IMPRESSION:
+                    pairs[event[1:3]] = None
+                    continue
+                self._note(event)
+                if event.kind == IMPRESSION:
                     shown.add((event.subject, event.object))
                 elif event.kind == MERGE:
                     self._stale_users.update(event.users)
@@ -189,12 +204,24 @@ class OnlineState:
                     self._stale_users.add(event.subject)
                 elif event.kind != FRIENDSHIP:
                     (self._stale_users if event.kind == PRIVATE else self._stale_items).add(event.subject)
-            for user, item in pairs:
-                if self._recent.update(user, item):
-                    self._stale_users.add(user)
-                    self._stale_items.add(item)
+            for pair in pairs:
+                self._update_pair(pair)
             for user, item in shown.union(pairs) if shown or self.events.subjects(IMPRESSION) else ():
                 self._impressions.recount(user, item)
+
+    def _update_pair(self, pair: tuple[str, str]) -> None:
+        change, (user, item) = self._recent.update(*pair), pair
+        if self._feed is not None:
+            self._feed.note_change(pair, change if self.events.account_of(user) == user else change._replace(rows=[]))
+        if change.is_gain and change.user >= 0 and self.data.activity.item(change.user):
+            self._profiles.pop(user, None)
+            self.has_recent[change.user] = True
+        elif change.is_changed:
+            self._stale_users.add(user)
+        if change.is_gain:
+            self._items.add_user(change.item)
+        elif change.is_changed:
+            self._stale_items.add(item)
 
     def fatigue(self, user: str | None, catalogue: Catalogue) -> Array | None:
         with self.lock:
@@ -294,6 +321,8 @@ class OnlineState:
     def prepare_erasures(self) -> None:
         """Do now what the first erasure would otherwise make queries wait for."""
         self._users_with(digest(""))
+        with self.lock:
+            self.events.prepare_erasures()
 
     @cached_property
     def _digests(self) -> tuple[Array, Array]:
@@ -318,6 +347,8 @@ class OnlineState:
             self._refresh()
             self.apply(step)
             self._refresh_users()
+            if self._feed is not None:
+                self._feed.refresh()
             pending.update(self._stale_items)
             self._stale_items.clear()
 
@@ -325,14 +356,15 @@ class OnlineState:
             with self.lock:
                 self._refreshed_meanwhile = meanwhile = set[str]()
             try:
-                self._in_steps(sorted(events, key=lambda event: KINDS.index(event.kind)), take)
+                for kind in KINDS:
+                    step = INTERACTIONS_STEP if kind in (INTERACTION, IMPRESSION) else STEP
+                    self._in_steps([event for event in events if event.kind == kind], take, step)
                 self._in_steps(
                     list(pending), lambda step: found.update(self._items.inspect(step, self._privacy.erased))
                 )
-                with self.lock:
-                    added, catalogue = self._items.added_with(found), self._items.catalogue
-                if added != catalogue.added:
-                    self.prepare_catalogue(catalogue := Catalogue(self.data, added))
+                before = self._items.catalogue
+                if (catalogue := before.changed(found)) is not before:
+                    self.prepare_catalogue(catalogue)
                 with self.lock:
                     self._items.install(catalogue)
                     self._stale_items |= meanwhile
@@ -342,10 +374,10 @@ class OnlineState:
                     self._refreshed_meanwhile = None
                     self._stale_items |= pending
 
-    def _in_steps(self, parts: list[Any], work: Callable[[list[Any]], None]) -> None:
-        for start in range(0, len(parts), STEP):
+    def _in_steps(self, parts: list[Any], work: Callable[[list[Any]], None], step: int = STEP) -> None:
+        for start in range(0, len(parts), step):
             with self.lock:
-                work(parts[start : start + STEP])
+                work(parts[start : start + step])
             # A lock goes to whoever asks first, so a waiting query needs this moment.
             time.sleep(0)
 
@@ -358,6 +390,7 @@ class OnlineState:
             if self._refreshed_meanwhile is not None:
                 self._refreshed_meanwhile |= self._stale_items
             self._stale_items.clear()
+        self._items.refresh()
 
     def _refresh_users(self) -> None:
         if not self._stale_users:
@@ -393,11 +426,11 @@ class OnlineState:
 
     def __getstate__(self) -> tuple[Any, ...]:
         """Locks and connections cannot be copied, so a copy makes its own."""
-        return self.data, self.all_events(), self.store and self.store.location
+        return self.data, self.all_events(), self._holds, self.store and self.store.location
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        data, events, location = state
-        OnlineState.__init__(self, data, events)
+        data, events, holds, location = state
+        OnlineState.__init__(self, data, events, holds)
         if location is not None:
             from warmstart.persistence.store.store import Store
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warmstart.arrays import Array, row
+from warmstart.arrays import NO_INDICES, Array, row
 from warmstart.data.catalogue import Catalogue
 from warmstart.data.dataset import Dataset
 from warmstart.events import EventIndex
@@ -37,7 +37,8 @@ class SupportCounter:
     def __init__(self, data: Dataset, events: EventIndex, recent: RecentInteractions) -> None:
         self._data, self._events, self._recent = data, events, recent
         self._listed = np.tile(np.minimum(data.popularity, SUPPORT_CAP).astype(np.int8), (2, 1))
-        self._unlisted: dict[str, int] = {}
+        self._unlisted, self._recounted = dict[str, int](), set[str]()
+        self._placed: tuple[list[str] | None, Array] = None, NO_INDICES
 
     def recount(self, item: str) -> bool:
         """Return whether a count has changed."""
@@ -54,13 +55,28 @@ class SupportCounter:
         now = len(fitted) + len(list(islice(others, SUPPORT_CAP - len(fitted))))
         if place < 0:
             before, self._unlisted[item] = self._unlisted.get(item, 0), now
+            self._recounted.add(item)
             return before != now
         counts = [now, len(fitted) if data.popularity[place] else now]
         is_changed = self._listed[:, place].tolist() != counts
         self._listed[:, place] = counts
         return bool(is_changed)
 
+    def add_user(self, place: int) -> bool:
+        """Count one more user of an item that had users in the fit, and return whether its count has changed."""
+        if is_counted := (now := self._listed.item(0, place)) < SUPPORT_CAP:
+            self._listed[0, place] = now + 1
+        return bool(is_counted)
+
     def in_order_of(self, catalogue: Catalogue) -> Support:
-        added = [self._unlisted.get(item, 0) for item in catalogue.unlisted]
-        now, fitted = np.hstack([self._listed, np.array([added, added], np.int8)])
+        if self._placed[0] is not catalogue.unlisted:
+            self._placed = (
+                catalogue.unlisted,
+                np.array([self._unlisted.get(item, 0) for item in catalogue.unlisted], np.int8),
+            )
+        added = self._placed[1]
+        for item in filter(catalogue.added.__contains__, self._recounted):
+            added[catalogue.find(item) - len(self._data.items)] = self._unlisted[item]
+        self._recounted.clear()
+        now, fitted = np.hstack([self._listed, [added, added]])
         return Support(now, np.minimum(fitted, np.minimum(catalogue.popularity, SUPPORT_CAP).astype(np.int8)))

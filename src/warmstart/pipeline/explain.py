@@ -104,8 +104,8 @@ def _used_friends(scored: ScoredQuery, view: View) -> tuple[Array, Sequence[Upda
     """The friends whose items are as they were fitted, and those whose items events have changed."""
     if "friends" not in scored.basis and not ("user" in scored.basis and view.model.social):
         return NO_INDICES, ()
-    updated = scored.query.changes.updated_friends if scored.batch.updated_friends_of(scored.row) else ()
-    return scored.batch.friends_of(scored.row)[: -len(updated) or None], updated
+    trained, _, updated = scored.query.usable
+    return trained, scored.query.changes.updated_friends if updated else ()
 
 
 def _used_history(scored: ScoredQuery, view: View) -> Array:

@@ -13,6 +13,7 @@ from pyarrow import csv, parquet
 
 from warmstart.arrays import Array, binary
 from warmstart.caching import cached_property
+from warmstart.compute.processes import Processes
 from warmstart.compute.threads import limited, thread_count
 from warmstart.compute.workers import Workers, prefetched
 from warmstart.errors import WarmstartError, some_ids, warn
@@ -73,8 +74,11 @@ def export(pipeline: Pipeline, query: Query, path: Path, workers: Workers) -> No
 def _tables(lists: "_Lists", workers: Workers) -> Generator[pa.Table, None, None]:
     if workers.remote:
         yield from workers.stream(_Lists.table, replace(lists), lists.blocks())
-    elif lists.products is None or (threads := thread_count()) == 1:
+    elif lists.pipeline.fitted.model.is_live:
         # Single queries hold the interpreter, so threads would only slow them.
+        data = lists.pipeline.state.data
+        yield from Processes(len(data.log) + data.friends.nnz).stream(_Lists.table, replace(lists), lists.blocks())
+    elif lists.products is None or (threads := thread_count()) == 1:
         yield from map(lists.table, lists.blocks())
     else:
         with ThreadPoolExecutor(threads) as pool, limited(1):

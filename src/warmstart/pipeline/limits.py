@@ -9,8 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array, row
-from warmstart.data.batch import usable_friends
+from warmstart.arrays import NO_INDICES, Array, is_in, row, without
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_REACH, MIN_SUPPORT_FRIENDS, MIN_SUPPORT_HISTORY
 from warmstart.pipeline.resolve import ResolvedQuery
 from warmstart.pipeline.view import View
@@ -20,7 +19,7 @@ FLOOR = -100.0
 """No score of the items that come last is above this, so their scores say no more than their order does."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class PrivacyLimits:
     """What a model is not told of one query, and which of its scores are used."""
 
@@ -43,7 +42,7 @@ class PrivacyLimits:
         friends = _consulted_friends(query, view)
         if "history" in model.uses or ("user" in model.uses and query.user >= 0):
             items = query.liked(view.now.catalogue)
-            if len(items := items[view.popularity[items] > 0]):
+            if len(items := items[view.popularity.take(items) > 0]):
                 limits = cls(*_limit_history(items, friends is not None, query, view))
         if friends is not None and not view.now.privacy.name_friends:
             common = view.now.support.now >= MIN_SUPPORT_FRIENDS
@@ -62,7 +61,7 @@ class PrivacyLimits:
         """The query as the model may see it, with trained items in place of the new ones in its history."""
         history, changes = query.history, query.changes
         if len(self.withheld):
-            history = history[~np.isin(history, self.withheld)]
+            history = without(history, self.withheld)
             changes = changes._replace(lost_items=np.append(changes.lost_items, self.withheld))
         if not view.is_live:
             min_support = (MIN_COOCCURRENCE if self.is_sparse else MIN_SUPPORT_HISTORY) * view.limits
@@ -109,7 +108,7 @@ def _consulted_friends(query: ResolvedQuery, view: View) -> Array | None:
     """The trained users among the friends who shape the scores, or None if no friend does."""
     model, data, user = view.model, view.state.data, query.user
     is_learned = user >= 0 and bool(data.activity[user]) and not query.changes.is_outdated
-    friends, is_new, updated = usable_friends(data, user, query.friends, view.now.privacy, query.changes)
+    friends, is_new, updated = query.usable
     if is_learned and model.social and "user" in model.uses and len(row(data.friends, user)):
         return friends
     # A model that is not social meets a known user's friends only where they are not stored.
@@ -127,16 +126,17 @@ def _items_of(friends: Array, query: ResolvedQuery, view: View) -> Array:
 def _limit_history(items: Array, has_friends: bool, query: ResolvedQuery, view: View) -> tuple[Array, Array, bool]:
     """The items that may gain, the part of the history that is withheld, and whether it reaches few people."""
     data, fitted, catalogue = view.state.data, view.support.fitted, view.now.catalogue
-    stored = row(data.interactions, query.user) if query.user >= 0 else NO_INDICES
-    is_own = np.isin(items, NO_INDICES if query.profile is None else query.profile.places_in(catalogue))
-    is_stored = is_own & (view.is_live or np.isin(items, stored))
-    is_added = items >= len(data.items)
-    is_added[~is_added] = data.popularity[items[~is_added]] == 0
-    others = fitted[items] - (is_stored | (is_own & is_added))
-    # What only this user had in the fit leads to nobody.
-    is_rare = (others < MIN_SUPPORT_HISTORY) & ~(is_stored & (view.popularity[items] == 1))
-    is_broad = others[~is_rare].sum() >= MIN_REACH
-    if has_friends or is_broad or not (is_rare.any() or others.any()):
+    others, is_alone = fitted.take(items), False
+    if query.profile is not None:
+        is_stored = is_own = is_in(items, query.profile.places_in(catalogue))
+        if not view.is_live:
+            is_stored = is_own & is_in(items, row(data.interactions, query.user) if query.user >= 0 else NO_INDICES)
+            is_added = (items >= len(data.items)) | (data.popularity.take(items, mode="clip") == 0)
+            is_own = is_stored | (is_own & is_added)
+        # What only this user had in the fit leads to nobody.
+        others, is_alone = others - is_own, is_stored & (view.popularity.take(items) == 1)
+    is_rare = (others < MIN_SUPPORT_HISTORY) > is_alone
+    if has_friends or others[~is_rare].sum() >= MIN_REACH or not (is_rare.any() or others.any()):
         return fitted >= MIN_COOCCURRENCE, items[is_rare], False
     shared = np.zeros(len(fitted), bool)
     used = items[others >= MIN_COOCCURRENCE][:MOST_RARE_ITEMS]

@@ -34,10 +34,11 @@ class Pipeline:
     def __init__(self, fitted: FittedModel, state: OnlineState | None = None, limits: bool = True) -> None:
         """Without `limits`, the privacy limits are off, as they are in the papers' experiments."""
         self.fitted, self.limits = fitted, limits
-        self.state = state or OnlineState(fitted.data, fitted.data.events)
+        self.state = state or OnlineState(fitted.data, fitted.data.events, fitted.holds)
         # During a long write there are two catalogues: that which queries use, and the next.
         self._scorer_of = scorer_of = lru_cache(2)(partial(CatalogueScorer, fitted.model))
-        self.state.prepare_catalogue = lambda catalogue: scorer_of(catalogue).prepare()
+        if not fitted.model.is_live:
+            self.state.prepare_catalogue = lambda catalogue: scorer_of(catalogue).prepare()
         self._similarity: ItemSimilarity | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -54,7 +55,7 @@ class Pipeline:
             or similarity.erased is not now.privacy.erased
         ):
             self._similarity = similarity = ItemSimilarity(model, now.catalogue, now.privacy.erased)
-        return View(model, self.state, now, self._scorer_of(now.catalogue), similarity, self.limits)
+        return View(model, self.state, now, self._scorer_of, similarity, self.limits)
 
     def prepare(self) -> None:
         """Build the live state now, even if no list needs it yet, so that no query waits for that."""
@@ -76,8 +77,8 @@ class Pipeline:
     def _answer(self, scored: ScoredQuery, view: View) -> Answer:
         query = scored.query
         picks = Selection(scored, view, lambda again: next(self.score([again], view))).picks()
-        items = np.array([pick.item for pick in picks], np.int64)
-        found = reasons(items, scored, view) if query.query.explain and picks else repeat(None)
+        is_explained = query.query.explain and picks
+        found = reasons(np.array([pick.item for pick in picks]), scored, view) if is_explained else repeat(None)
         entries = [
             _entry(pick.item, pick.score, view, reason, pick.explored)
             for pick, reason in zip(picks, found, strict=False)

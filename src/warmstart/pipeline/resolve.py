@@ -1,14 +1,14 @@
 """From a query's IDs to indices, joined with what events say of its people, and the items that it may be offered."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array, row
+from warmstart.arrays import NO_INDICES, Array, row, union, without
 from warmstart.data.attributes import overridden
-from warmstart.data.batch import Changes, UpdatedFriend
+from warmstart.data.batch import Changes, UpdatedFriend, UsableFriends, usable_friends
 from warmstart.data.catalogue import Catalogue
 from warmstart.online.profiles import UserProfile
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
@@ -21,7 +21,7 @@ LARGEST_LOG_FACTOR = 20.0
 """No product of rules takes a score down to those of the items that come last."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ResolvedQuery:
     """Users are indices in the model's data, and items are places in the catalogue."""
 
@@ -35,6 +35,7 @@ class ResolvedQuery:
     """These are the named ones, in the query's order."""
     dislikes: Array
     changes: Changes
+    usable: UsableFriends
     eligible: Array
     """It is a mask of the items that may be listed."""
     required: Array
@@ -55,7 +56,7 @@ class ResolvedQuery:
 
     def liked(self, catalogue: Catalogue) -> Array:
         """All the items that the person has, in no order."""
-        return self.history if self.profile is None else np.union1d(self.history, self.profile.places_in(catalogue))
+        return self.history if self.profile is None else union(self.history, self.profile.places_in(catalogue))
 
     @property
     def n(self) -> int:
@@ -72,7 +73,9 @@ class ResolvedQuery:
         stored, model = _stored_friends(self.user, view), view.model
         is_outdated = self.changes.is_outdated or (model.social and "user" in model.uses and len(stored) > 0)
         changes = Changes(self.changes.lost_items, stored, (), is_outdated)
-        return replace(self, friends=NO_INDICES, changes=changes)
+        return replace(
+            self, friends=NO_INDICES, changes=changes, usable=UsableFriends(NO_INDICES, np.empty(0, bool), [])
+        )
 
 
 def resolve(query: Query, view: View) -> ResolvedQuery:
@@ -87,7 +90,9 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
                 unknown.setdefault(key, []).append(user.id)
         return known
 
-    def items(key: str, ids: Iterable[str]) -> Array:
+    def items(key: str, ids: Sequence[str]) -> Array:
+        if not ids:
+            return NO_INDICES
         places = {id_: catalogue.find(id_) for id_ in ids}
         if missing := [id_ for id_, place in places.items() if place < 0]:
             unknown[key] = missing
@@ -101,24 +106,23 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
     dislikes, candidates = items("dislikes", query.dislikes), items("candidates", query.candidates or ())
 
     eligible = np.full(len(catalogue), query.candidates is None)
-    eligible[candidates] = True
+    if len(candidates):
+        eligible[candidates] = True
     if query.where:
         eligible &= matching(query.where, catalogue, unknown.setdefault("where", []))
     for name in query.at_most:
         check_attribute(name, catalogue)
-    eligible[exclude] = eligible[dislikes] = eligible[view.now.retired] = False
     met = history
     if profile is not None:
         met = np.concatenate([history, profile.seen, profile.new_places(catalogue, profile.new_items)])
     if query.repeats:
         met = np.setdiff1d(met, history if profile is None else np.append(history, profile.places_in(catalogue)))
-    eligible[met] = False
+    eligible.put(np.concatenate([met, exclude, dislikes, view.now.retired]), False)
     if profile is not None and (profile.changed or profile.new_items):
-        lost = np.setdiff1d(profile.lost, history)
+        lost = without(profile.lost, history)
         changes = changes._replace(lost_items=lost, is_outdated=changes.is_outdated or len(lost) > 0)
         stored = row(catalogue.data.interactions, profile.index) if profile.index >= 0 else NO_INDICES
-        gained = np.append(np.setdiff1d(profile.items, stored), profile.new_places(catalogue, profile.new_history))
-        history = np.union1d(history, gained)
+        history = union(history, without(profile.items, stored), profile.new_places(catalogue, profile.new_history))
     if len(dislikes):
         # An item that the query dislikes is no like, whatever else is known of it.
         lost = np.intersect1d(dislikes, NO_INDICES if profile is None else profile.items)
@@ -130,8 +134,23 @@ def resolve(query: Query, view: View) -> ResolvedQuery:
         changes = changes._replace(is_outdated=False)
     labels, factors = _labels(query, profile, view, unknown), _log_factors(query, profile, view, unknown)
     unknown = {key: ids for key, ids in unknown.items() if ids or key in ("friends", "history")}
+    usable = usable_friends(
+        catalogue.data, -1 if profile is None else profile.index, friends, view.now.privacy, changes
+    )
     return ResolvedQuery(
-        query, profile, friends, history, named, dislikes, changes, eligible, candidates, unknown, labels, factors
+        query,
+        profile,
+        friends,
+        history,
+        named,
+        dislikes,
+        changes,
+        usable,
+        eligible,
+        candidates,
+        unknown,
+        labels,
+        factors,
     )
 
 
@@ -160,7 +179,7 @@ def _friends(user: UserProfile | None, named: list[UserProfile], view: View) -> 
     state, privacy, ids = view.state, view.now.privacy, view.state.data.users
     stored = _stored_friends(-1 if user is None else user.index, view)
     ties = {} if user is None else state.friendships_of(user.id)
-    tied = {ids[friend]: True for friend in stored[state.has_recent[stored]].tolist()} | ties
+    tied = {ids[friend]: True for friend in stored[state.has_recent[stored]].tolist()} | ties if len(stored) else ties
     friends = {id_: state.profile(id_) for id_, holds in tied.items() if holds} | {each.id: each for each in named}
     friends.pop("" if user is None else user.id, None)
     ended = {id_: ids.find(id_) for id_, holds in ties.items() if not holds}

@@ -1,15 +1,17 @@
 """A model's scores for resolved queries, after the fallback and the privacy limits, and what each list rests on."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array, row_sizes
-from warmstart.data.batch import QueryBatch, Request
+from warmstart.arrays import NO_INDICES, Array, row, row_sizes, without
+from warmstart.caching import cached_property
+from warmstart.data.batch import QueryBatch, Request, Shortlist
 from warmstart.errors import WarmstartError
-from warmstart.pipeline.limits import PrivacyLimits
+from warmstart.pipeline.limits import FLOOR, PrivacyLimits
 from warmstart.pipeline.live import live_scores
+from warmstart.pipeline.ranking import top_n
 from warmstart.pipeline.resolve import ResolvedQuery
 from warmstart.pipeline.view import View
 from warmstart.query import interest_text
@@ -17,19 +19,50 @@ from warmstart.query import interest_text
 POPULARITY, TRENDING = "popularity", "trending"
 
 
-class ScoredQuery(NamedTuple):
+@dataclass(eq=False)
+class ScoredQuery:
     query: ResolvedQuery
-    scores: Array
-    """There is one for each place in the catalogue, and only those of the eligible items have a meaning."""
     basis: list[str]
-    floor: float
-    """A score at or under this is not the model's own."""
-    precision: np.dtype[np.floating]
-    """The model's scores have this type, in which they are reported."""
     limits: PrivacyLimits
-    batch: QueryBatch
-    row: int
-    """It is the query's row in the batch."""
+    _own: Array | Shortlist
+    """These are the model's scores, or the fallback's."""
+    _is_limited: bool
+    _view: View
+    _model_name: str
+
+    @property
+    def scores(self) -> Array:
+        """There is one for each place in the catalogue, and only those of the eligible items have a meaning."""
+        return self._whole[0]
+
+    @property
+    def precision(self) -> np.dtype[np.floating]:
+        """The model's scores have this type, in which they are reported."""
+        return np.promote_types((self._own.scores if isinstance(self._own, Shortlist) else self._own).dtype, np.float32)
+
+    def best(self, ties: Array, n: int) -> tuple[Array, Array, float]:
+        """Return the top eligible items, their scores, and the floor at or under which those are not the model's own.
+
+        Where a shortlist fills the list, nothing passes over the catalogue.
+        """
+        limits, eligible = self.limits, self.query.eligible
+        if isinstance(self._own, Shortlist) and not len(limits.own_rare):
+            items, scores = self._own
+            is_open = eligible.take(items)
+            if limits.is_sparse and limits.may_gain is not None:
+                is_open &= limits.may_gain.take(items)
+            if len(items := items[is_open]) >= n:
+                order = np.lexsort((items, -ties.take(items), -(scores := scores[is_open])))[:n]
+                return items.take(order), scores.take(order), FLOOR
+        scores, floor = self._whole
+        return (items := top_n(scores, eligible, ties, n)), scores[items], floor
+
+    @cached_property
+    def _whole(self) -> tuple[Array, float]:
+        view, scores = self._view, _spread(self._own, self._view)
+        if not self._is_limited:
+            return scores, -np.inf
+        return self.limits.limited(scores, view, _scores_of_the_rest(self.query, self.limits, view, self._model_name))
 
 
 def is_fallback(basis: Sequence[str]) -> bool:
@@ -42,34 +75,37 @@ def fallback_basis(view: View) -> list[str]:
 
 def score(queries: Sequence[ResolvedQuery], view: View, model_name: str) -> Iterator[ScoredQuery]:
     all_limits = [PrivacyLimits.of(query, view) for query in queries]
-    batch = _batch(
-        shown := [limits.shown(query, view) for query, limits in zip(queries, all_limits, strict=True)], view
+    shown = [limits.shown(query, view) for query, limits in zip(queries, all_limits, strict=True)]
+    scored = (
+        (_live(each, view) for each in shown) if view.is_live else _in_one_batch(_batch(shown, view), view, model_name)
     )
-    scored = _live(shown, batch, view) if view.is_live else _in_one_batch(batch, view, model_name)
-    for row, (scores, basis) in enumerate(scored):
-        query, limits, floor = queries[row], all_limits[row], -np.inf
+    for query, limits, (scores, basis) in zip(queries, all_limits, scored, strict=True):
         nothing_gains = (
             limits.is_sparse and limits.may_gain is not None and not limits.may_gain.any() and not len(limits.own_rare)
         )
-        falls_back = scores is None or nothing_gains or query.query.is_held_out
-        if scores is None or falls_back:
+        if scores is None or nothing_gains or query.query.is_held_out:
             scores, basis = _without_evidence(query, view)
-        elif not view.model.applies_factors:
-            scores = _boosted(scores, query, view.model.gives_log_odds)
-        precision = np.promote_types(scores.dtype, np.float32)
-        if not falls_back and limits.may_gain is not None:
-            scores, floor = limits.limited(scores, view, _scores_of_the_rest(query, limits, view, model_name))
-        yield ScoredQuery(query, scores, basis, floor, precision, limits, batch, row)
+            yield ScoredQuery(query, basis, limits, scores, False, view, model_name)
+            continue
+        if not view.model.applies_factors:
+            scores = _boosted(_spread(scores, view), query, view.model.gives_log_odds)
+        yield ScoredQuery(query, basis, limits, scores, limits.may_gain is not None, view, model_name)
+
+
+def _spread(scores: Array | Shortlist, view: View) -> Array:
+    return scores.spread(len(view.now.catalogue)) if isinstance(scores, Shortlist) else scores
 
 
 def _without_evidence(query: ResolvedQuery, view: View) -> tuple[Array, list[str]]:
     """What is left is what the query says in words: its profile, its interests and the content of its items."""
     if not view.is_live or query.query.is_held_out:
         return _boosted(view.trending, query, False), fallback_basis(view)
-    scores, use = live_scores(query, NO_INDICES, view, evidence=False)
+    found, use = live_scores(query, NO_INDICES, view, evidence=False)
     _note_unknown(query, use.unknown_interests)
-    scores = scores if view.model.applies_factors else _boosted(scores, query, False)
-    return scores, list(use.basis) or fallback_basis(view)
+    scores = _spread(found, view)
+    return scores if view.model.applies_factors else _boosted(scores, query, False), list(use.basis) or fallback_basis(
+        view
+    )
 
 
 def _boosted(scores: Array, query: ResolvedQuery, are_log_odds: bool) -> Array:
@@ -96,18 +132,23 @@ def _in_one_batch(batch: QueryBatch, view: View, model_name: str) -> Iterator[tu
         yield None if is_empty else scores, basis
 
 
-def _live(queries: Sequence[ResolvedQuery], batch: QueryBatch, view: View) -> Iterator[tuple[Array | None, list[str]]]:
-    uses = view.model.uses
-    for row, (query, basis) in enumerate(zip(queries, _bases(batch, uses), strict=True)):
-        shown = np.setdiff1d(query.liked(view.now.catalogue), np.append(query.withheld, query.dislikes))
-        has_items = "history" in uses and view.popularity[shown.astype(np.int64)].any()
-        basis = [name for name in basis if name != "history"] + ["history"] * bool(has_items)
-        if not basis or query.query.is_held_out:
-            yield None, basis
-            continue
-        scores, use = live_scores(query, batch.friends_of(row), view)
-        _note_unknown(query, use.unknown_interests)
-        yield scores, list(dict.fromkeys([*basis, *use.basis]))
+def _live(query: ResolvedQuery, view: View) -> tuple[Array | Shortlist | None, list[str]]:
+    uses, (friends, is_new, updated) = view.model.uses, query.usable
+    stored = row(view.state.data.interactions, query.user) if query.user >= 0 else NO_INDICES
+    shown = without(without(query.liked(view.now.catalogue), query.withheld), query.dislikes)
+    used = {
+        "user": ("history" in uses and len(without(stored, query.changes.lost_items)))
+        or ("friends" in uses and (np.count_nonzero(is_new) < len(is_new) or not all(updated))),
+        "friends": "friends" in uses and len(friends) + len(updated),
+        "history": "history" in uses and np.count_nonzero(view.popularity.take(shown)),
+    }
+    if not (basis := [name for name, is_used in used.items() if is_used]) or query.query.is_held_out:
+        return None, basis
+    if updated:
+        friends = np.append(friends, [friend.proxy_users[0] for friend in query.changes.updated_friends])
+    scores, use = live_scores(query, friends, view)
+    _note_unknown(query, use.unknown_interests)
+    return scores, list(dict.fromkeys([*basis, *use.basis]))
 
 
 def _scores_of_the_rest(query: ResolvedQuery, limits: PrivacyLimits, view: View, model_name: str) -> Array | None:

@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,14 +31,14 @@ class Pick(NamedTuple):
 class Selection:
     def __init__(self, scored: ScoredQuery, view: View, rescore: Callable[[ResolvedQuery], ScoredQuery]) -> None:
         self._scored, self._view, self._rescore, self._query = scored, view, rescore, scored.query
-        self._open, self._counts = scored.query.eligible, Counter[tuple[str, object]]()
+        self._open = scored.query.eligible
 
     def picks(self) -> list[Pick]:
         query, n = self._query.query, self._query.n
         places = max(1, round(query.explore * n)) if query.explore and not query.is_held_out else 0
         if not places and not query.at_most:
-            return _picks(self._scored, self._ranked(self._scored))
-        self._open = self._open.copy()
+            return self._ranked(self._scored)
+        self._open, self._counts = self._open.copy(), Counter[tuple[str, object]]()
         usual = self._best(n - places, self._scored)
         explored = self._take(self._explored(), places) if places else []
         usual += self._best(n - len(usual) - len(explored), None)
@@ -50,7 +51,7 @@ class Selection:
         taken: list[Pick] = []
         while len(taken) < count and self._open.any():
             scored = scored or self._among(self._open)
-            taken += self._take(_picks(scored, self._ranked(scored)), count - len(taken))
+            taken += self._take(self._ranked(scored), count - len(taken))
             scored = None
         return taken
 
@@ -69,20 +70,21 @@ class Selection:
     def _among(self, eligible: Array) -> ScoredQuery:
         query, scored = self._query.with_eligible(eligible.copy()), self._scored
         is_whole = not self._view.is_live and scored.limits.may_gain is None
-        return scored._replace(query=query) if is_whole else self._rescore(query)
+        return replace(scored, query=query) if is_whole else self._rescore(query)
 
-    def _ranked(self, scored: ScoredQuery) -> Array:
+    def _ranked(self, scored: ScoredQuery) -> list[Pick]:
         query, view = scored.query, self._view
         # The items that the privacy limits put last go on as the fallback does.
         ties = view.trending if view.is_live or scored.limits.is_sparse else view.popularity
         if query.log_factors is not None:
             ties = (ties + 1) * np.exp(query.log_factors)
-        items = ranking.top_n(scored.scores, query.eligible, ties, query.pool_length)
+        items, scores, floor = scored.best(ties, query.pool_length)
+        picks = _picks(items, scores.astype(scored.precision))
         if not (diversity := query.query.diversity):
-            return items
-        is_own = scored.scores[items] > scored.floor
-        varied = ranking.diversified(items[is_own], view.similarity, query.n, diversity)
-        return np.append(varied, items[~is_own])[: query.n]
+            return picks
+        varied = ranking.diversified(items[scores > floor], view.similarity, query.n, diversity)
+        by_item = {pick.item: pick for pick in picks}
+        return [by_item[item] for item in np.append(varied, items[scores <= floor])[: query.n].tolist()]
 
     def _explored(self) -> list[Pick]:
         """This is Thompson sampling. An item's prior is its rank for this person, and a new item's is the higher."""
@@ -101,13 +103,12 @@ class Selection:
                 has_worked = group & (exposure.effects >= MIN_SUPPORT_FRIENDS)
                 proven = ranking.top_n(exposure.effects, has_worked, exposure.effects, EXPLORED_POOL)
                 items = np.append(items, proven[~np.isin(proven, items)])
-                picks += _picks(scored, items, explored=True)
+                picks += _picks(items, scored.scores[items].astype(scored.precision), explored=True)
                 priors += [weight / (RANK_OFFSET + rank) for rank in range(len(items))]
         items = np.array([pick.item for pick in picks], np.int64)
         draws = priors * rng.gamma(1 + exposure.effects[items]) / (1 + exposure.rate * exposure.shown[items])
         return [picks[place] for place in np.argsort(-draws).tolist()]
 
 
-def _picks(scored: ScoredQuery, items: Array, explored: bool = False) -> list[Pick]:
-    values = scored.scores[items].astype(scored.precision)
-    return [Pick(item, value, explored) for item, value in zip(items.tolist(), values, strict=True)]
+def _picks(items: Array, scores: Array, explored: bool = False) -> list[Pick]:
+    return [Pick(item, value, explored) for item, value in zip(items.tolist(), scores, strict=True)]

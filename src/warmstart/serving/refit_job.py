@@ -52,14 +52,14 @@ def _refit(settings: ServiceSettings, refit: Refit, store: Store, missed: int | 
     serving = saving.restore(settings.path, manifest, arrays, saving.unless_built_in(manifest, settings.own_model))
     model = Recommender(replace(serving, descent=Descent(refit.lineage, missed or refit.number)))
     log, file = RefitLog(store), candidate_file(settings, missed or refit.number)
-    model.state.follow(store, adopt=False)
+    (before := model.state).follow(store, adopt=False)
     if missed:
         model.refit().save(file)
         log.end(refit.number, CAUGHT_UP, {"cause": f"One machine had missed refit {missed}."})
         return
     until = _last_fitted_time(store.since(manifest["store_revision"] or 0)[1])
     model.refit(until=None if until is None else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=until))
-    is_worse, details = _compared(serving, model.fitted, model.state.all_events())
+    is_worse, details = _compared(serving, model.fitted, before.events_and_erased()[0])
     details["interactions"] = int(model.fitted.data.interactions.nnz)
     if is_worse:
         log.end(refit.number, WORSE, details)

@@ -22,8 +22,8 @@ class ServedModel:
         if settings.store_id not in store.stands_for:
             raise StoreError(f"the store {store.name} was replaced while it was open. Restore it, and restart.")
         self.model_id, self.model = model_id, open_copy(settings, model_id)
-        self.model.state.prepare_erasures()
         self.model.state.follow(store, adopt=True)
+        self.model.state.prepare_erasures()
         # Working the events in takes a moment, which no request should wait for.
         self.model.pipeline.prepare()
         self.model.recommend()

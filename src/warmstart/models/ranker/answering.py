@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
-from warmstart.arrays import NO_INDICES, Array
+from warmstart.arrays import NO_INDICES, Array, is_in, union
 from warmstart.caching import cached_property
-from warmstart.data.batch import Request
+from warmstart.data.batch import UNSCORED, Request, Shortlist
 from warmstart.models.ranker.candidates.generation import generate_candidates, list_size
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.cold_scorer import ColdScorer, cold_features
@@ -20,11 +19,11 @@ from warmstart.models.ranker.index.feature_index import ENOUGH_USERS, GAINS, Fea
 from warmstart.models.ranker.scaling import Features
 from warmstart.models.ranker.scorer import CandidateScorer
 from warmstart.models.ranker.stated import StatedEvidence
-from warmstart.models.ranker.vectors import top_k, union
+from warmstart.models.ranker.vectors import top_k
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
 
-UNSCORED = -100.0
+_LEAST = UNSCORED / 2
 # Noise of this size orders the items whose content is the same, since their IDs must not.
 JITTER = 0.01
 FAVOURED_ROUNDS, LEAST_LOG_LIFT = 3, 0.3
@@ -55,39 +54,51 @@ class QueryScorer:
             self._stated = factors if self._stated is None else self._stated + factors
         self._size = list_size(self.request, self.config.shortlist)
 
-    def scores(self) -> Array:
+    def scores(self) -> Array | Shortlist:
         is_ranked = self._has_evidence or ("trends" in self.index.parts and len(self.scorer.scaler.names))
         return self._log_odds() if is_ranked else self._counts()
 
-    def _log_odds(self) -> Array:
-        index, knn, scores = self.index, self._knn, np.full(self.index.shape[1], UNSCORED, np.float32)
-        items = generate_candidates(knn, self.request, self.config.shortlist)
-        items = union(items, self._by_content(len(items)), self._by_lifts(), *self._favoured(items))
-        is_blind = self._is_blind(items)
+    def _log_odds(self) -> Shortlist:
+        items = generate_candidates(self._knn, self.request, self.config.shortlist)
+        if (has_content := self.index.content.of_item.width) or self._stated is not None:
+            items = union(items, self._by_content(len(items)), self._by_lifts(), *self._favoured(items))
+        if has_content:
+            items, scores = self._with_content(items)
+        else:
+            scores = self._by_behaviour(items := items[~self._is_blind(items)])[1]
+        return Shortlist(
+            items,
+            np.maximum(scores if self._stated is None else scores + self._stated[items], _LEAST, dtype=np.float32),
+        )
+
+    def _by_behaviour(self, items: Array) -> tuple[Features, Array]:
+        if not len(items):
+            return {}, np.empty(0, np.float32)
+        features = compute_features(self._knn_content, self._penalty, items)
+        values = self.scorer(features, len(items))
+        if self.shifts is not None:
+            values = values + self.shifts.take(items, mode="clip") / max(1, len(self.query.history.items))
+        return features, values
+
+    def _with_content(self, items: Array) -> tuple[Array, Array]:
+        index, is_blind = self.index, self._is_blind(items)
         known, blind = items[~is_blind], items[is_blind & (index.content.of_item.sizes[items] > 0)]
         few = self._with_few_users(known)
         anchors, weights = self._anchors() if len(few) + len(blind) else (NO_INDICES, np.empty(0))
-        features, values = Features(), np.asarray(NO_INDICES)
-        if len(scored := union(known, anchors)):
-            features = compute_features(self._knn_content, self._penalty, scored)
-            values = self.scorer(features, len(scored))
-            if self.shifts is not None:
-                values = values + self.shifts.take(scored, mode="clip") / max(1, len(self.query.history.items))
-        scores[known] = values[scored.searchsorted(known)] + self._history_lifts(known)
+        features, values = self._by_behaviour(scored := union(known, anchors))
+        scores = np.full(len(known) + len(blind), UNSCORED, np.float32)
+        scores[: len(known)] = values[scored.searchsorted(known)] + self._history_lifts(known)
         if len(cold := np.append(few, blind)):
-            level = logsumexp(values[scored.searchsorted(anchors)], b=weights) if len(anchors) else 0.0
+            level = np.logaddexp.reduce(values[scored.searchsorted(anchors)] + np.log(weights)) if len(anchors) else 0.0
             estimates = level + self._cold_log_chances(cold, features, scored.searchsorted(few))
             shares = np.append(self._cold_shares(few), np.ones(len(blind)))
-            blended = (1 - shares) * scores[cold] + shares * estimates
+            before = scores[places := np.append(known.searchsorted(few), np.arange(len(known), len(scores)))]
+            blended = (1 - shares) * before + shares * estimates
             # An item that stayed rare until the fit leads a list only on the main scorer's word.
             limit = level + np.log(TAIL_CHANCE)
-            settled = np.where(scores[cold] > limit, scores[cold], limit - np.logaddexp(0, limit - blended))
-            scores[cold] = np.where(index.was_held[cold], settled, blended)
-        listed = np.append(known, blind)
-        scores[listed] = np.maximum(
-            scores[listed] + (0 if self._stated is None else self._stated[listed]), UNSCORED / 2
-        )
-        return scores
+            settled = np.where(before > limit, before, limit - np.logaddexp(0, limit - blended))
+            scores[places] = np.where(index.was_held[cold], settled, blended)
+        return np.append(known, blind), scores
 
     def _counts(self) -> Array:
         """Without evidence or a ranking that was learned in time, a score is an expected number of users."""
@@ -147,7 +158,7 @@ class QueryScorer:
     def _is_blind(self, items: Array) -> Array:
         """Whether each item must be scored as if nobody had it."""
         fewest = 1 if self._has_evidence else MIN_COOCCURRENCE
-        return np.asarray(~self.request.eligible[items] | (self.index.popularity[items] < fewest))
+        return np.asarray(~self.request.eligible.take(items) | (self.index.popularity.take(items) < fewest))
 
     @cached_property
     def _listable(self) -> Array:
@@ -159,7 +170,7 @@ class QueryScorer:
         few = items[(index.popularity[items] < ENOUGH_USERS) & (index.content.of_item.sizes[items] > 0)]
         if not len(self.cold_scorer.scaler.names):
             few = few[~index.was_held[few]]
-        return np.asarray(few[~np.isin(few, self.query.own.items)] if len(self.query.own.items) else few)
+        return np.asarray(few[~is_in(few, self.query.own.items)] if len(self.query.own.items) else few)
 
     def _by_content(self, found: int) -> Array:
         """New items are proposed by their content. So are old ones that too few people have, if the list is short."""
@@ -208,7 +219,7 @@ class QueryScorer:
         values = values * (index.popularity[scores.columns] >= MIN_SUPPORT_FRIENDS)
         best = scores.columns[(top := top_k(values, ANCHORS))[values[top] > 0]]
         sampled, weights = index.memo("anchors", lambda: _by_popularity(index))
-        is_other = ~np.isin(sampled, np.append(best, self.query.history.items))
+        is_other = ~is_in(sampled, np.append(best, self.query.history.items))
         return np.append(best, sampled[is_other]), np.append(np.ones(len(best)), weights[is_other])
 
     def _cold_log_chances(self, items: Array, behaviour: Features, rows: Array) -> Array:

@@ -17,9 +17,11 @@ class QualityPreset(NamedTuple):
     """A user is sampled up to this many times, where there are too few users to fill the episodes."""
     dim: int
     networks: int
+    trees: int
 
 
-PRESETS = {"fast": (10_000, 1, 48, 1), "good": (33_000, 2, 96, 1), "best": (150_000, 5, 128, 3)}
+MOST_TREES = 100
+PRESETS = {"fast": (10_000, 1, 48, 1, 0), "good": (33_000, 2, 96, 1, 0), "best": (150_000, 5, 128, 3, MOST_TREES)}
 
 
 class RankerConfig(Config):
@@ -35,8 +37,8 @@ class RankerConfig(Config):
     """How many candidate items the neighbours propose. Latent factors and popularity add half as many again."""
     epochs: int = Field(6, ge=1)
     """Passes of each network over its episodes."""
-    trees: int = Field(100, ge=1)
-    """The cap on LambdaMART's trees."""
+    trees: int = Field(0, ge=0)
+    """The cap on LambdaMART's trees. At 0 there are 100 under `quality=best` or without the network, or else none."""
     text_model: str = ""
     """A sentence encoder in ONNX form for the items' text: its name on the Hugging Face hub, or its folder."""
     without: str = Field("", description=f"Parts to leave out, with + between them: {', '.join(PARTS)}.")
@@ -44,7 +46,8 @@ class RankerConfig(Config):
     @property
     def preset(self) -> QualityPreset:
         preset = QualityPreset(*PRESETS[self.quality])
-        return preset._replace(episodes=self.episodes or preset.episodes)
+        trees = self.trees or (preset.trees if self.has("network") else MOST_TREES)
+        return preset._replace(episodes=self.episodes or preset.episodes, trees=trees * self.has("trees"))
 
     def has(self, part: str) -> bool:
         return part not in self.without.split("+")

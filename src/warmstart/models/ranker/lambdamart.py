@@ -28,7 +28,7 @@ def main(folder: Path) -> int:
     def dataset(name: str, reference: Any = None) -> Any:
         with np.load(folder / f"{name}.npz") as part:
             columns = {key: part[key] for key in ("label", "group", "init_score")}
-            return lightgbm.Dataset(part["inputs"].astype(np.float32), reference=reference, **columns)
+            return lightgbm.Dataset(part["inputs"], reference=reference, **columns)
 
     training = dataset("training")
     stopping = lightgbm.early_stopping(PATIENCE, verbose=False)

@@ -1,7 +1,9 @@
 """This multilayer perceptron is trained in NumPy, so that the default model never needs torch."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Self, TypeAlias
 
@@ -9,7 +11,8 @@ import numpy as np
 import scipy.linalg
 
 from warmstart.arrays import Array, Arrays
-from warmstart.kernels.scoring import dense_layer
+from warmstart.compute.threads import thread_count
+from warmstart.kernels.scoring import FEWEST_COLUMNS, dense_layer, pass_active, rectify
 
 WARM_UP, WEIGHT_DECAY, BETA_1, BETA_2 = 0.2, 0.05, 0.9, 0.99
 
@@ -44,32 +47,39 @@ class NumpyMLP:
         """Map features by rows to outputs by rows."""
         if not self.parameters:
             return np.zeros((1, inputs.shape[1]), np.float32)
-        values = np.ascontiguousarray(inputs.T, np.float32)
-        for layer in range(0, len(self.parameters), 2):
-            values = dense_layer(np.maximum(values, 0) if layer else values, *self.parameters[layer : layer + 2])
-        return values.T
+        if (count := inputs.shape[1]) < FEWEST_COLUMNS:
+            inputs = np.pad(inputs, ((0, 0), (0, FEWEST_COLUMNS - count)))
+        values, last = np.ascontiguousarray(inputs, np.float32), len(self.parameters) - 2
+        for layer in range(0, last + 1, 2):
+            values = dense_layer(values, *self.parameters[layer : layer + 2], 0.0 if layer < last else -np.inf)
+        return values[:, :count]
 
     def gradients(self, inputs: Array, loss_gradient: Callable[[Array], Array]) -> list[Array]:
         weights, biases, activations = self.parameters[::2], self.parameters[1::2], [inputs]
         for matrix, bias in zip(weights[:-1], biases[:-1], strict=True):
-            activations.append(np.maximum(activations[-1] @ matrix + bias, 0))
+            activations.append(hidden := activations[-1] @ matrix)
+            rectify(hidden, bias)
         errors = loss_gradient(activations[-1] @ weights[-1] + biases[-1]).astype(inputs.dtype)
-        gradients: list[Array] = []
+        gradients, of_biases = list[Array](), errors.sum(axis=0)
         for layer in reversed(range(len(weights))):
-            gradients = [activations[layer].T @ errors, errors.sum(axis=0), *gradients]
+            gradients = [activations[layer].T @ errors, of_biases, *gradients]
             if layer:
-                errors = (errors @ weights[layer].T) * (activations[layer] > 0)
+                # NumPy's product does not use BLAS where the inner dimension is one.
+                errors = np.dot(errors, weights[layer].T)
+                of_biases = pass_active(errors, activations[layer])
         return gradients
 
-    def train(self, sample: Callable[[], Minibatch], steps: int, peak_rate: float, links: Array | None = None) -> Self:
+    def train(
+        self, batch: Callable[[Array], Minibatch], cases: Array, peak_rate: float, links: Array | None = None
+    ) -> Self:
         """Run AdamW in place, with a learning rate that rises linearly and then falls linearly to zero.
 
-        `links` is a mask of the first layer's weights that may differ from zero.
+        `cases` has a row for each step. `links` is a mask of the first layer's weights that may differ from zero.
         """
         means, squares = ([np.zeros_like(values) for values in self.parameters] for _ in range(2))
-        for step in range(1, steps + 1):
+        steps, half = len(cases), cases.shape[1] // 2
+        for step, gradients in enumerate(self._summed_gradients(batch, cases[:, :half], cases[:, half:]), start=1):
             rate = peak_rate * min(1, step / (WARM_UP * steps), (steps + 1 - step) / ((1 - WARM_UP) * steps))
-            gradients = self.gradients(*sample())
             for values, gradient, mean, square in zip(self.parameters, gradients, means, squares, strict=True):
                 mean += (1 - BETA_1) * (gradient - mean)
                 square += (1 - BETA_2) * (gradient**2 - square)
@@ -78,6 +88,17 @@ class NumpyMLP:
             if links is not None:
                 self.parameters[0] *= links
         return self
+
+    def _summed_gradients(self, batch: Callable[[Array], Minibatch], *halves: Array) -> Iterator[list[Array]]:
+        """A second thread takes half of each step where there is one. The sums are the same either way."""
+
+        def of(cases: Array) -> list[Array]:
+            return self.gradients(*batch(cases))
+
+        with ThreadPoolExecutor(1) as pool:
+            for own, other in zip(*halves, strict=True):
+                second = pool.submit(of, other).result if thread_count() > 1 else partial(of, other)
+                yield [*map(np.add, of(own), second())]
 
     def to_arrays(self) -> Arrays:
         return {str(number): values for number, values in enumerate(self.parameters)}

@@ -6,7 +6,8 @@ import numpy as np
 
 from warmstart.arrays import Array, Arrays, row_sizes
 from warmstart.caching import cached_property
-from warmstart.data.batch import Request
+from warmstart.compute.threads import serial_blas
+from warmstart.data.batch import Request, Shortlist
 from warmstart.data.dataset import Dataset
 from warmstart.models.live import ContentReason, ContentUse, LiveModel
 from warmstart.models.ranker.answering import QueryScorer
@@ -19,10 +20,11 @@ from warmstart.models.ranker.scorer import CandidateScorer
 from warmstart.models.ranker.similar import content_cosines, similar_by_content
 from warmstart.models.ranker.stated import StatedEvidence
 from warmstart.models.ranker.stored import Stored
-from warmstart.models.ranker.training.fit import train, train_for_new_items
+from warmstart.models.ranker.training.fit import train
 from warmstart.models.ranker.training.plan import plan_training
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.live.state import LiveState
+from warmstart.training.progress import progress_bar
 from warmstart.training.run import Run
 
 SHIFT_SMOOTHING = 5
@@ -54,12 +56,16 @@ class Ranker(LiveModel):
 
     @classmethod
     def fit(cls, data: Dataset, config: RankerConfig, run: Run) -> Self:
-        settings, source = plan_training(data, config, run)
-        scorer = CandidateScorer() if source is None else train(source, config, run)
-        is_learned = source is not None and "attributes" in set(settings.parts)
-        cold_scorer = train_for_new_items(source, config, run) if source and is_learned else ColdScorer()
-        svds = Decompositions.of(data, config.preset.dim, run.rng("signals"))
-        audience_map = AudienceMap.fit(settings.corpus, svds.plain.items, data.popularity)
+        with serial_blas():
+            with progress_bar("ranker", 1, "step", run.progress) as advance:
+                advance("reading the data")
+                settings, source = plan_training(data, config, run)
+            scorer, cold_scorer = (CandidateScorer(), ColdScorer()) if source is None else train(source, config, run)
+            del source
+            with progress_bar("ranker", 1, "step", run.progress) as advance:
+                advance("decomposing all the data")
+                svds = Decompositions.of(data, config.preset.dim, run.rng("signals"))
+                audience_map = AudienceMap.fit(settings.corpus, svds.plain.items, data.popularity)
         return cls(data, RankerState(settings, svds, scorer, audience_map, cold_scorer), config)
 
     def live_state(self) -> FeatureIndex:
@@ -69,7 +75,7 @@ class Ranker(LiveModel):
             index.set_profiles(users, [*map(attributes.labels_of, users.tolist())])
         return index
 
-    def score_live(self, state: LiveState, query: LiveQuery, request: Request) -> Array:
+    def score_live(self, state: LiveState, query: LiveQuery, request: Request) -> Array | Shortlist:
         assert isinstance(state, FeatureIndex)
         shifts = None if "trends" in state.parts else self._single_item_log_lifts
         return QueryScorer(
@@ -78,6 +84,8 @@ class Ranker(LiveModel):
 
     def content_use(self, state: LiveState, query: LiveQuery) -> ContentUse:
         assert isinstance(state, FeatureIndex)
+        if not (query.profile or query.interests or len(query.withheld.items)):
+            return ContentUse()
         stated, is_linked = StatedEvidence(state, query), state.content.links_to_others(query.withheld.items)
         used = {"history": is_linked, "profile": stated.members, "interests": stated.interests}
         unknown = [each for each in query.interests if each not in stated.interests]

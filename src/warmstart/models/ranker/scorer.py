@@ -42,8 +42,8 @@ class CandidateScorer(Stored):
 
     def residual(self, inputs: Array, query_types: Array | int) -> Array:
         """`inputs` is scaled features by rows."""
-        use_trees = self.use_trees[query_types]
-        return np.asarray(self.network(inputs)[0] + (self.trees(inputs) * use_trees if use_trees.any() else 0))
+        values: Array = self.network(inputs)[0]
+        return values + self.trees(inputs) * self.use_trees[query_types] if len(self.trees) else values
 
 
 def _aversion(features: Features) -> Array | float:
@@ -52,14 +52,14 @@ def _aversion(features: Features) -> Array | float:
 
 def prior_score(features: Features) -> Array:
     """Estimate the log of the chance that the user has the item, by a fixed blend, its trend and the penalty."""
-    personal = sum(features.get(name, 0.0) for name in PRIOR_FEATURES)
-    chance = (personal + PRIOR_POPULARITY_WEIGHT * features["base.popularity"]) * np.exp(features["prior.trend"])
-    returns = (
-        PRIOR_RETURN_WEIGHT
-        * features.get("repeats.item_rate", 0.0) ** 0.5
-        * features.get("repeats.visits_relative", 0.0)
-    )
-    return np.asarray(np.log(chance + returns) - features["prior.penalty"], np.float32)
+    chance = PRIOR_POPULARITY_WEIGHT * features["base.popularity"]
+    for name in filter(features.__contains__, PRIOR_FEATURES):
+        chance += features[name]
+    if isinstance(trend := features["prior.trend"], np.ndarray):
+        chance *= np.exp(trend)
+    if "repeats.item_rate" in features:
+        chance += PRIOR_RETURN_WEIGHT * features["repeats.item_rate"] ** 0.5 * features["repeats.visits_relative"]
+    return np.asarray(np.log(chance) - features["prior.penalty"], np.float32)
 
 
 def query_type(features: Features) -> int:

@@ -89,7 +89,7 @@ class StatedEvidence:
     @cached_property
     def log_lifts(self) -> Array | None:
         """There is one for each item, unless nothing that is stated can be used."""
-        if not self.groups and not self.interests:
+        if not ((self._query.profile and self.groups) or (self._query.interests and self.interests)):
             return None
         index, lifts = self._index, np.zeros(self._index.shape[1], np.float32)
         for group in self.groups:

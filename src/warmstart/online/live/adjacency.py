@@ -1,14 +1,15 @@
 """Adjacency lists that grow and shrink in place, and the sparse products over them."""
 
-from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from warmstart.arrays import Array, Sparse, grown, ranges, row_numbers
+from warmstart.compute.threads import in_blocks
 from warmstart.kernels import adjacency, walks
+from warmstart.kernels.strips import LANES
 
-SMALLEST_ROOM = 4
+SMALLEST_ROOM, BLOCK = 4, 2**18
 
 
 class Decay(NamedTuple):
@@ -17,10 +18,8 @@ class Decay(NamedTuple):
     bounds: Array
     table: Array
 
-    @classmethod
-    @cache
-    def none(cls, channels: int) -> Self:
-        return cls(np.empty(0, np.int64), np.ones((1, channels), np.float32))
+
+NO_DECAY = Decay(np.empty(0, np.int64), np.empty((0, 0), np.float32))
 
 
 class SparseAccumulator(NamedTuple):
@@ -50,6 +49,15 @@ class SparseAccumulator(NamedTuple):
         self.sums[self.slots[columns]] = 0
 
 
+def padded(table: Array) -> Array:
+    """Columns of zeros are added up to a whole number of strips."""
+    if not table.shape[1] % LANES:
+        return table
+    wider = np.zeros((len(table), -(-table.shape[1] // LANES) * LANES), table.dtype)
+    wider[:, : table.shape[1]] = table
+    return wider
+
+
 class Entries(NamedTuple):
     rows: Array
     columns: Array
@@ -65,21 +73,46 @@ class Entries(NamedTuple):
         return Entries(self.columns, self.rows, self.keys, np.empty((len(self.rows), 0), np.float32))
 
 
+def key_order(keys: Array, ties: Array | None = None) -> Array:
+    """It is a stable sort, or one by `ties` next, at the speed of NumPy's unstable one where few keys are equal."""
+    order = keys.argsort().astype(np.int32)
+    is_tied = np.zeros(len(keys) + 1, bool)
+    ordered = _taken(keys, order)
+    is_tied[1:-1] = ordered[1:] == ordered[:-1]
+    tied = order[places := np.flatnonzero(is_tied[1:] | is_tied[:-1])]
+    order[places] = tied[np.lexsort((tied if ties is None else ties[tied], ordered[places]))]
+    return order
+
+
+def _taken(values: Array, order: Array) -> Array:
+    result = np.empty((len(order), *values.shape[1:]), values.dtype)
+    in_blocks(lambda part: values.take(order[part], 0, result[part], "clip"), len(order) * bool(result.size), BLOCK)
+    return result
+
+
 class Adjacency:
     """Each row's entries are sorted by key. A product takes the last ones, so it can stop early in a hub's row."""
 
-    def __init__(self, entries: Entries, shape: tuple[int, int]) -> None:
-        order = np.lexsort((entries.keys, entries.rows))
-        self.columns, self.keys, self.values = (column[order] for column in entries[1:])
-        self.sizes, self.width = np.bincount(entries.rows, minlength=shape[0]).astype(np.int32), shape[1]
-        self.starts, self._room, self._used = self.sizes.cumsum() - self.sizes, self.sizes.copy(), len(order)
+    def __init__(self, entries: Entries, shape: tuple[int, int], by_key: Array | None = None) -> None:
+        """`by_key` is the `key_order` of the entries, where that is known."""
+        self.sizes, self.width = np.zeros(shape[0], np.int32), shape[1]
+        np.add.at(self.sizes, entries.rows, np.int32(1))
+        self.starts, self._room, self._used = self.sizes.cumsum() - self.sizes, self.sizes.copy(), len(entries.rows)
+        by_key = key_order(entries.keys) if by_key is None else by_key
+        order = adjacency.grouped(by_key, np.ascontiguousarray(entries.rows, np.int32), self.starts)
+        self.columns, self.keys, self.values = (_taken(column, order) for column in entries[1:])
 
     @classmethod
     def of(cls, matrix: Sparse, keys: Array | None = None) -> Self:
         """`keys` has one for each column, and by default they are the columns themselves."""
-        columns, values = matrix.indices.astype(np.int32), np.empty((matrix.nnz, 0), np.float32)
-        own = (columns if keys is None else keys[columns]).astype(np.int64)
-        return cls(Entries(row_numbers(matrix), columns, own, values), matrix.shape)
+        keys = np.arange(matrix.shape[1]) if keys is None else keys.astype(np.int64)
+        columns, values = matrix.indices.astype(np.int32, copy=False), np.empty((matrix.nnz, 0), np.float32)
+        # Ranking the columns spares a sort of the entries.
+        sizes, ranked = np.bincount(columns, minlength=len(keys)), key_order(keys)
+        starts = np.empty(len(keys), np.int64)
+        starts[ranked] = sizes[ranked].cumsum() - sizes[ranked]
+        by_key = adjacency.grouped(np.arange(matrix.nnz, dtype=np.int32), columns, starts)
+        return cls(Entries(row_numbers(matrix), columns, _taken(keys, columns), values), matrix.shape, by_key)
 
     @property
     def arrays(self) -> tuple[Array, Array, Array, Array, Array]:
@@ -117,33 +150,33 @@ class Adjacency:
     def _move(self, rows: Array, room: Array) -> None:
         starts, self._used = self._used + room.cumsum() - room, self._used + int(room.sum())
         if self._used > len(self.columns):
-            self.columns, self.keys, self.values = (grown(each, self._used * 5 // 4) for each in self.arrays[2:])
+            self.columns, self.keys, self.values = (grown(each, 2 * self._used) for each in self.arrays[2:])
         old, new = ranges(self.starts[rows], self.sizes[rows]), ranges(starts, self.sizes[rows])
         for column in self.arrays[2:]:
             column[new], column[old] = column[old], 0
         self.starts[rows], self._room[rows] = starts, room
 
     def scatter_add(
-        self, rows: Array, weights: Array, cap: int, valued: int = 0, decay: Decay | None = None
+        self, rows: Array, weights: Array, cap: int, valued: int = 0, decay: Decay = NO_DECAY
     ) -> SparseAccumulator:
         """Compute `weights.T @ self[rows]`. Only the last `valued` channels are multiplied by the entries' values."""
-        factors = tuple(decay or Decay.none(weights.shape[1]))
-        return SparseAccumulator(*walks.scatter_add(self.arrays, self.width, rows, weights, cap, valued, factors))
+        slots, rows, count = np.zeros(self.width, np.int32), rows.astype(np.int32, copy=False), weights.shape[1]
+        factors, by_value = (decay.bounds, padded(decay.table)), (count - valued, count)
+        columns, sums = walks.scatter_add(self.arrays, slots, rows, padded(weights), cap, by_value, factors)
+        return SparseAccumulator(columns, slots, np.ascontiguousarray(sums[:, : weights.shape[1]]))
 
     def gather_means(self, rows: Array, vectors: SparseAccumulator, cap: int) -> Array:
         """Return the mean of each channel over each row's last `cap` columns, as channels by rows."""
-        return walks.gather_means(self.arrays, rows, vectors.slots, vectors.sums, cap)
-
-    def vector_sums(self, rows: Array, vectors: Array, weights: Array) -> Array:
-        """Compute `self[rows] @ (weights[:, None] * vectors)`."""
-        return walks.vector_sums(self.arrays, rows, vectors, weights)
+        means = walks.gather_means(self.arrays, rows, vectors.slots, padded(vectors.sums), cap)
+        return means.T[: vectors.sums.shape[1]]
 
 
 class Bipartite:
     """The same pairs, by user and by item. Only a user's entries have values."""
 
     def __init__(self, entries: Entries, shape: tuple[int, int]) -> None:
-        self.by_user, self.by_item = Adjacency(entries, shape), Adjacency(entries.transposed(), shape[::-1])
+        self.by_user = Adjacency(entries, shape, by_key := key_order(entries.keys))
+        self.by_item = Adjacency(entries.transposed(), shape[::-1], by_key)
 
     def resize(self, shape: tuple[int, int]) -> None:
         self.by_user.resize(shape)

@@ -3,11 +3,12 @@
 import math
 import zlib
 from collections.abc import Iterable
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from warmstart.arrays import Array, ranges, row
+from warmstart.arrays import NO_INDICES, Array, ranges, row
 from warmstart.data.catalogue import Catalogue
 from warmstart.data.ids import IdMap
 from warmstart.data.log import InteractionLog
@@ -15,6 +16,7 @@ from warmstart.data.merging import description, user_labels
 from warmstart.data.views import LogViews, PairStates
 from warmstart.events import (
     ATTRIBUTE,
+    ERASURE,
     FRIENDSHIP,
     INTERACTION,
     ITEM,
@@ -26,9 +28,10 @@ from warmstart.events import (
     Event,
     EventIndex,
 )
-from warmstart.online.interactions import RecentInteractions
+from warmstart.online.interactions import PairChange, RecentInteractions
 from warmstart.online.live.adjacency import Adjacency
 from warmstart.online.live.clock import scrambled
+from warmstart.online.live.query import LiveQuery
 from warmstart.online.live.state import LiveState
 
 
@@ -66,10 +69,10 @@ class LiveFeed:
     def __init__(self, state: LiveState, events: EventIndex, recent: RecentInteractions) -> None:
         self.state, self._data, self._events, self._recent = state, state.data, events, recent
         self._users, self._items = _Numbers(state.data.users), _Numbers(state.data.items)
-        self._pairs, self._ties = dict[tuple[str, str], None](), dict[tuple[str, ...], None]()
+        self._pairs, self._ties = dict[tuple[str, str], PairChange | None](), dict[tuple[str, ...], None]()
         self._marked, self._replaced, self._described = set[str](), set[str](), set[str]()
-        self._profiled = set[str]()
-        self._placed: tuple[Catalogue | None, Array] = None, np.empty(0, np.int32)
+        self._profiled, self.query = set[str](), partial(LiveQuery.of, state)
+        self._placed: tuple[list[str] | None, Array, Array] = None, NO_INDICES, NO_INDICES
 
     def note(self, event: Event, erased: Iterable[str] = ()) -> None:
         """`erased` has the dataset's users whom an erasure or a return is about."""
@@ -85,6 +88,10 @@ class LiveFeed:
             self._marked.update(event.users)
         self._replaced.update(erased, event.users if event.kind == MERGE else ())
 
+    def note_change(self, pair: tuple[str, str], change: PairChange) -> None:
+        """This spares `refresh` a second look at the pair."""
+        self._pairs[pair] = change
+
     def user_number(self, user: str) -> int:
         """It is -1 for someone of whom the state knows nothing."""
         index = self._fitted(user)
@@ -93,12 +100,16 @@ class LiveFeed:
     def item_id(self, number: int) -> str:
         return self._items.id_of(number)
 
-    def item_numbers(self, catalogue: Catalogue) -> Array:
-        """The number of the item at each place in the catalogue."""
-        if self._placed[0] is not catalogue:
+    def item_numbers(self, catalogue: Catalogue) -> tuple[Array, Array]:
+        """Return the number of the item at each place in the catalogue, and each number's place or -1."""
+        placed = self._placed
+        if placed[0] is not catalogue.unlisted:
             added = np.array([self._items.of_id[item] for item in catalogue.unlisted], np.int32)
-            self._placed = catalogue, np.append(np.arange(len(self._data.items), dtype=np.int32), added)
-        return self._placed[1]
+            numbers = np.append(np.arange(len(self._data.items), dtype=np.int32), added)
+            places = np.full(numbers.max(initial=0) + 2, -1, np.int32)
+            places[numbers] = np.arange(len(numbers))
+            self._placed = placed = catalogue.unlisted, numbers, places
+        return placed[1:]
 
     def refresh(self) -> None:
         if not (self._pairs or self._ties or self._marked or self._replaced or self._described or self._profiled):
@@ -171,14 +182,16 @@ class LiveFeed:
 
     def _pair_states(self) -> PairStates:
         rows, emptied = [], []
-        for user, item in self._pairs:
-            own = self._recent.rows(user, item) if self._events.account_of(user) == user else []
-            if own:
-                pair = self._add_user(user), self._add_item(item)
-                rows += [
-                    (*pair, time, -code if undoes else code, value if value > -math.inf else math.nan)
-                    for time, undoes, code, value in own
-                ]
+        for (user, item), known in self._pairs.items():
+            if known is None or self._replaced:
+                own = self._recent.rows(user, item) if self._events.account_of(user) == user else []
+                known = PairChange(-1, -1, own, True, False)
+            if known.rows:
+                number = known.user if known.user >= 0 else self._add_user(user)
+                place = known.item if known.item >= 0 else self._add_item(item)
+                for time, undoes, code, value in known.rows:
+                    known_value = value if value > -math.inf else math.nan
+                    rows.append((number, place, time, -code if undoes else code, known_value))
             elif (number := self.user_number(user)) >= 0:
                 emptied.append((number, self._add_item(item)))
         log = InteractionLog.of(*(zip(*rows, strict=True) if rows else ((), ())))
@@ -221,6 +234,6 @@ class LiveFeed:
                 self.state.is_private[number] = self._events.is_private(user)
 
     def _forget_erased(self, users: Iterable[str]) -> None:
-        for user in filter(self._events.erasure, users):
+        for user in filter(self._events.erasure, users if self._events.subjects(ERASURE) else ()):
             if not any(self._events.of_user(user)):
                 self._users.forget(user)

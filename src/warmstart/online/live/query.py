@@ -5,7 +5,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array
+from warmstart.arrays import NO_INDICES, Array, is_in
 from warmstart.online.live.clock import DATED, NOW, SECOND, SESSION, TIE_BITS
 from warmstart.online.live.state import SECONDS, STRENGTH, TYPE, VISITS, LiveState
 
@@ -26,11 +26,11 @@ class History(NamedTuple):
     """These are the keys of the first visits."""
 
     def take(self, which: Array | slice) -> "History":
-        return History(*(column[which] for column in self)) if len(self.items) else self
+        return History(*[column[which] for column in self]) if len(self.items) else self
 
     def recency(self) -> Array:
         """A weight for each item, by how many came after it. Items of one time have one weight, and the latest 1."""
-        times = self.keys.clip(DATED) >> TIE_BITS
+        times = np.maximum(self.keys, DATED) >> TIE_BITS
         later = len(times) - times.searchsorted(times, "right")
         return np.asarray((1 + later / 2) ** -1.5, np.float32)
 
@@ -38,6 +38,10 @@ class History(NamedTuple):
         """A mask of the items that came after the last long pause."""
         pauses = np.flatnonzero(np.diff(self.keys.clip(DATED)) > SESSION)
         return np.asarray(np.arange(len(self.keys)) > (pauses[-1] if len(pauses) else -1))
+
+
+_NO_KEYS, _NO_VALUES = np.empty(0, np.int64), np.empty(0, np.float32)
+NO_HISTORY = History(NO_INDICES, _NO_KEYS, np.empty(0, np.int8), _NO_VALUES, _NO_KEYS)
 
 
 class LiveQuery(NamedTuple):
@@ -70,32 +74,34 @@ class LiveQuery(NamedTuple):
         repeats: bool = False,
     ) -> Self:
         """What is named is joined to what the state has of the user, and overrules it."""
-        likes, lists = state.likes.by_user, state.dislikes.by_user
-        values, keys = likes.values[span := likes.span(user)], likes.keys[span]
-        lasts = keys + (keys >= DATED) * values[:, SECONDS].astype(np.int64) * SECOND
-        history = History(likes.columns[span], lasts, values[:, TYPE].astype(np.int8), values[:, VISITS], keys)
-        history = history.take(np.argsort(lasts, kind="stable"))
-        disliked, weights = lists.row(user), lists.values[lists.span(user), STRENGTH]
-        if len(named) or len(dislikes):
-            history = _with_named(history, named) if len(named) else history
-            history = history.take(~np.isin(history.items, dislikes)) if len(dislikes) else history
-            stands = ~np.isin(disliked, np.append(named, dislikes)) if len(disliked) else slice(None)
+        history, disliked, weights = NO_HISTORY, NO_INDICES, _NO_VALUES
+        if user >= 0:
+            lists, history = state.dislikes.by_user, _stored_history(state, user)
+            disliked, weights = lists.row(user).copy(), lists.values[lists.span(user), STRENGTH].copy()
+        if len(named):
+            history = _with_named(history, named)
+        if len(dislikes) or (len(disliked) and len(named)):
+            history, stands = (
+                history.take(~is_in(history.items, dislikes)),
+                ~is_in(disliked, np.append(named, dislikes)),
+            )
             disliked = np.append(disliked[stands], dislikes).astype(np.int32)
             weights = np.append(weights[stands], np.ones(len(dislikes), np.float32))
-        is_shown = state.popularity[history.items] > 0
+        shown, hidden, is_shown = history, NO_HISTORY, state.popularity.take(history.items) > 0
         if len(withheld):
-            is_shown &= ~np.isin(history.items, withheld)
-        friends = friends[state.activity[friends] > 0].astype(np.int32)
-        ordered = friends[np.argsort(state.user_hashes[friends])]
-        own = history.take(slice(None if repeats else 0))
-        return cls(user, ordered, history.take(is_shown), history.take(~is_shown), own, disliked.copy(), weights.copy())
+            is_shown &= ~is_in(history.items, withheld)
+        if np.count_nonzero(is_shown) < len(is_shown):
+            shown, hidden = history.take(is_shown), history.take(~is_shown)
+        friends = friends[state.activity.take(friends) > 0].astype(np.int32)
+        ordered = friends.take(state.user_hashes.take(friends).argsort())
+        return cls(user, ordered, shown, hidden, history if repeats else NO_HISTORY, disliked, weights)
 
     def without_evidence(self) -> "LiveQuery":
         """The history then counts only by its content."""
-        return self._replace(friends=NO_INDICES, history=self.history.take(slice(0)), withheld=self.whole_history())
+        return self._replace(friends=NO_INDICES, history=NO_HISTORY, withheld=self.whole_history())
 
     def without_history(self) -> "LiveQuery":
-        return self._replace(history=(nothing := self.history.take(slice(0))), withheld=nothing)
+        return self._replace(history=NO_HISTORY, withheld=NO_HISTORY)
 
     def whole_history(self) -> History:
         if not len(self.withheld.items):
@@ -104,12 +110,18 @@ class LiveQuery(NamedTuple):
         return joined.take(np.argsort(joined.keys, kind="stable"))
 
 
+def _stored_history(state: LiveState, user: int) -> History:
+    likes = state.likes.by_user
+    values, keys = likes.values[span := likes.span(user)], likes.keys[span]
+    lasts = keys + (keys >= DATED) * values[:, SECONDS].astype(np.int64) * SECOND
+    history = History(likes.columns[span], lasts, values[:, TYPE].astype(np.int8), values[:, VISITS], keys)
+    return history.take(lasts.argsort(kind="stable"))
+
+
 def _with_named(stored: History, named: Array) -> History:
-    keys, types, visits = (
-        NOW + np.arange(len(named)) * SECOND,
-        np.full(len(named), -1, np.int8),
-        np.ones(len(named), np.float32),
-    )
+    keys, types = NOW + np.arange(len(named)) * SECOND, np.empty(len(named), np.int8)
+    types.fill(-1)
+    visits = np.negative(types, dtype=np.float32)
     added = History(named.astype(np.int32), keys, types, visits, keys.copy())
     if not len(stored.items):
         return added

@@ -6,13 +6,15 @@ import numpy as np
 from numpy.random import Generator
 
 from warmstart.arrays import Array, keep_entries, ranges, row_numbers
+from warmstart.caching import cached_property
 from warmstart.data.dataset import Dataset
 from warmstart.data.views import LogViews, row_weights
-from warmstart.events import FRIENDSHIP, INTERACTION, Event
+from warmstart.events import FRIENDSHIP, INTERACTION, UNTIMED, Event
 from warmstart.online.live.clock import Clock
 from warmstart.online.live.state import LiveState
 
 NEVER = np.iinfo(np.int64).max
+MOST_SAMPLED = 5_000_000
 
 
 class Timelines:
@@ -31,19 +33,21 @@ class Timelines:
 class Replay:
     """Undated rows come before every moment. A tie comes when both people have acted, or at its own time if later."""
 
-    def __init__(self, data: Dataset, clock: Clock) -> None:
-        self._data, self._clock, log = data, clock, data.log
-        self.times = clock.useful(log.times)
+    def __init__(self, data: Dataset, clock: Clock, start: int = UNTIMED) -> None:
+        """It can advance from `start` on."""
+        self._data, self._clock, self.size, log = data, clock, len(data.log), data.log
+        self.times = log.times if clock.is_dated(log.times).all() else clock.useful(log.times)
         self.joined = np.full(len(data.users), NEVER)
         np.minimum.at(self.joined, log.users, self.times)
-        users, friends = row_numbers(data.friends), data.friends.indices.astype(np.int32)
-        stated = data.tie_times.began_at(users, friends)
-        self.stated_tie_times = Clock.of(stated).useful(stated)
+        users, friends = row_numbers(data.friends), data.friends.indices.astype(np.int32, copy=False)
+        self.stated_tie_times = np.broadcast_to(np.int64(UNTIMED), len(users))
         """They follow `friends.indices`."""
-        self._tie_times = np.max([self.stated_tie_times, self.joined[users], self.joined[friends]], axis=0)
-        self._starts = np.append(log.pair_starts(), len(log))
-        self._rows, ties = np.argsort(self.times), np.argsort(self._tie_times)
-        self._row_times, self._ties = self.times[self._rows], np.column_stack([users, friends])[ties]
+        if len(data.tie_times.pairs):
+            self.stated_tie_times = Clock.of(stated := data.tie_times.began_at(users, friends)).useful(stated)
+        self._tie_times = np.maximum(self.stated_tie_times, np.maximum(self.joined[users], self.joined[friends]))
+        self._starts = None if len(starts := log.pair_starts()) == len(log) else np.append(starts, len(log))
+        self._rows, ties = (_in_order_from(each, start) for each in (self.times, self._tie_times))
+        self._row_times, self._ties = self.times[self._rows], np.column_stack([users[ties], friends[ties]])
         self._sorted_tie_times = self._tie_times[ties]
 
     def before(self, moment: int) -> Dataset:
@@ -55,8 +59,11 @@ class Replay:
     def advance(self, state: LiveState, since: int, until: int) -> None:
         """The state is as of `since`, and becomes as of `until`."""
         rows = self._rows[slice(*self._row_times.searchsorted([since, until]))]
-        if len(pairs := np.unique(self._starts.searchsorted(rows, "right") - 1)):
+        rows = np.sort(rows)
+        if len(rows) and self._starts is not None:
+            pairs = np.unique(self._starts.searchsorted(rows, "right") - 1)
             rows = ranges(self._starts[pairs], self._starts[pairs + 1] - self._starts[pairs])
+        if len(rows):
             log = self._data.log.take(rows[self.times[rows] < until])
             state.set_pairs(LogViews(log, self._data.feedback, state.shape).pair_states())
         if len(ties := self._ties[slice(*self._sorted_tie_times.searchsorted([since, until]))]):
@@ -83,8 +90,8 @@ class Replay:
         ]
 
     def opinions(self, rng: Generator) -> tuple[Timelines, Timelines]:
-        """These are the likes and the dislikes that stand in the end, each at its first time."""
-        pairs, count = self._data.pair_states(), len(self._data.users)
+        """These are the sample's likes and dislikes that stand in the end, each at its first time."""
+        pairs, count = self._sample.pair_states(), len(self._data.users)
         likes, dislikes = (
             Timelines(each.users, each.items, self._clock.useful(each.first), each.types, count, rng)
             for each in (pairs.take(pairs.weights > 0), pairs.take(pairs.weights < 0))
@@ -92,14 +99,29 @@ class Replay:
         return likes, dislikes
 
     def visits(self, rng: Generator) -> Timelines:
-        """It has every row that is a like, the repeats too."""
-        rows = np.flatnonzero(row_weights(log := self._data.log, self._data.feedback) > 0)
-        return Timelines(
-            log.users[rows], log.items[rows], self.times[rows], log.types[rows], len(self._data.users), rng
-        )
+        """It has every row of the sample that is a like, the repeats too."""
+        log = self._sample.log
+        log = log.take(np.flatnonzero(row_weights(log, self._data.feedback) > 0))
+        return Timelines(log.users, log.items, self._clock.useful(log.times), log.types, len(self._data.users), rng)
+
+    @cached_property
+    def _sample(self) -> Dataset:
+        return sample_of_users(self._data)[0]
 
     def friends_at(self, user: int, moment: int, named_by: int) -> Array:
         """The friends who acted before the moment, and whom the user had by `named_by`."""
         own = slice(*self._data.friends.indptr[user : user + 2])
         friends: Array = self._data.friends.indices[own]
         return friends[(self.joined[friends] < moment) & (self.stated_tie_times[own] < named_by)]
+
+
+def sample_of_users(data: Dataset) -> tuple[Dataset, int]:
+    """Keep the rows of every nth user, so that about `MOST_SAMPLED` are left. Return n too."""
+    if (step := len(data.log) // MOST_SAMPLED + 1) == 1:
+        return data, step
+    return replace(data, log=data.log.take(np.flatnonzero(data.log.users % step == 0))), step
+
+
+def _in_order_from(times: Array, start: int) -> Array:
+    places = np.flatnonzero(times >= start)
+    return places[times[places].argsort()]

@@ -1,17 +1,18 @@
 """Who has what, who knows whom and what is trending, as arrays that an event changes in about constant time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from warmstart.arrays import Array, Sparse, binary, grown
 from warmstart.compute.locks import SharedLock
+from warmstart.compute.threads import in_blocks
 from warmstart.data.dataset import Dataset
 from warmstart.data.views import PairStates
 from warmstart.events import EARLIEST
 from warmstart.kernels.adjacency import paced_entries
-from warmstart.online.live.adjacency import Adjacency, Bipartite, Entries
+from warmstart.online.live.adjacency import BLOCK, Adjacency, Bipartite, Entries
 from warmstart.online.live.clock import DATED, NOW, SECOND, SESSION, Clock, scrambled
 from warmstart.online.live.trends import EventStream, learn_half_life
 
@@ -34,22 +35,23 @@ class LiveState:
     """
 
     def __init__(self, data: Dataset, half_life: int | None = None, clock: Clock | None = None) -> None:
-        self.data, self.lock, self._memo = data, SharedLock(), dict[str, Any]()
+        self.data, self.lock, self._memo = data, SharedLock(), dict[Hashable, Any]()
         pairs, self.shape = data.pair_states(), (len(data.users), len(data.items))
-        self.clock = clock or Clock.of(pairs.first[pairs.weights > 0])
+        liked, disliked = pairs.where(pairs.weights > 0), pairs.where(pairs.weights < 0)
+        self.clock = clock or Clock.of(liked.first)
         self.user_hashes, self.item_hashes = (
             scrambled(np.arange(size) + (axis << 32)) for axis, size in enumerate(self.shape)
         )
         self.is_private = np.zeros(len(data.users), bool)
-        likes = self._entries(pairs.take(pairs.weights > 0))
+        likes, self.dislikes = self._entries(liked), Bipartite(self._entries(disliked), self.shape)
         self.likes = Bipartite(likes, self.shape)
-        self.dislikes = Bipartite(self._entries(pairs.take(pairs.weights < 0)), self.shape)
         self.ties = Adjacency.of(self.symmetric_ties(data), self.user_hashes)
         """A tie counts in both directions here, since a follower is evidence of a user's taste too."""
         self.like_count, self.active_count = len(likes.rows), int(np.count_nonzero(self.activity))
         # Where the data's times say only in which order people acted, nothing is recent.
         self._trends_since = DATED if data.has_present else NOW
         self.undated_count = int(np.count_nonzero(likes.keys < self._trends_since))
+        del pairs, liked, likes
         users = np.arange(len(data.users), dtype=np.int32)
         events, debuts = self._trend_events(users, np.full(len(users), DATED))
         if half_life is None:
@@ -59,7 +61,8 @@ class LiveState:
         nothing = events[0][:0], events[1][:0]
         self.trend.replace(nothing, events)
         self.first_picks.replace(nothing, debuts)
-        self.on_build(likes)
+        del events, debuts
+        self.on_build()
 
     @staticmethod
     def symmetric_ties(data: Dataset) -> Sparse:
@@ -73,7 +76,7 @@ class LiveState:
     def popularity(self) -> Array:
         return self.likes.by_item.sizes
 
-    def memo(self, name: str, compute: Callable[[], Value]) -> Value:
+    def memo(self, name: Hashable, compute: Callable[[], Value]) -> Value:
         """The value is kept until the state next changes."""
         if (value := self._memo.get(name)) is None:
             value = self._memo[name] = compute()
@@ -155,7 +158,7 @@ class LiveState:
     def set_profiles(self, users: Array, labels: Sequence[list[str]]) -> None:
         """A model that reads users' attributes keeps them here."""
 
-    def on_build(self, likes: Entries) -> None:
+    def on_build(self) -> None:
         """A model that keeps arrays of its own makes them here, and keeps them up to date in the next two."""
 
     def on_resize(self) -> None: ...
@@ -168,10 +171,15 @@ class LiveState:
         return np.asarray(np.abs(pairs.weights))
 
     def _entries(self, pairs: PairStates) -> Entries:
-        keys = self.clock.keys(pairs.first, self.user_hashes[pairs.users], self.item_hashes[pairs.items])
-        values = np.empty((len(keys), len(VALUES)), np.float32)
-        values[:, STRENGTH], values[:, TYPE], values[:, VISITS] = self.strengths(pairs), pairs.types, pairs.visits
-        values[:, SECONDS] = np.where(pairs.first > EARLIEST, pairs.last - pairs.first, 0) / 1e6
+        keys, values = np.empty(len(pairs.users), np.int64), np.empty((len(pairs.users), len(VALUES)), np.float32)
+
+        def fill(part: slice) -> None:
+            some, own = pairs.take(part), values[part]
+            keys[part] = self.clock.keys(some.first, self.user_hashes[some.users], self.item_hashes[some.items])
+            own[:, STRENGTH], own[:, TYPE], own[:, VISITS] = self.strengths(some), some.types, some.visits
+            own[:, SECONDS] = np.where(some.first > EARLIEST, some.last - some.first, 0) / 1e6
+
+        in_blocks(fill, len(keys), BLOCK)
         return Entries(pairs.users, pairs.items, keys, values)
 
     def _earliest_changes(self, old: Entries, new: Entries) -> tuple[Array, Array]:

@@ -10,9 +10,8 @@ from functools import lru_cache
 import numpy as np
 
 from warmstart.arrays import Array, grown
-from warmstart.kernels.adjacency import splice
-from warmstart.kernels.scoring import project
-from warmstart.online.live.adjacency import Decay
+from warmstart.kernels.adjacency import decayed_counts, splice
+from warmstart.online.live.adjacency import NO_DECAY, Decay, key_order, padded
 from warmstart.online.live.clock import DATED, TIE_BITS
 
 WINDOWS = 2.0 ** np.arange(-6, 7)
@@ -48,7 +47,7 @@ class EventStream:
         """Each has keys and items. The cost is that of the events after the earliest of them."""
         if (needed := self.size + len(new[0])) > len(self._keys):
             self._keys, self._items = (grown(each, needed * 5 // 4) for each in (self._keys, self._items))
-        ordered = (tuple(column[np.lexsort(each[::-1])] for column in each) for each in (old, new))
+        ordered = map(_in_order, (old, new))
         self.size = splice(self._keys, self._items, self.size, self.counts, self.windows, *ordered)
         starts = self.size - self.windows
         self._bounds = np.full(len(starts), DATED)
@@ -59,9 +58,7 @@ class EventStream:
 
         An item's latest event is left out, so that it takes two people to make a trend.
         """
-        return project(
-            np.maximum(self.counts[items] - 1, 0), np.arange(len(items), dtype=np.int32), _window_weights(lives)
-        )
+        return decayed_counts(self.counts, items.astype(np.int32, copy=False), _window_weights(lives))
 
     def totals(self, lives: tuple[float, ...], size: float | None = None) -> Array:
         """The decayed count of all items together, in a stream of this size."""
@@ -69,11 +66,16 @@ class EventStream:
 
     def ages(self, keys: Array) -> Array:
         """The number of events after each key, in half-lives."""
-        return np.asarray((self.size - np.searchsorted(self.keys, keys, "right")) / self.half_life, np.float32)
+        return np.asarray((self.size - self.keys.searchsorted(keys, "right")) / self.half_life, np.float32)
 
     def decay(self, lives: Sequence[float]) -> Decay:
         """Each channel has a half-life, which may be infinite."""
-        return Decay(self._bounds, _band_weights(tuple(lives)))
+        return Decay(self._bounds, _padded_weights(tuple(lives))) if min(lives) < np.inf else NO_DECAY
+
+
+def _in_order(events: tuple[Array, Array]) -> tuple[Array, Array]:
+    order = np.lexsort(events[::-1]) if len(events[0]) < FEWEST_EVENTS else key_order(*events)
+    return events[0][order], events[1][order]
 
 
 @lru_cache
@@ -81,6 +83,11 @@ def _band_weights(lives: tuple[float, ...]) -> Array:
     """The rows are the bands between one window and the next. The last is for all that is older, or undated."""
     middles = np.append(WINDOWS[0] / 2, 0.75 * WINDOWS[1:])
     return np.vstack([0.5 ** (middles[:, None] / np.array(lives)), np.isinf(lives)]).astype(np.float32)
+
+
+@lru_cache
+def _padded_weights(lives: tuple[float, ...]) -> Array:
+    return padded(_band_weights(lives))
 
 
 @lru_cache

@@ -17,11 +17,19 @@ RETRY_SECONDS = 0.05
 class StoreFollower:
     """A database driver cannot be interrupted, so its calls run in threads that a caller can leave behind."""
 
-    def __init__(self, store: Store, apply: Callable[[list[Event]], None]) -> None:
+    def __init__(self, store: Store, apply: Callable[[list[Event]], None], held: int = 0) -> None:
+        """The interactions up to the revision `held` are not read."""
         self.store, self._apply = store, apply
-        self.revision, self._answers = 0, True
+        self.revision, self._answers = held, True
         self._start_threads()
+        apply(store.other_events(held) if held else [])
         self._read()
+
+    @property
+    def applied(self) -> int:
+        """Every event up to this revision has been taken in."""
+        with self._lock:
+            return min([self.revision, *(revision - 1 for revision in [*self._announced])])
 
     def _start_threads(self) -> None:
         self._reader, self._writer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)

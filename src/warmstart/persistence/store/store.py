@@ -1,9 +1,12 @@
 """Writing events to a database, and following what others write."""
 
+import json
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from sys import intern
+from typing import Any
 
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
@@ -13,6 +16,7 @@ from warmstart.events import (
     BETWEEN_USERS,
     EARLIEST,
     ERASURE,
+    INTERACTION,
     MERGE,
     PERSONAL,
     PRIVATE,
@@ -24,9 +28,21 @@ from warmstart.events import (
 )
 from warmstart.persistence.location import Location
 from warmstart.persistence.store.database import LOCK_SECONDS, Database
-from warmstart.persistence.store.tables import ANSWERS, CLOCK, EVENTS, IDENTITIES, MODEL_PARTS, OUTCOMES, TABLES
+from warmstart.persistence.store.tables import (
+    ANSWERS,
+    CLOCK,
+    EVENTS,
+    IDENTITIES,
+    IS_OTHER,
+    IS_TIE,
+    MODEL_PARTS,
+    OUTCOMES,
+    TABLES,
+)
 
 _ALL = sql.select(*(EVENTS.c[name] for name in Event._fields))
+_INSERT = f"INSERT INTO {EVENTS.name} ({', '.join(EVENTS.c.keys())})"
+_LATER_THAN = _ALL.where(EVENTS.c.revision > sql.bindparam("seen"))
 _REVISION, _TICK = sql.select(CLOCK.c.latest), CLOCK.update().values(latest=CLOCK.c.latest + 1)
 _HOLD = CLOCK.update().values(latest=CLOCK.c.latest)
 _KEY, _LATER = ("subject", "kind", "object"), EVENTS.alias()
@@ -72,10 +88,20 @@ class Store:
             if latest == seen:
                 return latest, []
             # A store that was restored from a backup has gone back in time.
-            wanted = EVENTS.c.revision > (seen if seen < latest else 0)
-            if others := list(skipped):
-                wanted &= EVENTS.c.revision.not_in(others)
-            return latest, list(_events(connection, wanted))
+            later = _LATER_THAN.where(EVENTS.c.revision.not_in(others)) if (others := list(skipped)) else _LATER_THAN
+            return latest, _as_events(connection.execute(later, {"seen": seen if seen < latest else 0}))
+
+    def other_events(self, revision: int) -> list[Event]:
+        """All but the interactions, up to this revision."""
+        with self.database.connection() as connection:
+            return _events(connection, sql.and_(IS_OTHER, EVENTS.c.revision <= revision))
+
+    def last_interaction(self, revision: int) -> Event | None:
+        """It is None if there is none up to this revision, or if the store has not reached it."""
+        earlier = _ALL.where(EVENTS.c.revision <= revision, EVENTS.c.kind == INTERACTION)
+        with self.database.connection() as connection:
+            found = connection.execute(earlier.order_by(*(each.desc() for each in EVENTS.primary_key)).limit(1)).first()
+            return Event(*found) if found and connection.execute(_REVISION).scalar_one() >= revision else None
 
     def lacks(self, events: Sequence[Event]) -> list[Event]:
         """Those of a model file's events that would change the store."""
@@ -122,9 +148,11 @@ class Store:
             revision = connection.execute(_REVISION).scalar_one()
             if dropped:
                 connection.execute(_DELETE, [event._asdict() for event in dropped])
-            if kept := [event for event in changes if event in index]:
-                rows = [{**event._asdict(), "revision": revision, "position": at} for at, event in enumerate(kept)]
-                connection.execute(EVENTS.insert(), rows)
+            if kept := [event for event in changes if event in index] if dropped else changes:
+                marks = ", ".join(["?" if self.database.is_sqlite else "%s"] * len(EVENTS.c))
+                rows = [(revision, position, *event) for position, event in enumerate(kept)]
+                # SQLAlchemy's own insert takes longer over each row than the database does.
+                connection.exec_driver_sql(f"{_INSERT} VALUES ({marks})", rows)
             _erase_records(connection, [event.subject for event in changes if event.kind == ERASURE])
             if announce is not None:
                 announce(revision)
@@ -176,42 +204,59 @@ def _erase_records(connection: sql.Connection, digests: Sequence[str]) -> None:
 
 def _index_for(connection: sql.Connection, events: Sequence[Event], erased: Sequence[str] = ()) -> EventIndex:
     """An erasure or a merge needs all the events of its users, under each of their IDs."""
-    index, named = EventIndex(), list({*erased, *(user for event in events for user in event.users)})
-    for start in range(0, len(named), _CHUNK):
-        for merge in _events(
-            connection, EVENTS.c.subject.in_(named[start : start + _CHUNK]) & (EVENTS.c.kind == MERGE)
-        ):
-            index.apply(merge)
+    named = {*erased, *(user for event in events for user in event.users)}
+    index = EventIndex(_found(connection, MERGE, users=named))
     merged = (user for event in events if event.kind == MERGE for user in event.users)
-    whole = list({*map(index.account_of, {*erased, *merged})})
-    for event in _bearing_on(connection, [*map(index.redirected, events)], whole):
+    whole = {*map(index.account_of, {*erased, *merged})}
+    for start in range(0, len(events), _CHUNK):
+        for event in _bearing_on(connection, [*map(index.redirected, events[start : start + _CHUNK])]):
+            index.apply(event)
+    for event in _found(connection, "whole", users=whole):
         index.apply(event)
     return index
 
 
-def _bearing_on(connection: sql.Connection, events: Sequence[Event], whole: Sequence[str]) -> Iterator[Event]:
-    """At least all the stored events that could overrule or repeat these, and all those of the `whole` users."""
-    for start in range(0, len(events), _CHUNK):
-        chunk = events[start : start + _CHUNK]
-        people = {digest(user): user for event in chunk for user in event.users}
-        subjects = {*people, *people.values(), *(event.subject for event in chunk)}
-        objects = {"", *people.values(), *(event.object for event in chunk)}
-        # The concatenation keeps the planner off the objects' index, where a popular item has very many rows.
-        is_about = EVENTS.c.subject.in_(subjects) & EVENTS.c.object.concat("").in_(objects)
-        # Of a pair's earlier events, only one of the same time can show that an event is resent.
-        found = list(_events(connection, is_about & (EVENTS.c.time.in_({event.time for event in chunk}) | _IS_LATEST)))
-        yield from found
-        if returning := [people[event.subject] for event in found if event.kind == ERASURE and event.subject in people]:
-            yield from _events(connection, _of_users(returning))
-    for start in range(0, len(whole), _CHUNK):
-        yield from _events(connection, _of_users(whole[start : start + _CHUNK]))
+def _bearing_on(connection: sql.Connection, events: Sequence[Event]) -> list[Event]:
+    """At least all the stored events that could overrule or repeat these."""
+    keys = {event[:3] for event in events}
+    keys.update((kind, other, user) for kind, user, other in list(keys) if kind in BETWEEN_USERS)
+    found = _found(connection, "about", keys=keys, times={event.time for event in events})
+    people = {digest(user): user for user in {user for event in events for user in event.users}}
+    erasures = _found(connection, ERASURE, users=people)
+    return found + erasures + _found(connection, "whole", users=[people[each.subject] for each in erasures])
 
 
-def _of_users(users: Sequence[str]) -> sql.ColumnElement[bool]:
-    own = EVENTS.c.subject.in_(users) & EVENTS.c.kind.in_(PERSONAL)
-    return own | (EVENTS.c.object.in_(users) & EVENTS.c.kind.in_(BETWEEN_USERS))
+def _found(connection: sql.Connection, search: str, **lists: Collection[Any]) -> list[Event]:
+    """Each list is one parameter in JSON, so a statement is compiled once, whatever their lengths."""
+    if not all(lists.values()):
+        return []
+    given = {name: json.dumps([*each], ensure_ascii=False) for name, each in lists.items()}
+    return _as_events(connection.execute(_searches(connection.dialect.name == "sqlite")[search], given))
 
 
-def _events(connection: sql.Connection, condition: sql.ColumnElement[bool]) -> Iterator[Event]:
-    for kind, subject, object_, time, removed, value in connection.execute(_ALL.where(condition)):
-        yield Event(intern(kind), intern(subject), intern(object_), time, removed, value)
+@cache
+def _searches(is_sqlite: bool) -> dict[str, sql.Select[Any]]:
+    def listed(name: str, *parts: str) -> sql.TextualSelect:
+        source = f"json_each(:{name})" if is_sqlite else f"json_array_elements_text(CAST(:{name} AS json))"
+        return sql.text(f"SELECT {', '.join(parts)} FROM {source}").columns(*map(sql.column, parts))
+
+    part = "json_extract(value, '$[{}]')" if is_sqlite else "CAST(value AS json) ->> {}"
+    users, times = listed("users", "value"), listed("times", "CAST(value AS BIGINT)")
+    keys = listed("keys", *map(part.format, (1, 0, 2)))
+    is_theirs, is_tie = EVENTS.c.subject.in_(users), sql.and_(IS_TIE, EVENTS.c.object.in_(users))
+    # Of a pair's earlier events, only one of the same time can show that an event is resent.
+    is_about = sql.tuple_(*(EVENTS.c[name] for name in _KEY)).in_(keys) & (EVENTS.c.time.in_(times) | _IS_LATEST)
+    searches = {kind: is_theirs & (EVENTS.c.kind == kind) for kind in (MERGE, ERASURE)}
+    searches |= {"about": is_about, "whole": (is_theirs & EVENTS.c.kind.in_(PERSONAL)) | is_tie}
+    return {name: _ALL.where(condition) for name, condition in searches.items()}
+
+
+def _events(connection: sql.Connection, condition: sql.ColumnElement[bool]) -> list[Event]:
+    return _as_events(connection.execute(_ALL.where(condition)))
+
+
+def _as_events(rows: Iterable[Any]) -> list[Event]:
+    return [
+        Event(intern(kind), intern(subject), intern(object_), time, removed, value)
+        for kind, subject, object_, time, removed, value in rows
+    ]

@@ -3,6 +3,8 @@
 import sqlalchemy as sql
 
 TABLES = sql.MetaData()
+# A query uses a partial index only if it spells out the same condition.
+IS_TIE, IS_OTHER = sql.text("kind IN ('friendship', 'merge')"), sql.text("kind <> 'interaction'")
 EVENTS = sql.Table(
     "warmstart_events",
     TABLES,
@@ -10,11 +12,13 @@ EVENTS = sql.Table(
     sql.Column("position", sql.Integer, primary_key=True),
     sql.Column("kind", sql.Text, nullable=False),
     sql.Column("subject", sql.Text, nullable=False),
-    sql.Column("object", sql.Text, nullable=False, index=True),
+    sql.Column("object", sql.Text, nullable=False),
     sql.Column("time", sql.BigInteger, nullable=False),
     sql.Column("removed", sql.Boolean, nullable=False),
     sql.Column("value", sql.Text, nullable=False),
     sql.Index("ix_warmstart_events_key", "subject", "kind", "object", "time"),
+    sql.Index("ix_warmstart_events_object", "object", sqlite_where=IS_TIE, postgresql_where=IS_TIE),
+    sql.Index("ix_warmstart_events_other", "revision", sqlite_where=IS_OTHER, postgresql_where=IS_OTHER),
 )
 # One row. A write raises it first and holds its lock to the end, so revisions commit in order, as a sequence's do not.
 CLOCK = sql.Table("warmstart_clock", TABLES, sql.Column("latest", sql.BigInteger, nullable=False))

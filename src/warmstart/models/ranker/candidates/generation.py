@@ -1,12 +1,15 @@
+from functools import cache
+
 import numpy as np
 
-from warmstart.arrays import Array
+from warmstart.arrays import Array, union
 from warmstart.data.batch import Request
-from warmstart.kernels.scoring import project
-from warmstart.models.ranker.candidates.user_knn import NeighbourScores
+from warmstart.kernels import latent
+from warmstart.kernels import user_knn as kernels
+from warmstart.models.ranker.candidates.user_knn import NeighbourScores, channels_of
 from warmstart.models.ranker.index.feature_index import POOL, FeatureIndex
-from warmstart.models.ranker.vectors import EPSILON, top_k, union
-from warmstart.online.live.adjacency import SparseAccumulator
+from warmstart.models.ranker.vectors import top_k
+from warmstart.online.live.adjacency import padded
 
 BLEND = {
     "base.similarity": 1,
@@ -32,22 +35,27 @@ def generate_candidates(knn: NeighbourScores, request: Request, size: int) -> Ar
     """Join the best items of each source. Each proposes only eligible items that somebody has."""
     eligible, index = request.eligible, knn.index
     size = list_size(request, size)
-    own = knn.query.own.items[-2 * size :]
-    required = np.append(request.required[eligible[request.required]], own[eligible[own]])
-    required = required[index.popularity[required] > 0]
-    rows = np.flatnonzero(eligible[(pool := index.pool).items]).astype(np.int32)
-    if len(rows) < 2 * size and len(pool.items) == POOL:
+    required, pool = request.required, index.pool
+    if len(required) or len(knn.query.own.items):
+        required = np.append(required, knn.query.own.items[-2 * size :])
+        required = required[eligible[required] & (index.popularity[required] > 0)]
+    is_open = eligible.take(pool.items)
+    if len(leading := pool.items[is_open]) < 2 * size and len(pool.items) == POOL:
         pool = index.pool_among(eligible, POOL + 2 * size)
-        rows = np.arange(len(pool.items), dtype=np.int32)
-    if len(leading := pool.items[rows]) < 2 * size:
+        leading, is_open = pool.items, np.ones(len(pool.items), bool)
+    if len(leading) < 2 * size:
         return union(leading, required)
-    blend = np.array([BLEND.get(name, 0) for name in knn.channels], np.float32)
-    found = [_best(knn.scores, blend / knn.max_scores, eligible, size)]
+    found = [
+        kernels.best_blended(knn.scores.columns, knn.scores.sums, _blend(index.parts) / knn.max_scores, eligible, size)
+    ]
     if len(knn.neighbourhood.users):
-        direction = knn.joint_vectors[-1:] + knn.joint_vectors[-2] / 2
-        found.append(leading[top_k(project(pool.vectors, rows, direction)[0], size // 2)])
+        vectors = knn.neighbourhood.joint_vectors
+        (products,) = latent.products(pool.vectors, vectors[-1:] + vectors[-2] / 2)
+        found.append(pool.items.take(kernels.top_k(products * pool.scales * is_open, size // 2)))
     if "sequence" in index.parts:
-        found.append(_best(knn.transitions, 1 / (knn.transitions.sums.max(axis=0) + EPSILON), eligible, size // 2))
+        columns, slots, sums = knn.transitions
+        blend = 1 / kernels.peak_scores(sums := padded(sums), slots, columns[:0])
+        found.append(kernels.best_blended(columns, sums, blend[None], eligible, size // 2))
     if "trends" in index.parts:
         found += [items[eligible[items]][: size // 6] for items in index.memo("rising", lambda: _rising(index))]
     if "trends" in index.parts and len(knn.query.withheld.items):
@@ -56,9 +64,9 @@ def generate_candidates(knn: NeighbourScores, request: Request, size: int) -> Ar
     return union(*found, leading[: size // 6 + size - len(found[0])], required)
 
 
-def _best(scores: SparseAccumulator, blend: Array, eligible: Array, count: int) -> Array:
-    allowed = eligible[scores.columns]
-    return np.asarray(scores.columns[allowed][top_k((scores.sums[1:] @ blend)[allowed], count)])
+@cache
+def _blend(parts: frozenset[str]) -> Array:
+    return padded(np.array([[BLEND.get(name, 0) for name in channels_of(parts).numbers]], np.float32))
 
 
 def _rising(index: FeatureIndex) -> list[Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from warmstart.arrays import Array, Sparse
 from warmstart.models.ranker.content.corpus import Corpus
 from warmstart.models.ranker.stored import HALF, Stored, round_to_half
-from warmstart.models.ranker.vectors import unit_rows
+from warmstart.models.ranker.vectors import from_bfloat16, unit_rows
 from warmstart.online.support import MIN_SUPPORT_FRIENDS
 
 MAX_MAPPED_TERMS, PENALTY, ITERATIONS = 50_000, 2.0, 15
@@ -34,8 +34,14 @@ class AudienceMap(Stored):
         )
         # The vector of a rarer item would tie its words to one or two people.
         known, held = np.flatnonzero(popularity >= MIN_SUPPORT_FRIENDS), np.flatnonzero(popularity)
+        known = known[: None if mapped or dense.shape[1] else 0]
         roots, logs = np.sqrt(popularity[known]), np.log(popularity[held])
-        audience = ridge(terms[known], dense[known], unit_rows(latent[known]), roots * len(known) / max(1, roots.sum()))
+        audience = ridge(
+            terms[known],
+            dense[known],
+            unit_rows(from_bfloat16(latent[known])),
+            roots * len(known) / max(1, roots.sum()),
+        )
         appeal = ridge(terms[held], dense[held], (logs - logs.sum() / max(1, len(held)))[:, None], np.ones(len(held)))
         shares = np.column_stack([popularity / max(1, popularity.sum()), (popularity > 0) / max(1, len(held))])
         means = np.vstack([terms.T @ shares, np.zeros((dense.shape[1], 2))])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warmstart.arrays import Array
+from warmstart.arrays import NO_INDICES, Array
 from warmstart.caching import cached_property
 from warmstart.data.quantities import EARTH_RADIUS_KM
 from warmstart.kernels.content import nearness, pooled
@@ -13,6 +13,7 @@ from warmstart.models.ranker.content.terms import KIND_NAMES
 from warmstart.models.ranker.scaling import Features
 from warmstart.models.ranker.vectors import EPSILON, column_stack, top_k, unit_rows
 from warmstart.online.live.adjacency import SparseAccumulator
+from warmstart.online.live.query import NO_HISTORY
 from warmstart.online.support import MIN_SUPPORT_FRIENDS
 
 MAX_COMPARED, MAX_DENSE_COMPARED, MAX_NEIGHBOUR_ITEMS = 300, 100, 150
@@ -30,10 +31,13 @@ class QueryContent:
 
     def __init__(self, knn: NeighbourScores) -> None:
         self.knn, self._content = knn, knn.index.content
-        whole = knn.query.whole_history()
-        history = whole.take(np.flatnonzero(self._content.of_item.sizes[whole.items])[-MAX_COMPARED:])
-        recency = history.recency() if "sequence" in knn.index.parts else np.ones(len(history.items), np.float32)
-        self.history, self._recency = history.items, recency / (recency.sum() + EPSILON)
+        if self._content.of_item.width:
+            whole = knn.query.whole_history()
+            history = whole.take(np.flatnonzero(self._content.of_item.sizes[whole.items])[-MAX_COMPARED:])
+            recency = history.recency() if "sequence" in knn.index.parts else np.ones(len(history.items), np.float32)
+            self.history, self._recency = history.items, recency / (recency.sum() + EPSILON)
+        else:
+            self.history, self._recency = NO_INDICES, NO_HISTORY.visits
 
     def features(self, items: Array) -> Features:
         content, (names, profiles) = self._content, self._profiles

@@ -5,12 +5,12 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.caching import cached_property
 from warmstart.kernels.scoring import inverse_norms, project
-from warmstart.models.ranker.candidates.neighbours import MAX_USER_ITEMS
+from warmstart.kernels.user_knn import MAX_USER_ITEMS
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.index.feature_index import GAINS, SUMS, FeatureIndex
 from warmstart.models.ranker.index.svd import column_weights
 from warmstart.models.ranker.scaling import Features
-from warmstart.models.ranker.vectors import EPSILON, inverse_roots, mean_or_zero, top_k, unit_rows
+from warmstart.models.ranker.vectors import EPSILON, from_bfloat16, inverse_roots, mean_or_zero, top_k, unit_rows
 from warmstart.online.live.adjacency import SparseAccumulator
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_HISTORY
@@ -27,9 +27,10 @@ class DislikePenalty:
     """Two items are alike by how far more users have both than chance would give, or by their words."""
 
     def __init__(self, index: FeatureIndex, query: LiveQuery) -> None:
-        chosen = np.argsort(query.dislike_weights, kind="stable")[-MAX_DISLIKES:]
-        self._index, self._user = index, query.user
-        self.items, self._weights = query.dislikes[chosen], query.dislike_weights[chosen].clip(max=2)
+        self._index, self._user, self.items = index, query.user, query.dislikes
+        if len(self.items):
+            chosen = np.argsort(query.dislike_weights, kind="stable")[-MAX_DISLIKES:]
+            self.items, self._weights = query.dislikes[chosen], query.dislike_weights[chosen].clip(max=2)
 
     def __call__(self, items: Array) -> Array | float:
         if not len(self.items):
@@ -63,7 +64,9 @@ def type_features(knn: NeighbourScores, means: Array, vectors: Array) -> Feature
     index, history = knn.index, knn.neighbourhood.history
     of_history = index.channels.of_code[history.types]
     members = np.vstack([of_history == np.arange(len(index.channels))[:, None], index.channels.weights[of_history]])
-    sums = (members * column_weights(index.popularity[history.items])) @ knn.neighbourhood.history_vectors
+    sums = (members * column_weights(index.popularity[history.items])) @ from_bfloat16(
+        knn.neighbourhood.history_vectors
+    )
     cosines = _cosines(vectors, sums.astype(np.float32))
     features: Features = {"types.mean_weight": means[GAINS], "types.weighted_cosine": cosines[-1]}
     for channel, shares in enumerate(means[len(SUMS) :]):
@@ -75,7 +78,7 @@ def type_features(knn: NeighbourScores, means: Array, vectors: Array) -> Feature
 def dislike_features(knn: NeighbourScores, disliked: Array, items: Array, vectors: Array) -> Features:
     index, query = knn.index, knn.query
     # The vector of an item that few people have would point at their other items.
-    own = unit_rows(index.plain.items(disliked[index.popularity[disliked] >= MIN_SUPPORT_HISTORY]))
+    own = unit_rows(from_bfloat16(index.plain.items(disliked[index.popularity[disliked] >= MIN_SUPPORT_HISTORY])))
     cosines, count = _cosines(vectors, np.vstack([own.sum(axis=0), own])), float(query.dislike_weights.sum())
     weights = knn.weights_of("base.similarity", "base.similarity_pow4")
     by_neighbours = index.dislikes.by_user.scatter_add(knn.neighbourhood.users, weights, MAX_USER_ITEMS).at(items)

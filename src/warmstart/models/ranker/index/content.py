@@ -7,7 +7,7 @@ import numpy as np
 from warmstart.arrays import Array, grown, ranges
 from warmstart.data.attributes import name_and_value
 from warmstart.kernels import content
-from warmstart.kernels.scoring import dense_layer, project
+from warmstart.kernels.scoring import project
 from warmstart.models.new_items import Description
 from warmstart.models.ranker.content.audience_map import SCALARS, AudienceMap
 from warmstart.models.ranker.content.corpus import Corpus, idf, place_rows, term_rows
@@ -18,6 +18,7 @@ from warmstart.online.live.adjacency import Adjacency, Entries, SparseAccumulato
 class ContentIndex:
     def __init__(self, corpus: Corpus, audience_map: AudienceMap, popularity: Array, names: Iterable[str]) -> None:
         self._corpus, self._map, self.analyser = corpus, audience_map, Analyser(corpus.quantiles)
+        self._sentence_map = np.ascontiguousarray(audience_map.sentences.T)
         self._later_terms: dict[str, int] = {}
         items = np.arange(len(popularity), dtype=np.int32)
         entries = _entries(items, corpus.indptr, corpus.indices, corpus.weights)
@@ -38,6 +39,8 @@ class ContentIndex:
 
     def links_to_others(self, items: Array) -> bool:
         """Whether one of these items has content that another item has too."""
+        if not len(items) or not self.of_item.width:
+            return False
         terms = self._terms_of(items)
         return bool((self._holders[terms] > 1).any() or (len(self.sentences) and len(terms)))
 
@@ -107,7 +110,7 @@ class ContentIndex:
         """Return the latent vectors that the items' content predicts, and the map's `SCALARS` by items."""
         outputs = content.mapped_rows(self.of_item.arrays, items, self._map.terms)
         if len(self._map.sentences):
-            outputs += dense_layer(self.sentences[items], self._map.sentences, np.zeros(outputs.shape[1], np.float32))
+            outputs += project(self.sentences, items, self._sentence_map).T
         return np.ascontiguousarray(outputs[:, : -len(SCALARS)]), outputs[:, -len(SCALARS) :].T
 
     def _predict_appeal(self, items: Array) -> None:

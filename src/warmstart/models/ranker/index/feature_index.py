@@ -10,6 +10,7 @@ from warmstart.arrays import Array, grown, zeroed
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import Strings
 from warmstart.data.views import PairStates
+from warmstart.kernels import user_knn
 from warmstart.models.new_items import Description
 from warmstart.models.ranker.content.audience_map import AudienceMap
 from warmstart.models.ranker.content.corpus import Corpus
@@ -21,7 +22,7 @@ from warmstart.models.ranker.index.svd import TruncatedSVD
 from warmstart.models.ranker.profiles import ProfileModel
 from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.vectors import top_k
-from warmstart.online.live.adjacency import Entries
+from warmstart.online.live.adjacency import BLOCK, Entries
 from warmstart.online.live.clock import Clock
 from warmstart.online.live.state import STRENGTH, TYPE, VISITS, LiveState
 
@@ -57,8 +58,9 @@ class Decompositions(Stored):
 
     @classmethod
     def of(cls, data: Dataset, dim: int, rng: np.random.Generator) -> Self:
-        plain, ties = TruncatedSVD.of([data.interactions], dim, rng), LiveState.symmetric_ties(data)
-        return cls(plain, TruncatedSVD.of([data.interactions, ties], dim, rng) if ties.nnz else TruncatedSVD.empty())
+        likes, ties = (data.interactions, data.interactions.T.tocsr()), LiveState.symmetric_ties(data)
+        plain = TruncatedSVD.of([likes], dim, rng)
+        return cls(plain, TruncatedSVD.of([likes, (ties, ties)], dim, rng) if ties.nnz else TruncatedSVD.empty())
 
     def without(self, users: Array, items: Array) -> Self:
         def erased(svd: TruncatedSVD) -> TruncatedSVD:
@@ -73,7 +75,9 @@ class Pool(NamedTuple):
 
     items: Array
     vectors: Array
-    """They are in the joint space, and are multiplied by the root of the item's popularity."""
+    """They are in the joint space."""
+    scales: Array
+    """A product with a vector is multiplied by the root of the item's popularity."""
 
 
 class FeatureIndex(LiveState):
@@ -85,15 +89,19 @@ class FeatureIndex(LiveState):
         self.was_held = data.popularity > 0
         """It is a mask of the items that had users in the fit."""
         self._ratings = rating_offsets(data) if "weights" in self.parts else None
+        self.spare_scratch: list[tuple[Array, ...]] = []
+        """Queries borrow these arrays of zeros, since making them would take a pass over all users and items."""
         super().__init__(data, settings.half_life, Clock(settings.imported_until))
 
-    def on_build(self, likes: Entries) -> None:
+    def on_build(self) -> None:
         self.plain = self.joint = LatentSpace(self._svds.plain, self)
         if len(self._svds.joint.items):
             self.joint = LatentSpace(self._svds.joint, self)
         self._sums = np.zeros((self.shape[1], len(SUMS) + len(self.channels)))
         self._totals = np.zeros(self._sums.shape[1])
-        self._add(likes, 1)
+        lists = self.likes.by_user
+        for start in range(0, len(lists.columns), BLOCK):
+            self._add(lists.columns[start : start + BLOCK], lists.values[start : start + BLOCK], 1)
 
     def on_resize(self) -> None:
         self._sums = grown(self._sums, self.shape[1])
@@ -106,8 +114,8 @@ class FeatureIndex(LiveState):
         for space in {self.plain, self.joint}:
             space.fold_in(users)
         if old is not None and new is not None:
-            self._add(old, -1)
-            self._add(new, 1)
+            self._add(old.columns, old.values, -1)
+            self._add(new.columns, new.values, 1)
 
     def set_descriptions(self, items: Array, descriptions: Sequence[Description]) -> None:
         if self._reads_content:
@@ -144,11 +152,14 @@ class FeatureIndex(LiveState):
         return self.pool_of(self.leading(self._prominence * eligible, count))
 
     def pool_of(self, items: Array) -> Pool:
-        return Pool(items, self.joint.items(items) * np.sqrt(self.popularity[items] + 1, dtype=np.float32)[:, None])
+        return Pool(items, self.joint.items(items), np.sqrt(self.popularity[items] + 1, dtype=np.float32))
 
     def leading(self, values: Array, count: int) -> Array:
         """The items of the highest positive values, in order. Equal ones are in a fixed random order."""
-        items = np.flatnonzero(values > 0).astype(np.int32)
+        least = 0.0
+        if len(values) > 2 * count and len(top := user_knn.top_k(np.asarray(values, np.float32), count)) == count:
+            least = float(values[top].min()) * (1 - 2**-19)
+        items = np.flatnonzero(values > least).astype(np.int32)
         jittered = values[items] * (1 + self.item_hashes[items] / 2**52)
         best = top_k(jittered, count)
         return np.asarray(items[best[np.argsort(-jittered[best])]])
@@ -167,10 +178,10 @@ class FeatureIndex(LiveState):
     def _prominence(self) -> Array:
         return self.memo("prominence", lambda: (self.trending + self.popularity / 4) * (self.popularity > 0))
 
-    def _add(self, likes: Entries, sign: int) -> None:
-        types = likes.values[:, TYPE].astype(np.int64)
-        columns = [likes.values[:, STRENGTH], likes.values[:, VISITS] > 1, self.channels.gains(types)]
+    def _add(self, items: Array, values: Array, sign: int) -> None:
+        types = values[:, TYPE].astype(np.int64)
+        columns = [values[:, STRENGTH], values[:, VISITS] > 1, self.channels.gains(types)]
         columns += [self.channels.of_code[types] == channel for channel in range(len(self.channels))]
-        for number, column in enumerate(columns):
-            np.add.at(self._sums[:, number], likes.columns, values := sign * column.astype(np.float64))
-            self._totals[number] += values.sum()
+        for number, column in enumerate(columns if len(items) else ()):
+            np.add.at(self._sums[:, number], items, signed := sign * column.astype(np.float64))
+            self._totals[number] += signed.sum()

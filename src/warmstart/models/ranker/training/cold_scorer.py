@@ -1,12 +1,10 @@
 """The cold scorer is trained by a sampled softmax loss, with a penalty that makes its odds average one."""
 
-from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from warmstart.arrays import Array, ranges
+from warmstart.arrays import Array, is_in, ranges
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.cold_scorer import BEHAVIOUR, ColdScorer, cold_features, cold_prior
 from warmstart.models.ranker.config import RankerConfig
@@ -22,6 +20,7 @@ from warmstart.online.support import MIN_COOCCURRENCE, MIN_SUPPORT_FRIENDS
 
 EPISODE_SHARE = 0.07
 """Each of two sets of hidden items, and the debuts, have this share of the main scorer's number of episodes."""
+DEBUTS = "debuts"
 HARD_NEGATIVES, RANDOM_NEGATIVES = 20, 40
 WIDTH, USER_UNITS, NETWORKS = 32, 8, 3
 BATCH, EPOCHS, LEARNING_RATE, NORMALISATION = 64, 8, 0.01, 0.2
@@ -38,11 +37,16 @@ class _Rows(NamedTuple):
     pool: int
 
 
-def train_cold_scorer(source: EpisodeSource, config: RankerConfig, rng: np.random.Generator) -> ColdScorer:
-    count = int(EPISODE_SHARE * source.preset.episodes)
-    kinds = [hidden_item_episodes] * 2 + [debut_episodes] * isinstance(source, Moments)
-    episodes: Iterator[NewItemEpisode] = chain.from_iterable(kind(source, count, rng) for kind in kinds)
-    rows = [_rows(episode, config, rng) for episode in episodes]
+def episode_sets(source: EpisodeSource) -> list[str]:
+    return ["hidden items 0", "hidden items 1"] + [DEBUTS] * isinstance(source, Moments)
+
+
+def cold_rows(source: EpisodeSource, config: RankerConfig, name: str, rng: np.random.Generator) -> list[_Rows]:
+    episodes = debut_episodes if name == DEBUTS else hidden_item_episodes
+    return [_rows(each, config, rng) for each in episodes(source, int(EPISODE_SHARE * source.preset.episodes), rng)]
+
+
+def train_cold_scorer(rows: list[_Rows], rng: np.random.Generator) -> ColdScorer:
     if len(rows) < MIN_USERS:
         return ColdScorer()
     real = [each for each in rows if each.is_real]
@@ -56,9 +60,8 @@ def train_cold_scorer(source: EpisodeSource, config: RankerConfig, rng: np.rando
     sizes = np.array([len(each.offsets) for each in rows])
     starts = sizes.cumsum() - sizes
 
-    def sample() -> Minibatch:
-        drawn = rng.integers(len(sizes), size=BATCH)
-        chosen, owners = ranges(starts[drawn], sizes[drawn]), np.repeat(np.arange(BATCH), sizes[drawn])
+    def batch(drawn: Array) -> Minibatch:
+        chosen, owners = ranges(starts[drawn], sizes[drawn]), np.repeat(np.arange(len(drawn)), sizes[drawn])
         return inputs[chosen], lambda outputs: _gradient(outputs[:, 0] + offsets[chosen], targets[chosen], owners)
 
     steps = EPOCHS * -(-len(sizes) // BATCH)
@@ -67,7 +70,9 @@ def train_cold_scorer(source: EpisodeSource, config: RankerConfig, rng: np.rando
     of_query = np.array([".query_" in name or name == "base.is_simulated" for name in rows[0].names])
     links = (of_users[:, None] == (np.arange(WIDTH) < USER_UNITS)) | of_query[:, None]
     networks = [
-        NumpyMLP.initialised((inputs.shape[1], WIDTH, 1), rng).train(sample, steps, LEARNING_RATE, links)
+        NumpyMLP.initialised((inputs.shape[1], WIDTH, 1), rng).train(
+            batch, rng.integers(len(sizes), size=(steps, BATCH)), LEARNING_RATE, links
+        )
         for _ in range(NETWORKS)
     ]
     share, pool = np.mean([(each.new_share, each.pool) for each in real], axis=0)
@@ -84,7 +89,7 @@ def _gradient(scores: Array, targets: Array, episodes: Array) -> Array:
 def _rows(episode: NewItemEpisode, config: RankerConfig, rng: np.random.Generator) -> _Rows:
     index, query, pool, relevant, share = episode
     content = QueryContent(knn := NeighbourScores(index, query, config.neighbours))
-    others = rng.permutation(pool[~np.isin(pool, relevant)])
+    others = rng.permutation(pool[~is_in(pool, relevant)])
     hard = top_k(content.quick_scores(others), HARD_NEGATIVES)
     rest = np.delete(others, hard)
     items = np.concatenate([relevant, others[hard], rest[:RANDOM_NEGATIVES]]).astype(np.int32)

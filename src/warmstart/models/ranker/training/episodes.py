@@ -65,4 +65,4 @@ class EpisodeSource(ABC):
 
 
 def one_of(choices: tuple[int, ...], rng: np.random.Generator) -> int:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.random() * len(choices))]

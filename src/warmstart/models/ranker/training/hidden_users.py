@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array, row, row_sizes, without_rows
+from warmstart.arrays import NO_INDICES, Array, row, row_sizes
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import unfriend
 from warmstart.models.ranker.config import QualityPreset
@@ -45,8 +45,8 @@ def user_folds(data: Dataset, preset: QualityPreset, rng: np.random.Generator) -
 class HiddenUsers(EpisodeSource):
     def simulate(self, fold: Fold, rng: np.random.Generator) -> tuple[FeatureIndex, Iterator[Episode]]:
         data, users = self.data, fold.part
-        others = data.restricted_to(*(without_rows(each, users) for each in (data.interactions, data.low_rated)))
-        index = self.index_of(replace(others, friends=unfriend(data.friends, users), has_present=False), rng)
+        log, friends = data.log.take(np.flatnonzero(~np.isin(data.log.users, users))), unfriend(data.friends, users)
+        index = self.index_of(replace(data, log=log, friends=friends, has_present=False, events=(), store=None), rng)
         wanted = min(MIN_SAMPLED_USERS, self.preset.episodes // 20 + 1)
         samples = min(MAX_SAMPLES, -(-wanted // len(users))) if fold.is_held_out else 1
         return index, (each for user in np.tile(users, samples).tolist() for each in self._episodes(user, index, rng))
@@ -56,20 +56,24 @@ class HiddenUsers(EpisodeSource):
         friends = row(data.friends, user)
         friends, activity = friends[index.activity[friends] > 0], int(data.activity[user])
         for scenario, friend_count, item_count in _query_sizes(len(friends), activity, rng):
-            named, hidden = np.split(self._chronological_entries(user, rng), [min(item_count, activity - 1)])
-            named, is_known = named[index.popularity[items[named]] > 0], scenario == kinds.LONG_HISTORY
+            entries, count = self._chronological_entries(user, rng), min(item_count, activity - 1)
+            named, hidden, is_known = entries[:count], entries[count:], scenario == kinds.LONG_HISTORY
+            named = named[index.popularity.take(items.take(named)) > 0]
             dislikes, avoided = self._dislikes(user, len(named) / activity * is_known, index, rng)
-            query = LiveQuery.of(index, -1, rng.permutation(friends)[:friend_count], items[named], dislikes)
+            chosen = (
+                rng.permutation(friends)[:friend_count] if 0 < friend_count < len(friends) else friends[:friend_count]
+            )
+            query = LiveQuery.of(index, -1, chosen, own := items.take(named), dislikes)
             types = np.zeros(len(hidden)) if data.types is None else data.types[hidden]
             # Some queries only name their items, as a newcomer's does.
             if data.types is not None and (is_known or rng.random() < 0.5):
                 query = query._replace(history=query.history._replace(types=data.types[named]))
-            yield Episode(scenario, query, items[hidden], index.channels.gains(types), avoided, items[named])
+            yield Episode(scenario, query, items.take(hidden), index.channels.gains(types), avoided, own)
 
     def _chronological_entries(self, user: int, rng: np.random.Generator) -> Array:
         """Items with equal times are shuffled, and so are those without a time, which come last."""
         matrix, times = self.data.interactions, self.data.times
-        entries = rng.permutation(np.arange(matrix.indptr[user], matrix.indptr[user + 1]))
+        rng.shuffle(entries := np.arange(*matrix.indptr[user : user + 2].tolist()))
         return entries if times is None else entries[times.values[entries].argsort(kind="stable")]
 
     def _dislikes(self, user: int, share: float, index: FeatureIndex, rng: np.random.Generator) -> list[Array]:

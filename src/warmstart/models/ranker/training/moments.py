@@ -36,7 +36,7 @@ class Moments(EpisodeSource):
 
     @cached_property
     def _replay(self) -> Replay:
-        return Replay(self.data, Clock(self.settings.imported_until))
+        return Replay(self.data, Clock(self.settings.imported_until), int(self.folds[0].part[0]))
 
     @cached_property
     def _opinions(self) -> tuple[Timelines, Timelines]:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from warmstart.arrays import Array, keep_entries
+from warmstart.arrays import Array, is_in, keep_entries
 from warmstart.data.dataset import Dataset
 from warmstart.models.ranker.content.audience_map import AudienceMap
 from warmstart.models.ranker.index.feature_index import ENOUGH_USERS, Decompositions, FeatureIndex
 from warmstart.models.ranker.training.episodes import NAMED_ITEMS, EpisodeSource, one_of
+from warmstart.models.ranker.training.periods import MOST_REPLAYED
 from warmstart.online.live.clock import Clock
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.live.replay import Replay
@@ -64,8 +65,13 @@ def debut_episodes(source: EpisodeSource, count: int, rng: Generator) -> Iterato
     replay = Replay(source.data, clock := Clock(source.settings.imported_until))
     likes, _ = replay.opinions(rng)
     times, debuts = np.sort(likes.times[clock.is_dated(likes.times)]), np.full(len(source.data.items), 2**62)
-    np.minimum.at(debuts, likes.items, likes.times)
-    starts = times[(np.linspace(DEBUTS_FROM, 1, DEBUT_STEPS + 1)[:-1] * len(times)).astype(np.int64)]
+    pairs = source.data.pair_states()
+    np.minimum.at(debuts, (liked := pairs.where(pairs.weights > 0)).items, clock.useful(liked.first))
+    starts = times[
+        (np.linspace(max(DEBUTS_FROM, 1 - MOST_REPLAYED / replay.size), 1, DEBUT_STEPS + 1)[:-1] * len(times)).astype(
+            np.int64
+        )
+    ]
     bounds = np.unique(np.append(starts, times[-1] + 1)).tolist()
     index, now = _index_of(source, replay.before(bounds[0]), rng), bounds[0]
     for start, end in pairwise(bounds):
@@ -102,7 +108,7 @@ def _episodes(
     for number in np.concatenate([rng.permutation(len(people)) for _ in range(2)])[:count].tolist():
         user = int(people[number])
         query = _query(index, user, rng)._replace(user=user, is_simulated=is_simulated)
-        offered = pool[~np.isin(pool, index.likes.by_user.row(user))]
+        offered = pool[~is_in(pool, index.likes.by_user.row(user))]
         yield NewItemEpisode(index, query, offered, rng.permutation(picks[number])[:ANSWERS], share)
 
 

@@ -15,6 +15,8 @@ from warmstart.online.live.replay import Replay, Timelines
 
 # These are shares of the log. The periods lie between them, and the last is held out.
 PERIODS = 0.3, 0.45, 0.65, 0.92, 1.0
+MOST_REPLAYED = 3_000_000
+"""In a longer log, the periods are this many likes at its end, and those that are learned from become one."""
 HELD_OUT_FITTED = 0.8
 """The held-out period's SVDs are taken at this share."""
 HORIZON, SHORTEST_HORIZON = 0.02, 100
@@ -44,12 +46,15 @@ def period_folds(times: Array, users: Array, undated: int) -> list[Fold]:
 
     A fold's part has the times at which its SVDs are taken, and at which its queries start and end.
     """
-    order, total = np.argsort(times), len(times) + undated
+    total = len(times) + undated
     if len(times) < max(FEWEST_LIKES, total / 10):
         return []
     first = max(0.0, (PERIODS[0] * total - undated) / len(times))
-    shares = first + (np.array([*PERIODS, HELD_OUT_FITTED]) - PERIODS[0]) / (1 - PERIODS[0]) * (1 - first)
-    *bounds, fitted = np.append(times[order], times.max() + 1)[(shares * len(times)).round().astype(np.int64)].tolist()
+    is_long, first = (1 - first) * len(times) > MOST_REPLAYED, max(first, 1 - MOST_REPLAYED / len(times))
+    cuts = np.array([*((PERIODS[0], *PERIODS[-2:]) if is_long else PERIODS), HELD_OUT_FITTED])
+    shares = first + (cuts - PERIODS[0]) / (1 - PERIODS[0]) * (1 - first)
+    places = (shares * len(times)).round().astype(np.int64)
+    *bounds, fitted = (np.sort(times).take(places, mode="clip") + (places >= len(times))).tolist()
     learned = (times >= bounds[0]) & (times < bounds[-2])
     is_varied = len(np.unique(times[learned])) >= FEWEST_MOMENTS and (undated or bounds[0] > times.min())
     if not is_varied or len(np.unique(users[learned])) < MIN_USERS:
@@ -74,13 +79,13 @@ class EpisodePlanner:
     """It draws the episodes of one period. A position counts the likes that came before."""
 
     def __init__(self, replay: Replay, likes: Timelines, fold: Fold, limit: int, episodes: int, rng: Generator) -> None:
-        """No answer comes at `limit` or after it."""
+        """No answer comes at `limit` or after it. `likes` may be those of a sample of the users."""
         self._replay, self._likes, self._rng, self._episodes = replay, likes, rng, episodes
         self._is_held_out, (_, self._start, self._end) = fold.is_held_out, fold.part.tolist()
         self._times = times = np.sort(likes.times)
         self._first, last = times.searchsorted([self._start, self._end])
         self._horizon, self._ends = (
-            max(SHORTEST_HORIZON, int(HORIZON * len(times))),
+            max(SHORTEST_HORIZON, int(HORIZON * len(times) * min(1, MOST_REPLAYED / (1 - PERIODS[0]) / replay.size))),
             np.append(times, limit).clip(max=limit),
         )
         positions = np.linspace(self._first, last - 1, episodes // EPISODES_PER_MOMENT + 1, dtype=np.int64)

@@ -1,8 +1,10 @@
 """The data decides how the ranker is trained, and which parts of it have anything to learn from."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from warmstart.arrays import row_sizes
+from warmstart.arrays import from_pairs, row_sizes
 from warmstart.data.dataset import Dataset
 from warmstart.data.ids import Strings
 from warmstart.errors import warn
@@ -11,12 +13,12 @@ from warmstart.models.ranker.content.corpus import Corpus
 from warmstart.models.ranker.index.feature_index import IndexSettings
 from warmstart.models.ranker.index.feedback import TypeChannels, rating_offsets
 from warmstart.models.ranker.profiles import ProfileModel
-from warmstart.models.ranker.training.episodes import MIN_USERS, EpisodeSource
+from warmstart.models.ranker.training.episodes import MIN_USERS, EpisodeSource, Fold
 from warmstart.models.ranker.training.hidden_users import HiddenUsers, user_folds
 from warmstart.models.ranker.training.moments import Moments
 from warmstart.models.ranker.training.periods import period_folds
 from warmstart.online.live.clock import Clock
-from warmstart.online.live.replay import Replay
+from warmstart.online.live.replay import Replay, sample_of_users
 from warmstart.online.live.state import LiveState
 from warmstart.training.run import Run
 
@@ -24,7 +26,7 @@ from warmstart.training.run import Run
 def plan_training(data: Dataset, config: RankerConfig, run: Run) -> tuple[IndexSettings, EpisodeSource | None]:
     """There is no source of episodes if the data is too small to learn from."""
     pairs = data.pair_states()
-    likes = pairs.take(pairs.weights > 0)
+    likes = pairs.where(pairs.weights > 0)
     clock = Clock.of(likes.first)
     is_dated = clock.is_dated(likes.first) & config.has("times")
     periods = (
@@ -45,9 +47,7 @@ def plan_training(data: Dataset, config: RankerConfig, run: Run) -> tuple[IndexS
         "repeats": bool(periods) and len(np.unique(likes.users[likes.visits > 1])) >= MIN_USERS,
     }
     parts = Strings.of([part for part, is_there in has.items() if is_there and config.has(part)])
-    # The held-out period has no say in the half-life.
-    known = Replay(data, clock).before(int(periods[-1].part[1])) if periods else data
-    half_life = LiveState(known, clock=clock).trend.half_life
+    half_life = _half_life(data, clock, periods)
     settings = IndexSettings(
         parts, half_life, clock.imported_until, channels, corpus, profiles, int(config.has("attributes"))
     )
@@ -59,3 +59,10 @@ def plan_training(data: Dataset, config: RankerConfig, run: Run) -> tuple[IndexS
             "ranker blends its signals by a fixed rule. Fit again when there are more."
         )
     return settings, HiddenUsers(data, settings, config.preset, folds) if folds else None
+
+
+def _half_life(data: Dataset, clock: Clock, periods: list[Fold]) -> int:
+    """The held-out period has no say in it."""
+    sample, step = sample_of_users(replace(data, friends=from_pairs([], [], data.friends.shape)))
+    known = Replay(sample, clock).before(int(periods[-1].part[1])) if periods else sample
+    return step * LiveState(known, clock=clock).trend.half_life

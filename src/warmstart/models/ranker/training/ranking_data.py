@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from warmstart import metrics
-from warmstart.arrays import NO_INDICES, Array
+from warmstart.arrays import NO_INDICES, Array, grown, is_in
 from warmstart.caching import cached_property
 from warmstart.data.batch import Request
 from warmstart.data.ids import Strings
@@ -19,7 +19,7 @@ from warmstart.models.ranker.features.all_parts import compute_features
 from warmstart.models.ranker.features.content import QueryContent
 from warmstart.models.ranker.features.feedback import DislikePenalty
 from warmstart.models.ranker.index.feature_index import POOL, FeatureIndex
-from warmstart.models.ranker.scaling import FeatureScaler, feature_matrix
+from warmstart.models.ranker.scaling import MAX_INPUT, FeatureScaler, feature_matrix
 from warmstart.models.ranker.scorer import CandidateScorer, prior_score, query_type
 from warmstart.models.ranker.stored import Stored
 from warmstart.models.ranker.training.episodes import Episode
@@ -29,6 +29,7 @@ MAX_POSITIVES, MAX_NEGATIVES = 40, 56
 OUTSIDE_POSITIVES, OUTSIDE_NEGATIVES = 1, 6
 SCALER_EPISODES, SCALING_BLOCK, SCORING_BLOCK = 1000, 1024, 20_000
 CUTOFF = 10
+STEP = np.float32(MAX_INPUT / np.iinfo(np.int16).max)
 DISLIKE_COST = 5.0
 """In the loss, a disliked item counts as so many that the user has not met."""
 
@@ -37,7 +38,7 @@ DISLIKE_COST = 5.0
 class RankingData(Stored):
     """The first six fields have a row for each item of each episode, and the last three have one for each episode.
 
-    `inputs` is rows by scaled features, in half precision. `importance_weights` undo the sampling of negatives.
+    `inputs` is rows by scaled features, in units of `STEP`. `importance_weights` undo the sampling of negatives.
     `gains` are positive for relevant items, -1 for disliked ones, and otherwise zero.
     `relevant_counts` include the relevant items that have no row.
     """
@@ -68,7 +69,7 @@ class RankingData(Stored):
         rows = np.arange(len(self.labels)) if rows is None else rows
         types = self.query_types.astype(np.int8)[self.episode_of_row]
         residuals = [
-            scorer.residual(np.ascontiguousarray(self.inputs[block].T, np.float32), types[block])
+            scorer.residual(np.ascontiguousarray(widened_rows(self.inputs, block).T), types[block])
             for block in np.array_split(rows, len(rows) // SCORING_BLOCK + 1)
         ]
         return np.asarray(self.priors[rows] + np.concatenate(residuals))
@@ -109,10 +110,17 @@ class UnscaledRankingData(Stored):
 
     def scaled(self, scaler: FeatureScaler) -> RankingData:
         values = self.data.inputs
-        inputs = np.empty(values.shape[::-1], np.float16)
+        inputs = np.empty(values.shape[::-1], np.int16)
         for start in range(0, len(inputs), SCALING_BLOCK):
-            inputs[start : start + SCALING_BLOCK] = scaler.transform(values[:, start : start + SCALING_BLOCK]).T
+            block = slice(start, start + SCALING_BLOCK)
+            inputs[block] = np.rint(scaler.transform(values[:, block]) / STEP).T
         return replace(self.data, inputs=inputs)
+
+
+def widened_rows(inputs: Array, rows: Array) -> Array:
+    widened = inputs.take(rows, axis=0).astype(np.float32)
+    widened *= STEP
+    return widened
 
 
 def build_ranking_data(
@@ -120,40 +128,43 @@ def build_ranking_data(
 ) -> UnscaledRankingData:
     """With `rng`, sample rows from each episode that has a relevant candidate. Without it, keep every candidate."""
     names, matrices, columns, scenarios, baseline_hits = list[str](), [], [], [], []
+    gain_of, eligible = np.zeros(index.shape[1], np.float32), np.ones(index.shape[1], bool)
+    is_relevant, request = ~eligible, Request(eligible, CUTOFF)
     for scenario, query, relevant, gains, avoided, excluded in episodes:
-        knn = NeighbourScores(index, query, config.neighbours)
-        is_relevant, eligible = np.zeros(index.shape[1], bool), np.ones(index.shape[1], bool)
-        is_relevant[relevant], eligible[excluded], eligible[query.dislikes] = True, False, False
-        items = generate_candidates(knn, Request(eligible, CUTOFF), config.shortlist)
-        candidate_count, weights = len(items), np.ones(len(items), np.float32)
-        if not len(items) or not (rng is None or is_relevant[items].any()):
-            continue
-        if rng is None:
-            lists = (each[eligible[each]][:CUTOFF] for each in index.memo("baselines", lambda: _baselines(index)))
-            baseline_hits.append([np.pad(is_relevant[each], (0, CUTOFF - len(each))) for each in lists])
-        else:
-            eligible[items] = False
-            proposal = index.memo(
-                "proposal", lambda: (roots := np.sqrt(index.popularity, dtype=np.float64), roots.cumsum())
-            )
-            items, candidate_count, weights = _sample(items, relevant, avoided, is_relevant, eligible, *proposal, rng)
-        features = compute_features(QueryContent(knn), DislikePenalty(index, query), items)
-        names = names or [name for name in features if not name.startswith("prior.")]
-        matrices.append(feature_matrix(features, names, len(items)))
-        gain_of = np.zeros(index.shape[1], np.float32)
-        gain_of[avoided], gain_of[relevant] = -1, gains
-        by_row = prior_score(features), is_relevant[items], gain_of[items], np.arange(len(items)) < candidate_count
-        columns.append((*by_row, weights, [len(items)], [len(relevant)], [query_type(features)]))
-        scenarios.append(scenario)
+        knn, barred = NeighbourScores(index, query, config.neighbours), np.concatenate([excluded, query.dislikes])
+        is_relevant[relevant], eligible[barred], gain_of[avoided], gain_of[relevant] = True, False, -1, gains
+        items = candidates = generate_candidates(knn, request, config.shortlist)
+        if len(items) and (rng is None or np.count_nonzero(is_relevant.take(items))):
+            count, weights = len(items), np.ones(len(items), np.float32)
+            if rng is None:
+                lists = (each[eligible[each]][:CUTOFF] for each in index.memo("baselines", lambda: _baselines(index)))
+                baseline_hits.append([grown(is_relevant[each], CUTOFF) for each in lists])
+            else:
+                eligible.put(items, False)
+                proposal = index.memo("proposal", lambda: _proposal(index))
+                items, count, weights = _sample(items, relevant, avoided, is_relevant, eligible, *proposal, rng)
+            features = compute_features(QueryContent(knn), DislikePenalty(index, query), items)
+            names = names or [name for name in features if not name.startswith("prior.")]
+            matrices.append(feature_matrix(features, names, len(items)))
+            labels = is_relevant.take(items), gain_of.take(items), np.arange(len(items)) < count, weights
+            columns.append((prior_score(features), *labels))
+            scenarios.append((scenario, len(items), len(relevant), query_type(features)))
+        eligible.put(candidates, True)
+        is_relevant[relevant], eligible[barred], gain_of[avoided], gain_of[relevant] = False, True, 0, 0
     if not matrices:
         empty = RankingData(*[NO_INDICES] * len(fields(RankingData)))
         return UnscaledRankingData(Strings.of([]), empty, NO_INDICES, NO_INDICES)
-    data = RankingData(np.hstack(matrices), *map(np.concatenate, zip(*columns, strict=True)))
+    kinds, *by_episode = np.array(scenarios).T.copy()
+    data = RankingData(np.hstack(matrices), *map(np.concatenate, zip(*columns, strict=True)), *by_episode)
     ndcg = [
         metrics.accuracy(np.array(hits), data.relevant_counts, CUTOFF)["ndcg"]
         for hits in zip(*baseline_hits, strict=True)
     ]
-    return UnscaledRankingData(Strings.of(names), data, np.array(scenarios), np.array(ndcg))
+    return UnscaledRankingData(Strings.of(names), data, kinds, np.array(ndcg))
+
+
+def _proposal(index: FeatureIndex) -> tuple[Array, Array]:
+    return (roots := np.sqrt(index.popularity, dtype=np.float64)), roots.cumsum()
 
 
 def _baselines(index: FeatureIndex) -> list[Array]:
@@ -171,12 +182,13 @@ def _sample(
     rng: Generator,
 ) -> tuple[Array, int, Array]:
     """Return the items to learn from, how many of them are candidates, and weights that undo the sampling's bias."""
-    shuffled = rng.permutation(candidates)
-    positives, negatives = shuffled[is_relevant[shuffled]], shuffled[~is_relevant[shuffled]]
-    is_avoided = np.isin(negatives, avoided) if len(avoided) else np.zeros(len(negatives), bool)
-    disliked, negatives = negatives[is_avoided][:MAX_POSITIVES], negatives[~is_avoided]
-    far_positives = rng.permutation(relevant[outside[relevant] & (proposal[relevant] > 0)])
-    far_negatives = np.searchsorted(cdf, rng.uniform(0, cdf[-1], OUTSIDE_NEGATIVES))
+    is_positive = is_relevant.take(shuffled := rng.permutation(candidates))
+    positives, negatives, disliked = shuffled[is_positive], shuffled[~is_positive], NO_INDICES
+    if len(avoided):
+        is_avoided = is_in(negatives, avoided)
+        disliked, negatives = negatives[is_avoided][:MAX_POSITIVES], negatives[~is_avoided]
+    rng.shuffle(far_positives := relevant[outside.take(relevant) & (proposal.take(relevant) > 0)])
+    far_negatives = cdf.searchsorted(rng.random(OUTSIDE_NEGATIVES) * cdf[-1])
     far_negatives = far_negatives[outside[far_negatives] & ~is_relevant[far_negatives]]
 
     def rate(items: Array, cap: int) -> float:

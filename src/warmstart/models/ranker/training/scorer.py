@@ -9,7 +9,7 @@ from warmstart.models.ranker.config import RankerConfig
 from warmstart.models.ranker.mlp import Minibatch, NumpyMLP
 from warmstart.models.ranker.scaling import FeatureScaler
 from warmstart.models.ranker.scorer import QUERY_TYPES, CandidateScorer
-from warmstart.models.ranker.training.ranking_data import RankingData
+from warmstart.models.ranker.training.ranking_data import RankingData, widened_rows
 from warmstart.models.ranker.trees import train_lambdamart
 
 WIDTHS, BATCH, LEARNING_RATE = (128, 64, 1), 64, 0.005
@@ -36,14 +36,14 @@ def train_scorer(
         network = NumpyMLP.ensemble(members)
         rate, depth = TREE_RATE, RERANK_DEPTH
     scorer = CandidateScorer(scaler, network, use_trees=np.ones(QUERY_TYPES, bool))
-    if not config.has("trees"):
+    if not (trees := config.preset.trees):
         return scorer
     sampled = np.repeat(rng.random(len(train.sizes)) < MAX_TREE_ROWS / train.is_candidate.sum(), train.sizes)
     rows, before = np.flatnonzero(sampled & train.is_candidate), test.scores(scorer)
     top = np.flatnonzero(test.ranks(before) < depth)
     datasets = _for_lightgbm(train, rows, train.scores(scorer, rows)), _for_lightgbm(test, top, before[top])
     del train
-    scorer = replace(scorer, trees=train_lambdamart(*datasets, config.trees, rate, int(rng.integers(2**31))))
+    scorer = replace(scorer, trees=train_lambdamart(*datasets, trees, rate, int(rng.integers(2**31))))
     # Where a query says nothing, as with a useless graph, trees learn the folds' noise and spoil a popular list.
     gains = test.discounted_gains(test.scores(scorer)) - test.discounted_gains(before)
     return replace(scorer, use_trees=np.bincount(test.query_types, gains, QUERY_TYPES) > 0)
@@ -61,18 +61,18 @@ def sampled_softmax_gradient(outputs: Array, offsets: Array, labels: Array, epis
 def _train_network(data: RankingData, widths: tuple[int, ...], epochs: int, rng: np.random.Generator) -> NumpyMLP:
     offsets = data.priors + np.log(data.importance_weights)
 
-    def sample() -> Minibatch:
-        drawn = rng.integers(len(data.sizes), size=BATCH)
+    def batch(drawn: Array) -> Minibatch:
         sizes = data.sizes[drawn]
-        episodes = np.repeat(np.arange(BATCH), sizes)
+        episodes = np.repeat(np.arange(len(drawn)), sizes)
         rows = np.arange(len(episodes)) + (data.starts[drawn] - np.cumsum(sizes) + sizes)[episodes]
         # The square root lies between weighting every positive equally and weighting every user equally.
         weights = (data.relevant_counts[drawn] ** -0.5)[episodes] * data.gains[rows]
         targets = offsets[rows], data.labels[rows], episodes, weights
-        return data.inputs[rows].astype(np.float32), lambda outputs: sampled_softmax_gradient(outputs, *targets)
+        return widened_rows(data.inputs, rows), lambda outputs: sampled_softmax_gradient(outputs, *targets)
 
     network = NumpyMLP.initialised((data.inputs.shape[1], *widths), rng)
-    return network.train(sample, epochs * -(-len(data.sizes) // BATCH), LEARNING_RATE)
+    steps = epochs * -(-len(data.sizes) // BATCH)
+    return network.train(batch, rng.integers(len(data.sizes), size=(steps, BATCH)), LEARNING_RATE)
 
 
 def _for_lightgbm(data: RankingData, rows: Array, scores: Array) -> Arrays:
@@ -81,4 +81,4 @@ def _for_lightgbm(data: RankingData, rows: Array, scores: Array) -> Arrays:
     if not np.isin(labels, (0, 1)).all():
         grades = np.ceil(GRADES * np.where(labels > 0, labels / labels.max(), labels))
         labels = grades + GRADES * (data.gains < 0).any()
-    return {"inputs": data.inputs[rows], "label": labels, "group": groups, "init_score": scores}
+    return {"inputs": widened_rows(data.inputs, rows), "label": labels, "group": groups, "init_score": scores}

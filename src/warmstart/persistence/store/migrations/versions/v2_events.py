@@ -14,6 +14,7 @@ revision = "2"
 down_revision = "1"
 
 SKEW = 5 * 60 * 10**6
+IS_TIE, IS_OTHER = sql.text("kind IN ('friendship', 'merge')"), sql.text("kind <> 'interaction'")
 
 
 def upgrade() -> None:
@@ -44,11 +45,13 @@ def upgrade() -> None:
         sql.Column("position", sql.Integer, primary_key=True),
         sql.Column("kind", sql.Text, nullable=False),
         sql.Column("subject", sql.Text, nullable=False),
-        sql.Column("object", sql.Text, nullable=False, index=True),
+        sql.Column("object", sql.Text, nullable=False),
         sql.Column("time", sql.BigInteger, nullable=False),
         sql.Column("removed", sql.Boolean, nullable=False),
         sql.Column("value", sql.Text, nullable=False),
         sql.Index("ix_warmstart_events_key", "subject", "kind", "object", "time"),
+        sql.Index("ix_warmstart_events_object", "object", sqlite_where=IS_TIE, postgresql_where=IS_TIE),
+        sql.Index("ix_warmstart_events_other", "revision", sqlite_where=IS_OTHER, postgresql_where=IS_OTHER),
     )
     position = sql.func.row_number().over(partition_by=sql.column("revision"))
     columns = (position if name == "position" else sql.column(name) for name in events.c.keys())  # noqa: SIM118

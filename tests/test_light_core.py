@@ -110,7 +110,7 @@ def test_the_neural_models_are_those_that_need_torch():
 
 def test_the_demo_shows_the_ranker_and_says_how_to_add_sgp(printed):
     assert re.search(r"(?m)^query +people +ranker +popularity$", printed["demo"])
-    assert re.search(r"To see SGP .* pip install 'warmstart\[neural\]'", printed["demo"])
+    assert "give --sgp" in printed["demo"] and max(map(len, printed["demo"].splitlines())) <= 80
 
 
 def test_the_default_comparison_and_tuning_run(printed):

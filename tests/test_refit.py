@@ -2,6 +2,10 @@
 
 import json
 import shutil
+import sqlite3
+import warnings
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -118,3 +122,40 @@ def test_the_command_refits_a_version_1_model_in_place_and_says_what_it_lacks(tm
     assert (manifest["format_version"], manifest["privacy"]) == (2, before["privacy"])
     assert manifest["store_revision"] == (model := ws.load(path)).state.store.since(0)[0] > 0
     assert "c" not in list(model.fitted.data.users) and model.fitted.data.popularity[model.fitted.data.items.find("P")]
+
+
+def held_pairs(model):
+    return {event[1:3] for event in model.state.all_events() if event.kind == "interaction"}
+
+
+def test_after_a_refit_only_later_interactions_are_held_or_read_and_the_answers_are_the_same(path, store):
+    model = ws.load(path, store=store).update(**EVENTS)
+    model.update(interactions=plays("b", "P", type="impression"))
+    model.refit().update(interactions=plays("N", "x")).save(path)
+    model.update(interactions=plays("b", "P"))
+    loaded = ws.load(path, store=store)
+    assert held_pairs(model) == held_pairs(loaded) == {("N", "x"), ("b", "P")}
+    assert sorted(loaded.state.all_events()) == sorted(model.state.all_events())
+    whole = ws.Recommender(replace(loaded.fitted, holds=None))
+    whole.state.follow(loaded.state.store, adopt=False)
+    assert ("N", "w") in held_pairs(whole) and everything(whole) == everything(loaded)
+    # An event that is sent again is neither taken twice nor reported as ignored.
+    with warnings.catch_warnings(action="error"):
+        loaded.update(interactions=plays("N", "w"))
+    assert held_pairs(loaded) == held_pairs(model)
+    assert loaded.update(erase=["N"]).recommend(user="N").unknown["user"] == ["N"]
+
+
+@pytest.mark.parametrize("later_writes", [1, 3])
+def test_a_store_that_was_restored_and_has_used_the_same_revisions_again_is_read_whole(path, tmp_path, later_writes):
+    store, backup = tmp_path / "events.db", tmp_path / "backup.db"
+    model = ws.load(path, store=store).update(interactions=plays("N", "w"))
+    with closing(sqlite3.connect(store)) as source, closing(sqlite3.connect(backup)) as target:
+        source.backup(target)
+    for item in "xy":
+        model.update(interactions=plays("N", item))
+    model.refit().save(refitted := tmp_path / "refitted")
+    other = ws.load(path, store=backup)
+    for number in range(later_writes):
+        other.update(interactions=plays(f"M{number}", "w"))
+    assert held_pairs(ws.load(refitted, store=backup)) >= {(f"M{number}", "w") for number in range(later_writes)}

@@ -16,7 +16,7 @@ from warmstart.data.dataset import Dataset
 from warmstart.data.merging import merged
 from warmstart.errors import StoreError, WarmstartError, require_extra, some_ids, warn, whole_number
 from warmstart.events import INTERACTION, PRIVATE, RETRY_DAYS, UNTIMED, Event, Holding, setting
-from warmstart.models.fitting import FittedModel, cluster_for, fit_model
+from warmstart.models.fitting import FittedModel, cluster_for, fit_model, shows_progress
 from warmstart.online.add_items import addition_events
 from warmstart.online.receipt import record_batch
 from warmstart.online.schema import EventBatch
@@ -116,13 +116,14 @@ class Recommender:
         at_most: Mapping[str, int] | None = None,
         repeats: bool = False,
         diversity: float = 0.0,
+        progress: bool | None = None,
         threads: int | None = None,
         cluster: Any = None,
     ) -> None:
         """Write every user's list to a `.csv` or `.parquet` file, in constant memory. It needs the `export` extra.
 
-        The columns are `user`, `rank`, `item`, `score`, `title` and `basis`. `threads` and `cluster` are as in `fit`,
-        and the other arguments as in `recommend`.
+        The columns are `user`, `rank`, `item`, `score`, `title` and `basis`. `progress`, `threads` and `cluster` are as
+        in `fit`, and the other arguments as in `recommend`.
         """
         require_extra("export", "writing every user's list", "pyarrow")
         from warmstart.pipeline.export import export
@@ -137,7 +138,7 @@ class Recommender:
         }
         query = Query.parse({"exclude": exclude, "candidates": candidates} | controls)
         with workers_at(cluster, threads) as workers:
-            export(self.pipeline, query, Path(path), workers)
+            export(self.pipeline, query, Path(path), workers, shows_progress(progress))
 
     def add_items(
         self, items: Dataset | Mapping[Any, Iterable[str | int]], *, titles: Mapping[Any, str] | None = None

@@ -41,7 +41,7 @@ def test_demo_shows_the_lists_and_an_accuracy_above_popularitys(command, tmp_pat
     monkeypatch.setattr(ws.Dataset, "synthetic", partial(ws.Dataset.synthetic, 600, 400, likeness=0.9))
     for name in ("NEWCOMERS", "KNOWN_USERS"):
         monkeypatch.setattr(import_module("warmstart.cli.demo"), name, 100)
-    app(["demo", "--save-data", str(tmp_path)], standalone_mode=False)
+    app(["demo", "--sgp", "--save-data", str(tmp_path)], standalone_mode=False)
     output = capsys.readouterr().out
     assert "synthetic" in output
     assert len(re.findall(r"(?m)^\d+ .*\(\w+\) .*\(\w+\)$", output)) == 10

@@ -4,12 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 import distributed
 import psutil
 import pytest
+from helpers import news_site
 from own_model import Fatal
 
 import warmstart as ws
@@ -94,6 +96,23 @@ def test_the_ranker_and_its_lists_are_the_same_on_a_cluster(data, client, addres
     assert (tmp_path / "here.csv").read_bytes() == (tmp_path / "there.csv").read_bytes()
     queries = [{"friends": [user]} for user in data.users] * 2
     assert list(here.recommend_many(queries, cluster=address)) == list(here.recommend_many(queries))
+
+
+@pytest.mark.slow
+def test_episodes_in_time_and_a_replay_are_the_same_on_a_cluster_that_loses_a_worker(client, address):
+    data, options = ws.Dataset.load(*news_site()), {"quality": "fast", "episodes": 2000, "threads": 1}
+    victim = next(iter(client.run(os.getpid).values()))
+    with ThreadPoolExecutor(1) as pool:
+        fit = pool.submit(ws.fit, data, cluster=address, **options)
+        while not all(client.processing().values()):
+            assert not fit.done()
+        os.kill(victim, signal.SIGKILL)
+        there, here = (each.fitted.model for each in (fit.result(), ws.fit(data, **options)))
+    assert "trends" in set(here.state.settings.parts)
+    assert modelfile.digest(there.to_arrays()) == modelfile.digest(here.to_arrays())
+    plan = {"models": ["trending", "markov"], "protocol": "replay", "threads": 1}
+    here, there = (timeless(ws.evaluate(data, cluster=cluster, **plan).to_dict()) for cluster in (None, address))
+    assert there == here and here["results"]
 
 
 def test_data_reaches_each_worker_once_and_a_killed_worker_loses_nothing(client, address, tmp_path):

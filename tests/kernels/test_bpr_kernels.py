@@ -9,7 +9,7 @@ from warmstart.training.sampling import PairBatch
 
 def test_a_bpr_step_follows_the_gradient_of_the_loss_that_adam_trains():
     rng, l2, rate = np.random.default_rng(0), 0.03, 0.1
-    network = BiasedFactors(rng.normal(size=(1, 5)), rng.normal(size=(7, 5)), "bpr", l2)
+    network = BiasedFactors(rng.normal(size=(1, 32)), rng.normal(size=(7, 32)) / 3, "bpr", l2)
     start = [weights.detach().numpy().copy() for weights in (network.users, network.items, network.bias[:, 0])]
     items = torch.tensor([[positive, 3, 4, 5, 6] for positive in range(3)])
     (3 * network(PairBatch(torch.zeros(3, dtype=int), items, torch.ones(3, 1)))).backward()
@@ -24,7 +24,8 @@ def test_a_bpr_step_follows_the_gradient_of_the_loss_that_adam_trains():
 def test_a_bpr_epoch_visits_every_pair_once_and_never_draws_a_users_own_item():
     pairs = ws.Dataset.synthetic(2, 600, items_per_user=300).interactions[[0]]
     tables = BPRTables(
-        *(np.zeros(shape, np.float32) for shape in ((1, 2), (600, 2), 600)), *(np.ones(n, np.float32) for n in (1, 600))
+        *(np.zeros(shape, np.float32) for shape in ((1, 16), (600, 16), 600)),
+        *(np.ones(n, np.float32) for n in (1, 600)),
     )
     seeds, order = (
         np.random.default_rng(0).integers(2**64, size=(3, 3), dtype=np.uint64),

@@ -301,8 +301,8 @@ def test_every_part_of_a_reason_is_shown_and_a_broken_link_can_be_mended(service
     tab.page.get_by_text("JSON", exact=True).click()
     tab.page.get_by_label("The body of").fill('{"friends": ["ada1"], "exclude": ["y"]}')
     tab.page.get_by_role("button", name="Run").click()
-    words = ["3 friends", "4 in your friends", f"Goes with {RTL_TITLE}", f"Like {MARKUP_TITLE}", "Shares a=b"]
-    words += ["Fits jazz", "Popular among people with age=30", "Trending", "Popular", "New"]
+    words = ["3 friends", "4 in your friends\u2019 circle", f"Goes with {RTL_TITLE}", f"Like {MARKUP_TITLE}"]
+    words += ["Shares a=b", "Fits jazz", "Popular among people with age=30", "Trending", "Popular", "New"]
     expect(tab.personal.locator(".why > span")).to_have_text(words)
     expect(tab.personal).to_contain_text("From the profile and the interests. Not from the friends.")
     assert tab.sent()["exclude"] == ["y"]

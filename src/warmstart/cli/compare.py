@@ -5,7 +5,7 @@ from typer import Argument
 
 from warmstart.cli.describe import labelled, privacy_line
 from warmstart.cli.opening import OwnModel, Store
-from warmstart.cli.terminal import print_table
+from warmstart.cli.terminal import print_table, waiting
 from warmstart.errors import WarmstartError
 from warmstart.persistence import modelfile
 from warmstart.persistence.link import StoreLinks
@@ -28,8 +28,9 @@ def compare(
     if (opened := StoreLinks(serving, files[0][1]).open(store, new=False, create=False)) is None:
         raise WarmstartError(f"{serving} has no store, and so no later events to be tested on. Give --store.")
     StoreLinks(candidate, files[1][1]).check(opened)
-    _, events = opened.since(0)
-    result = backtest([restore(*file, unless_built_in(file[1], model)) for file in files], events)
+    models = [restore(*file, unless_built_in(file[1], model)) for file in files]
+    with waiting("comparing the models"):
+        result = backtest(models, opened.since(0)[1])
     manifests = [manifest for _, manifest, _ in files]
     rows = [
         ("model_id", *(each["model_id"] for each in manifests)),

@@ -1,7 +1,6 @@
 import csv
-import shlex
-import sys
 from pathlib import Path
+from textwrap import fill
 from typing import Annotated
 
 import numpy as np
@@ -12,35 +11,38 @@ from warmstart.arrays import row, row_numbers, row_sizes
 from warmstart.cli.terminal import print_table, tell
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import HeldOutQueries, hold_out
-from warmstart.errors import WarmstartError, is_installed
+from warmstart.errors import WarmstartError, require_extra
 from warmstart.evaluation.holdout import held_out_ndcg, queries
 from warmstart.persistence.files import make_folder
 from warmstart.recommender import Recommender
 
 NEWCOMERS, KNOWN_USERS = 300, 300
-FRIENDS_NAMED, MIN_ITEMS = 4, 15
-# This cap keeps the demo within a minute on a small machine, even while the kernels are first compiled.
-SGP_EPOCHS = 25
+FRIENDS_NAMED, MIN_ITEMS, WIDTH = 4, 15, 80
+# These caps keep the demo short on a small machine, where the kernels must first be compiled too.
+EPISODES, SGP_EPOCHS = 4000, 25
 
 
 def demo(
     seed: Annotated[int, Option(help="Seeds the community and the training.")] = 0,
     save_data: Annotated[Path | None, Option(metavar="FOLDER", help="Also write the community as CSV files.")] = None,
+    sgp: Annotated[bool, Option("--sgp", help="Train SGP too, which needs torch and takes longer.")] = False,
 ) -> None:
     """Train on a synthetic community, and show what a newcomer gets."""
+    if sgp:
+        require_extra("neural", "SGP", "torch")
     data = Dataset.synthetic(seed=seed)
     if save_data is not None:
         _write_tables(data, save_data)
     holdout = hold_out(data, np.random.default_rng(seed), NEWCOMERS, KNOWN_USERS)
-    print(f"A synthetic community: {data}.", flush=True)
-    with_sgp = is_installed("torch")
-    trained = "the ranker and SGP" if with_sgp else "the ranker"
-    tell(f"Hiding {NEWCOMERS} people, and training {trained} on the rest, which takes about a minute...")
-    models = {"ranker": factory.fit(holdout.train, "ranker", seed=seed, quality="fast").set_privacy(name_friends=True)}
-    if with_sgp:
+    print(fill(f"A synthetic community: {data}.", WIDTH), flush=True)
+    tell(f"Hiding {NEWCOMERS} people, and training on the rest. A first run also compiles...")
+    # A second process would compile the kernels again, and no item here is new, so content would add only time.
+    ranker = factory.fit(holdout.train, seed=seed, threads=1, quality="fast", episodes=EPISODES, without="attributes")
+    models = {"ranker": ranker.set_privacy(name_friends=True)}
+    if sgp:
         models["sgp"] = factory.fit(holdout.train, "sgp", seed=seed, epochs=SGP_EPOCHS).set_privacy(name_friends=True)
     models["popularity"] = factory.fit(holdout.train, "popularity")
-    _show_newcomer(models, holdout.queries["all friends"], data)
+    _show_newcomer({name: models[name] for name in ("ranker", "popularity")}, holdout.queries["all friends"], data)
 
     print("\nHeld-out accuracy (NDCG@10 over all items; higher is better):\n")
     rows = [
@@ -48,9 +50,8 @@ def demo(
         for name, cases in holdout.queries.items()
     ]
     print_table(("query", "people", *models), rows)
-    if not with_sgp:
-        install = f"{shlex.quote(sys.executable)} -m pip install 'warmstart[neural]'"
-        print(f"\nTo see SGP beside the ranker, install torch with `{install}`, and run the demo again.")
+    if not sgp:
+        print("\nTo see SGP beside the ranker, give --sgp.")
 
 
 def _show_newcomer(models: dict[str, Recommender], cases: HeldOutQueries, data: Dataset) -> None:
@@ -62,13 +63,13 @@ def _show_newcomer(models: dict[str, Recommender], cases: HeldOutQueries, data: 
         [f"{'*' if entry.item in liked else ' '} {entry.title}" for entry in model.recommend(friends=friends).items]
         for model in models.values()
     ]
-    print(f"\nA newcomer signs up and names only their friends: {', '.join(friends)}.\n")
+    print("", fill(f"A newcomer signs up and names only their friends: {', '.join(friends)}.", WIDTH), "", sep="\n")
     rows = [(rank, *titles) for rank, titles in enumerate(zip(*lists, strict=True), start=1)]
     headings = ("  the popular list" if name == "popularity" else f"  their list ({name})" for name in models)
     print_table(("#", *headings), rows)
     print("\n* marks a band that they went on to like, which training never saw.")
     (first,) = models["ranker"].recommend(friends=friends, n=1, explain=True).items
-    print(f"Why {first.title}? {str(first.reason) or 'People like their friends have it'}.")
+    print(fill(f"Why {first.title}? {str(first.reason) or 'People like their friends have it'}.", WIDTH))
 
 
 def _write_tables(data: Dataset, folder: Path) -> None:

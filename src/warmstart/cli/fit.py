@@ -9,7 +9,7 @@ from warmstart.cli.describe import held_out_lines, stage_lines
 from warmstart.cli.opening import NewStore
 from warmstart.cli.privacy import MinFriends, NameFriends, Private
 from warmstart.cli.shared import Cluster, Config, DataOptions, Device, Settings, Threads, with_data_options
-from warmstart.cli.terminal import tell
+from warmstart.cli.terminal import tell, waiting
 from warmstart.compute.cluster import workers_at
 from warmstart.errors import WarmstartError, warn
 from warmstart.events import ERASURE, PRIVATE, Event, events_from_arrays
@@ -70,7 +70,8 @@ def fit(
         tell(f"Fitting {choice.name}{' (a reconstruction)' * choice.model_type.reconstruction} on {data}.")
         recommender = Recommender(fit_model(data, choice, seed, device, None, start, workers, checkpoint))
     factory.follow_store_of_data(recommender)
-    recommender.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
+    with waiting("writing the model"):
+        recommender.set_privacy(min_friends=min_friends, name_friends=name_friends, private=private).save(out)
     recommender.fitted.clear_checkpoints()
     report(recommender, out, started)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from warmstart.cli.shared import STORE_VARIABLE
+from warmstart.cli.terminal import waiting
 from warmstart.persistence import modelfile
 from warmstart.persistence.link import StoreLinks
 from warmstart.recommender import Recommender
@@ -38,10 +39,12 @@ def open_model(
     path: Path, model: str | None, store: str | None, new_store: bool, *, writes: bool = False
 ) -> Recommender:
     """A mistyped path must not pass for an empty store, so none is made unasked."""
-    manifest, arrays = modelfile.read_model(path)
+    with waiting("reading the model"):
+        manifest, arrays = modelfile.read_model(path)
     recommender, links = Recommender(restore(path, manifest, arrays, model)), StoreLinks(path, manifest)
     if (opened := links.open(store, new=new_store, create=False)) is not None:
         if writes or new_store:
             links.record(opened)
-        recommender.state.follow(opened, adopt=writes or new_store)
+        with waiting("reading the store"):
+            recommender.state.follow(opened, adopt=writes or new_store)
     return recommender

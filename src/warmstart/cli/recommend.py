@@ -9,7 +9,7 @@ from typer import Option
 from warmstart.cli.answers import ListFormat, print_answers
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, Where, open_model
 from warmstart.cli.shared import Cluster, Threads
-from warmstart.cli.terminal import tell
+from warmstart.cli.terminal import tell, waiting
 from warmstart.compute.threads import limited
 from warmstart.errors import WarmstartError
 from warmstart.models.registry import parse_assignments
@@ -109,7 +109,8 @@ def recommend(
     with nullcontext() if queries is None and threads is None else limited(threads):
         answers = recommender.recommend_many(cast(list[Any], asked), cluster=cluster)
         if queries is None:
-            (answer,) = answers
+            with waiting("answering"):
+                (answer,) = answers
             _advise(single, answer)
             print_answers([answer], output, numbered=False, **columns)
         else:

@@ -7,7 +7,7 @@ from typer import Option
 from warmstart.cli.fit import Checkpoint, report
 from warmstart.cli.opening import ModelPath, NewStore, OwnModel, Store, open_model
 from warmstart.cli.shared import Cluster, Device, EventWeights, Threads
-from warmstart.cli.terminal import tell
+from warmstart.cli.terminal import tell, waiting
 from warmstart.models.registry import parse_assignments
 from warmstart.persistence import modelfile
 from warmstart.persistence.files import check_writable
@@ -38,7 +38,9 @@ def refit(
         StoreLinks(out, {}).check(recommender.state.store)
     tell(f"Refitting {recommender.fitted.choice.name}, which has {recommender.fitted.data}.")
     work: dict[str, Any] = {"device": device, "threads": threads, "cluster": cluster, "checkpoint": checkpoint}
-    recommender.refit(until=until, event_weights=parse_assignments(events or [], "--event"), **work).save(out)
+    recommender.refit(until=until, event_weights=parse_assignments(events or [], "--event"), **work)
+    with waiting("writing the model"):
+        recommender.save(out)
     for line in (*recommender.fitted.data.notes, f"It now has {recommender.fitted.data}."):
         tell(line)
     report(recommender, out, started)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from warmstart.cli.terminal import tell
+from warmstart.cli.terminal import tell, waiting
 from warmstart.data.dataset import Dataset
 from warmstart.data.io.columns import ROLES
 from warmstart.errors import WarmstartError
@@ -105,6 +105,7 @@ class FileOptions(ReadOptions):
     def _read(self) -> Dataset:
         return self._read_files(None, None, False)
 
+    @waiting("reading the data")
     def _read_files(self, friends: str | None, users: str | None, directed: bool) -> Dataset:
         return Dataset.load(
             self.interactions,

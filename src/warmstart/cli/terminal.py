@@ -1,7 +1,8 @@
 """Printing for people."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from warmstart.errors import WarmstartError
 from warmstart.text import format_table, printable
@@ -12,6 +13,20 @@ def tell(message: str, style: str = "") -> None:
     from rich.console import Console
 
     Console(stderr=True).out(printable(message), style=style, highlight=False)
+
+
+@contextmanager
+def waiting(title: str) -> Iterator[None]:
+    """On a terminal, show that a step of unknown length is under way, and for how long it has been."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    with Progress(SpinnerColumn(), title, TimeElapsedColumn(), console=Console(stderr=True), transient=True) as spinner:
+        spinner.add_task(title, total=None)
+        yield
 
 
 def raise_failures(failures: Mapping[str, str]) -> None:

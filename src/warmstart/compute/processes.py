@@ -68,7 +68,7 @@ class Processes(Workers):
 
 
 def _feed(start: bytes, waiting: SimpleQueue[Any], is_over: threading.Event, children: list[Any]) -> None:
-    if is_over.wait(START_SECONDS) or waiting.empty():
+    if is_over.wait(START_SECONDS):
         return
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     entry = None

@@ -11,6 +11,7 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels.compile import index, parallel, prange, serial
+from warmstart.kernels.strips import LANES, add_product, add_scaled, filled, lane_sum, load, prefetch, store
 
 POSITIVES_PER_STEP = 16
 _MULTIPLIER, _INCREMENT, _HALF = index(6364136223846793005), index(1442695040888963407), index(32)
@@ -20,6 +21,7 @@ _ZERO, _MAX_SCORE = np.float32(0), np.float32(40)
 class BPRTables(NamedTuple):
     users: Array
     items: Array
+    """These two are padded with zeros to whole strips."""
     biases: Array
     user_squares: Array
     """Adagrad keeps one sum for each row, of the loss's squared gradients at its scores. The sums start at one."""
@@ -67,7 +69,7 @@ def _train_block(
     settings: BPRSettings,
 ) -> None:
     own, rows = np.empty(len(pool) + 1, np.uint32), np.empty(POSITIVES_PER_STEP + settings.negatives, np.uint32)
-    scratch = np.empty((3, max(len(rows), tables.users.shape[1])), np.float32)
+    scratch = np.empty((3, len(rows)), np.float32)
     for user in users:
         count = 0
         for entry in range(indptr[user], indptr[user + 1]):
@@ -90,12 +92,16 @@ def _train_block(
 @serial
 def train_step(user: int, rows: Array, positives: int, tables: BPRTables, settings: BPRSettings, work: Array) -> None:
     """The first `positives` items in `rows` are the user's, and the rest are their negatives."""
-    vector, odds, errors, gradient = tables.users[user], work[0], work[1], work[2]
-    width, size, rate, l2 = len(vector), len(rows), np.float32(settings.rate), np.float32(2 * settings.l2)
+    users, items, odds, errors = tables.users, tables.items, work[0], work[1]
+    width, size, rate, l2 = users.shape[1], len(rows), np.float32(settings.rate), np.float32(2 * settings.l2)
     for place in range(size):
-        score, item = tables.biases[rows[place]], tables.items[rows[place]]
-        for k in range(width):
-            score += vector[k] * item[k]
+        for lane in range(0, width, LANES):
+            prefetch(items, rows[place], lane, LANES)
+    for place in range(size):
+        products = filled(0)
+        for lane in range(0, width, LANES):
+            products = add_product(products, load(users, user, lane, LANES), load(items, rows[place], lane, LANES))
+        score = tables.biases[rows[place]] + lane_sum(products)
         odds[place], errors[place] = np.exp(min(max(score, -_MAX_SCORE), _MAX_SCORE)), 0
     share = np.float32(1 / (size - positives))
     for place in range(positives):
@@ -105,27 +111,27 @@ def train_step(user: int, rows: Array, positives: int, tables: BPRTables, settin
             errors[other] -= error
             total += error
         errors[place] = total
-    for k in range(width):
-        gradient[k] = -l2 * np.float32(positives) * vector[k]
     # As under Adam, the penalty on items is shared between a pair's item and its negatives.
     positive_decay = l2 / np.float32(1 + settings.negatives)
     negative_decay = (l2 - positive_decay) * np.float32(positives) * share
+    squares, kept, moves = _ZERO, odds, work[2]
     for place in range(size):
         row, error = rows[place], errors[place]
-        item, decay = tables.items[row], positive_decay if place < positives else negative_decay
         tables.item_squares[row] += error * error
         step = rate / np.sqrt(tables.item_squares[row])
-        for k in range(width):
-            gradient[k] += error * item[k]
-            item[k] += step * (error * vector[k] - decay * item[k])
+        kept[place], moves[place] = 1 - step * (positive_decay if place < positives else negative_decay), step * error
         tables.biases[row] += step * error
-    squares = _ZERO
-    for place in range(size):
-        squares += errors[place] * errors[place]
+        squares += error * error
     tables.user_squares[user] += squares
     step = rate / np.sqrt(tables.user_squares[user])
-    for k in range(width):
-        vector[k] += step * gradient[k]
+    for lane in range(0, width, LANES):
+        vector = load(users, user, lane, LANES)
+        gradient = add_scaled(filled(0), -l2 * np.float32(positives), vector)
+        for place in range(size):
+            item = load(items, rows[place], lane, LANES)
+            gradient = add_scaled(gradient, errors[place], item)
+            store(items, rows[place], lane, add_scaled(add_scaled(filled(0), kept[place], item), moves[place], vector))
+        store(users, user, lane, add_scaled(vector, step, gradient))
 
 
 @serial

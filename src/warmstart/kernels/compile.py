@@ -22,6 +22,9 @@ CHUNKS = 64
 # Numba checks a signed index for being negative, which can cost as much as a short loop's own work.
 index = np.uint64
 
+# Numba compiles a kernel again for each literal number that another passes it, unless the number is cast.
+int64 = cast("Callable[[Any], int]", np.int64)
+
 prange = cast("Callable[[int], range]", numba.prange)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import index, serial
+from warmstart.kernels.compile import index, int64, serial
 from warmstart.kernels.strips import LANES, add_product, add_scaled, filled, lane_sum, load, prefetch, store
 from warmstart.kernels.walks import Arrays, aligned_zeros
 
@@ -23,7 +23,7 @@ def sum_vectors(
     `lists` has the starts, the sizes and the columns. A column without a vector adds nothing.
     """
     starts, sizes, columns = lists
-    total, last = aligned_zeros(np.int64(1), sums.shape[1]), len(columns) - 1
+    total, last = aligned_zeros(int64(1), sums.shape[1]), len(columns) - 1
     for row in rows:
         for entry in range(starts[row], starts[row] + sizes[row]):
             column, coming = index(columns[index(entry)]), columns[index(min(entry + AHEAD, last))]
@@ -104,7 +104,7 @@ def _inverse_norm(vectors: Array, row: int) -> np.float32:
     for lane in range(0, vectors.shape[1], LANES):
         strip = load(vectors, row, lane, LANES)
         total = add_product(total, strip, strip)
-    return np.float32(1) / (np.sqrt(lane_sum(total)) + np.float32(1e-9))
+    return np.float32(np.float32(1) / (np.sqrt(lane_sum(total)) + np.float32(1e-9)))
 
 
 @serial
@@ -117,7 +117,7 @@ def query_vectors(tables: Arrays, rows: Arrays, weights: Arrays, plain: Array, j
         vectors, named, own = tables[number], rows[number], weights[number]
         sums, line = (plain, number) if number < len(plain) else (joint, number - len(plain) + (number == 6))
         for place in range(len(own)):
-            row, coming = np.int64(named[place]), named[min(place + AHEAD, len(own) - 1)]
+            row, coming = int64(named[place]), named[min(place + AHEAD, len(own) - 1)]
             weight = own[place] * _inverse_norm(vectors, row) if number >= 5 else own[place]
             for lane in range(0, vectors.shape[1], LANES):
                 prefetch(vectors, coming, lane, LANES)
@@ -140,7 +140,7 @@ def latent_features(vectors: Arrays, directions: Arrays, history: Array, popular
     """Return the features that `features/taste.py` names, by items. `vectors` and `directions` are in both spaces."""
     (plain, joint), (in_plain, in_joint) = vectors, directions
     compared = min(len(history), MAX_COMPARED_ITEMS)
-    first, second = aligned_zeros(3 + compared, plain.shape[1]), aligned_zeros(np.int64(9), joint.shape[1])
+    first, second = aligned_zeros(3 + compared, plain.shape[1]), aligned_zeros(int64(9), joint.shape[1])
     for line in range(len(first)):
         row = len(history) - compared + line - 3
         for lane in range(0, plain.shape[1], LANES):

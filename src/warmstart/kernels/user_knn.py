@@ -6,7 +6,7 @@
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import index, serial
+from warmstart.kernels.compile import index, int64, serial
 from warmstart.kernels.strips import LANES, add_product, filled, lane_sum, larger, load, store
 from warmstart.kernels.walks import Arrays, aligned_zeros, scatter_add, scatter_sum
 
@@ -36,9 +36,9 @@ def top_k(values: Array, count: int) -> Array:
         for place in range(len(keys)):
             found = np.int32(found + (keys[place] > middle))
         if found > count:
-            low = middle + 1
+            low = int64(middle) + 1
         else:
-            low, high, above = middle if found == count else low, middle, found
+            low, high, above = int64(middle) if found == count else low, int64(middle), int64(found)
     chosen, size, ties = np.empty(min(count, len(keys)) + 1, np.int32), 0, (count - above) * (high > 0)
     for place in range(len(keys)):
         is_tied = (keys[place] == high) & (ties > 0)
@@ -50,7 +50,7 @@ def top_k(values: Array, count: int) -> Array:
 
 @serial
 def _inverse_root(count: int) -> np.float32:
-    return np.float32(1) / np.sqrt(np.float32(count + 1))
+    return np.float32(np.float32(1) / np.sqrt(np.float32(count + 1)))
 
 
 @serial
@@ -68,7 +68,7 @@ def find_neighbours(
     slots, tie_slots, marks, overlaps, counts = scratch
     activity, popularity, degree = by_user[1], by_item[1], ties[1]
     user, wanted, is_ordered, fewest = limits[0], limits[1], limits[2], limits[3]
-    one, none = np.int64(1), (np.int64(0), np.int64(0))
+    one, none = int64(1), (int64(0), int64(0))
 
     weights, item_norm = aligned_zeros(len(items), one), 0.0
     for place in range(len(items)):
@@ -146,16 +146,16 @@ def _with_typical_items(
     likes: tuple[Arrays, Arrays], friends: Array, weights: Array, fewest: int, counts: Array, overlaps: Array
 ) -> Array:
     """Score the users by how many they have of the items that are most typical of these friends, and return them."""
-    theirs, popularity = scatter_sum(likes[0], counts, friends, weights, np.int64(MAX_USER_ITEMS)), likes[1][1]
+    theirs, popularity = scatter_sum(likes[0], counts, friends, weights, int64(MAX_USER_ITEMS)), likes[1][1]
     typical = np.empty(len(theirs), np.float32)
     for place in range(len(theirs)):
         item = index(theirs[place])
         # A rarer item would lead from a friend to one stranger.
         typical[place], counts[item] = counts[item] * _inverse_root(popularity[item]) * (popularity[item] >= fewest), 0
-    best = top_k(typical, np.int64(MAX_FRIEND_ITEMS))
+    best = top_k(typical, int64(MAX_FRIEND_ITEMS))
     for place in range(len(best)):
         typical[place], best[place] = typical[best[place]], theirs[best[place]]
-    return scatter_sum(likes[1], overlaps, best, typical, np.int64(MAX_FRIEND_ITEM_USERS))
+    return scatter_sum(likes[1], overlaps, best, typical, int64(MAX_FRIEND_ITEM_USERS))
 
 
 @serial
@@ -205,7 +205,7 @@ def scheme_weights(users: Array, traits: Array, activity: Array, degree: Array, 
 @serial
 def peak_scores(sums: Array, slots: Array, cleared: Array) -> Array:
     """Take the scores of the `cleared` items away, and return the highest that is left in each channel."""
-    peaks = aligned_zeros(np.int64(1), sums.shape[1])
+    peaks = aligned_zeros(int64(1), sums.shape[1])
     for lane in range(0, sums.shape[1], LANES):
         for item in cleared:
             store(sums, slots[item], lane, filled(0))
@@ -213,7 +213,8 @@ def peak_scores(sums: Array, slots: Array, cleared: Array) -> Array:
         for slot in range(len(sums)):
             peak = larger(peak, load(sums, slot, lane, LANES))
         store(peaks, 0, lane, peak)
-    return peaks[0]
+    highest: Array = peaks[0]
+    return highest
 
 
 @serial
@@ -242,11 +243,11 @@ def score_features(slots: Array, sums: Array, scales: Arrays, plan: Array, items
             scores[channel, place] = sums[slot, channel]
     features = np.empty((len(plan), len(items)), np.float32)
     for number in range(len(plan)):
-        channel, way = index(plan[number, 0]), plan[number, 1]
-        scale = np.float32(1 if way == COUNT else 1 / (peaks[channel] if way == RELATIVE else totals[channel]))
+        own, way = index(plan[number, 0]), plan[number, 1]
+        scale = np.float32(1 if way == COUNT else 1 / (peaks[own] if way == RELATIVE else totals[own]))
         for place in range(len(items)):
             divisor = popularity[place] if way == LIFT else np.float32(1)
-            features[number, place] = scores[channel, place] * scale / divisor
+            features[number, place] = scores[own, place] * scale / divisor
     return features
 
 

@@ -7,10 +7,11 @@ under just b of the bounds has the factors of the table's row b, one for each ch
 import numpy as np
 
 from warmstart.arrays import Array
-from warmstart.kernels.compile import index, serial
+from warmstart.kernels.compile import index, int64, serial
 from warmstart.kernels.strips import LANES, add_product, add_scaled, filled, load, prefetch_value, store
 
 Arrays = tuple[Array, ...]
+VISITS_AHEAD = 8
 
 
 @serial
@@ -20,7 +21,7 @@ def aligned_zeros(rows: int, columns: int) -> Array:
     flat = np.empty(rows * width + LANES, np.float32)
     for place in range(len(flat)):
         flat[place] = 0
-    start = -(np.int64(flat.ctypes.data) // 4) % LANES
+    start = -(int64(flat.ctypes.data) // 4) % LANES
     return flat[start : start + rows * width].reshape((rows, width))
 
 
@@ -34,7 +35,7 @@ def spans(lists: Arrays, rows: Array, cap: int) -> Array:
         end = starts[index(rows[place])] + size
         found[place, 0], found[place, 1] = end - min(size, cap), end
     for place in range(len(rows)):
-        for entry in range(np.int64(found[place, 0]), np.int64(found[place, 1]) + LANES - 1, LANES):
+        for entry in range(int64(found[place, 0]), int64(found[place, 1]) + LANES - 1, LANES):
             prefetch_value(columns, entry)
     return found
 
@@ -65,7 +66,7 @@ def scatter_add(
     """
     (_, _, columns, keys, values), (bounds, table), found = lists, decay, spans(lists, rows, cap)
     reached = np.empty(min(len(slots), cap * len(rows)) + 1, np.int32)
-    count, channels = np.int64(0), weights.shape[1]
+    count, channels = int64(0), weights.shape[1]
     # This loop avoids branches, since whether a column was reached cannot be predicted.
     for place in range(len(rows)):
         for entry in range(found[place, 0], found[place, 1]):
@@ -73,12 +74,12 @@ def scatter_add(
             slot = slots[column]
             reached[index(count)] = column
             count += slot == 0
-            slots[column] = slot | count & (np.int64(slot) - 1) >> 63
-    sums, is_valued = aligned_zeros(count + 1, channels), aligned_zeros(np.int64(1), channels)
+            slots[column] = slot | count & (int64(slot) - 1) >> 63
+    sums, is_valued = aligned_zeros(count + 1, channels), aligned_zeros(int64(1), channels)
     for channel in range(valued[0], valued[1]):
         is_valued[0, channel] = 1
     for place in range(len(rows)):
-        first, end, band = np.int64(found[place, 0]), np.int64(found[place, 1]), 0
+        first, end, band = int64(found[place, 0]), int64(found[place, 1]), 0
         while end > first:
             while band < len(bounds) and keys[end - 1] < bounds[band]:
                 band += 1
@@ -120,45 +121,52 @@ def gather_means(lists: Arrays, rows: Array, slots: Array, sums: Array, cap: int
 
 @serial
 def transitions(
-    by_item: Arrays, by_user: Arrays, width: int, items: Array, weights: Array, limits: Arrays, decay: Arrays
+    by_item: Arrays, by_user: Arrays, slots: Array, items: Array, weights: Array, limits: Arrays, decay: Arrays
 ) -> Arrays:
     """Add each item's weights to the items that its users took just before and after it, as `scatter_add` does.
 
     `limits` has the cap, the user to skip and a session's span of keys; the factors by step, from the furthest back to
-    the furthest on; and the factors for a step to another session.
+    the furthest on; and the factors for a step to another session. All channels are in one strip.
     """
-    (starts, sizes, users, keys, _), (own_starts, own_sizes, own_items, own_keys, _) = by_item, by_user
+    (_, _, users, keys, _), (own_starts, own_sizes, own_items, own_keys, _) = by_item, by_user
     (numbers, by_step, across), (bounds, table) = limits, decay
     cap, skipped, span = numbers
-    reach, channels = len(by_step) // 2, weights.shape[1]
-    slots, reached = np.zeros(width, np.int32), np.empty(min(width, len(items) * cap * len(by_step)), np.int32)
-    sums, now, count = np.empty((len(reached) + 1, channels), np.float32), np.empty(channels, np.float32), 0
-    sums[0] = 0
-    for place, item in enumerate(items):
-        last, band = starts[item] + sizes[item] - 1, 0
-        for entry in range(last, last - min(sizes[item], cap), -1):
-            if users[entry] == skipped:
-                continue
-            while band < len(bounds) and keys[entry] < bounds[band]:
-                band += 1
-            for channel in range(channels):
-                now[channel] = weights[place, channel] * table[band, channel]
-            start = own_starts[users[entry]]
-            end = start + own_sizes[users[entry]]
-            middle = start + np.searchsorted(own_keys[start:end], keys[entry])
-            for other in range(max(start, middle - reach), min(end, middle + reach + 1)):
-                column = own_items[other]
-                if slots[column] == 0:
-                    reached[count] = column
-                    count += 1
-                    slots[column] = count
-                    for channel in range(channels):
-                        sums[count, channel] = 0
-                slot, step = index(slots[column]), index(other - middle + reach)
-                apart = index(abs(own_keys[other] - keys[entry]) > span)
-                for channel in range(channels):
-                    sums[slot, channel] += now[channel] * by_step[step, channel] * across[apart, channel]
-    return reached[:count], slots, sums[: count + 1]
+    reach, found = len(by_step) // 2, spans(by_item, items, cap)
+    # Each visit's row is fetched well before it is searched.
+    visits, total = np.empty((len(items) * cap, 4), np.int64), 0
+    for place in range(len(items)):
+        for entry in range(int64(found[place, 1]) - 1, int64(found[place, 0]) - 1, -1):
+            start, size = own_starts[users[entry]], own_sizes[users[entry]]
+            visits[total, 0], visits[total, 1], visits[total, 2], visits[total, 3] = place, entry, start, start + size
+            total += users[entry] != skipped
+    reached, count = np.empty(min(len(slots), total * len(by_step)), np.int32), 0
+    sums = np.empty((len(reached) + 1, LANES), np.float32)
+    store(sums, 0, 0, filled(0))
+    for visit in range(total):
+        start, end = visits[min(visit + VISITS_AHEAD, total - 1), 2], visits[min(visit + VISITS_AHEAD, total - 1), 3]
+        for entry in range(max(start, end - 4 * LANES), end, LANES // 2):
+            prefetch_value(own_keys, entry)
+            prefetch_value(own_items, entry)
+        place, key, start, end, band = visits[visit, 0], keys[visits[visit, 1]], visits[visit, 2], visits[visit, 3], 0
+        for bound in bounds:
+            band += key < bound
+        now = load(weights, place, 0, LANES)
+        if len(bounds):
+            now = add_product(filled(0), now, load(table, band, 0, LANES))
+        middle, size = start, end - start
+        while size > 1:
+            middle += size // 2 * (own_keys[index(middle + size // 2 - 1)] < key)
+            size -= size // 2
+        for other in range(max(start, middle - reach), min(end, middle + reach + 1)):
+            column = index(own_items[index(other)])
+            if slots[column] == 0:
+                reached[count], slots[column] = column, count + 1
+                count += 1
+                store(sums, count, 0, filled(0))
+            apart = load(across, int64(abs(own_keys[index(other)] - key) > span), 0, LANES)
+            factors = add_product(filled(0), load(by_step, other - middle + reach, 0, LANES), apart)
+            store(sums, slots[column], 0, add_product(load(sums, slots[column], 0, LANES), now, factors))
+    return reached[:count], sums[: count + 1]
 
 
 @serial

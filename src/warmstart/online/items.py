@@ -16,6 +16,7 @@ class ItemState:
     """Its `catalogue`, `support` and `retired` are replaced and never changed, so a query can go on using them."""
 
     support: Support
+    _is_support_stale: bool
 
     def __init__(
         self, data: Dataset, events: EventIndex, recent: RecentInteractions, profile: Callable[[str], UserProfile]
@@ -56,7 +57,7 @@ class ItemState:
 
     def install(self, catalogue: Catalogue) -> None:
         self.catalogue, self.retired = catalogue, NO_INDICES
-        self._is_support_stale: bool = True
+        self._is_support_stale = True
         self._retirements: dict[str, bool] = dict.fromkeys(self._retired_ids, True)
         self._index()
 

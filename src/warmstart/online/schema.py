@@ -175,7 +175,7 @@ class Interaction(_Timed):
         return is_named and not (rules.weights[vocabulary.IMPRESSION] or self.removed) and self.rating is None
 
     def event(self, rules: FeedbackRules) -> Event:
-        if self.type is self.weight is self.rating is None:
+        if self.type is None and self.weight is None and self.rating is None:
             return Event(INTERACTION, self.user, self.item, self.time, self.removed)
         if self.is_impression(rules):
             value = "" if self.request_id is None else json.dumps(self.request_id)

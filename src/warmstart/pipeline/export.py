@@ -1,6 +1,6 @@
 """Every user's list, written to a file block by block."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -25,6 +25,7 @@ from warmstart.pipeline.resolve import resolve
 from warmstart.pipeline.view import View
 from warmstart.query import DEFAULT_LENGTH, Query
 from warmstart.text import inert
+from warmstart.training.progress import progress_bar
 
 if TYPE_CHECKING:
     from warmstart.kernels.best_products import InnerProductSearch
@@ -52,7 +53,7 @@ def check_format(path: Path) -> None:
         raise WarmstartError(f"cannot tell what to write to {path}. End its name in .csv or .parquet.")
 
 
-def export(pipeline: Pipeline, query: Query, path: Path, workers: Workers) -> None:
+def export(pipeline: Pipeline, query: Query, path: Path, workers: Workers, progress: bool) -> None:
     """`query` is what each user asks, but for their ID."""
     check_format(path)
     suffix = path.suffix.lower()
@@ -60,14 +61,15 @@ def export(pipeline: Pipeline, query: Query, path: Path, workers: Workers) -> No
     for key, unknown in resolve(query, pipeline.view()).unknown.items():
         if unknown:
             warn(f"no item matches {some_ids(unknown)}, in {key}. Check the spelling.")
-    tables = _tables(_Lists(pipeline, query, for_spreadsheet=suffix == ".csv"), workers)
+    tables = _tables(lists := _Lists(pipeline, query, for_spreadsheet=suffix == ".csv"), workers)
     with (
         replacing(path, _LISTS) as draft,
         draft.open("wb") as file,
         WRITERS[suffix](file, SCHEMA) as writer,
         closing(tables),
+        progress_bar("lists", sum(1 for _ in lists.blocks()) if progress else 0, "block", progress) as advance,
     ):
-        for table in _joined(tables):
+        for table in _joined(tables, advance):
             writer.write_table(table)
 
 
@@ -195,10 +197,11 @@ class _Lists:
         return pa.array([text and inert(text) for text in texts] if self.for_spreadsheet else list(texts), _TEXT)
 
 
-def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _joined(tables: Iterable[pa.Table], advance: Callable[[str], None]) -> Iterator[pa.Table]:
     held: list[pa.Table] = []
     for table in tables:
         held.append(table)
+        advance("")
         if sum(map(len, held)) >= WRITTEN_BLOCK:
             yield pa.concat_tables(held)
             held = []

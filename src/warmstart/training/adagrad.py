@@ -7,6 +7,7 @@ import numpy as np
 from warmstart.arrays import Array, Arrays, Sparse, row_sizes
 from warmstart.compute.threads import thread_count
 from warmstart.kernels.bpr import BPRSettings, BPRTables, train_epoch, update_mean
+from warmstart.kernels.walks import aligned_zeros
 from warmstart.training.learners import LARGEST_WEIGHT, diverged
 
 # Adagrad's steps shrink as it goes, so its rate is this many times Adam's. One range of rates then suits both.
@@ -26,9 +27,9 @@ class BPRLearner:
         self._users, self._items = np.flatnonzero(row_sizes(pairs)), np.unique(pairs.indices)
         self._partitions = max(1, min(max(2, thread_count()), MAX_PARTITIONS, len(self._items) // MIN_PARTITION_ITEMS))
         squares = (np.ones(len(table), np.float32) for table in (users, items))
-        self._tables = BPRTables(users, items, np.zeros(len(items), np.float32), *squares)
+        self._tables = BPRTables(_in_strips(users), _in_strips(items), np.zeros(len(items), np.float32), *squares)
         self._means = {name: getattr(self._tables, name).copy() for name in _AVERAGED}
-        self._epochs = 0
+        self._epochs, self._width = 0, users.shape[1]
 
     def run_epoch(self, rng: np.random.Generator, when: str) -> None:
         seeds = rng.integers(2**64, size=(self._partitions, self._partitions), dtype=np.uint64)
@@ -42,6 +43,7 @@ class BPRLearner:
     def vectors(self) -> tuple[Array, Array]:
         """The bias is one more coordinate, on which every user has a 1."""
         users, items, biases = self._means.values()
+        users, items = users[:, : self._width], items[:, : self._width]
         return np.column_stack([users, np.ones(len(users), np.float32)]), np.column_stack([items, biases])
 
     def weights(self) -> Arrays:
@@ -56,3 +58,9 @@ class BPRLearner:
     def set_optimiser_state(self, arrays: Mapping[str, Array]) -> None:
         self._tables = BPRTables(*(arrays[name] for name in BPRTables._fields))
         self._epochs = int(arrays["epochs"])
+
+
+def _in_strips(table: Array) -> Array:
+    padded = aligned_zeros(*table.shape)
+    padded[:, : table.shape[1]] = table
+    return padded

@@ -11,6 +11,8 @@ from warmstart.arrays import Array, Sparse, row_numbers
 from warmstart.kernels.layers import unit_rows, unit_rows_gradient
 from warmstart.kernels.products import add_pair_gradients, pair_dots, sparse_times_dense
 
+CACHE_BYTES = 2**22
+
 
 def to_numpy(tensor: Tensor) -> Array:
     return tensor.detach().cpu().contiguous().numpy()
@@ -28,12 +30,22 @@ class SparseOperator:
         return _apply_linear(self.multiply, dense, transposed)
 
     def mean_of_powers(self, dense: Tensor, highest: int) -> Tensor:
-        """Compute (I + A + ... + A^highest) dense / (highest + 1), keeping no layer for the backward pass."""
+        """Compute (I + A + ... + A^highest) dense / (highest + 1), keeping no layer for the backward pass.
+
+        In training, the layers of a table that outgrows the CPU's cache are read in bfloat16, and summed in float32.
+        """
+        is_large = self._tensors is None and dense.dtype == torch.float32 and dense.nbytes > CACHE_BYTES
+        is_halved = is_large and torch.is_grad_enabled()
 
         def series(start: Tensor, transposed: bool) -> Tensor:
             total = start = (start / (highest + 1)).contiguous()
-            for _ in range(highest):
-                total = self.multiply(total, transposed, start)
+            if not (is_halved and highest):
+                for _ in range(highest):
+                    total = self.multiply(total, transposed, start)
+                return total
+            matrix, total = self._matrices[transposed], start.bfloat16()
+            for kind in [torch.bfloat16] * (highest - 1) + [start.dtype]:
+                total = sparse_product(matrix, matrix.data, total, start, kind)
             return total
 
         return _apply_linear(series, dense, False)
@@ -46,12 +58,15 @@ class SparseOperator:
         return product if plus is None else product.add_(plus)
 
 
-def sparse_product(pattern: Sparse, values: Array, dense: Tensor, plus: Tensor | None = None) -> Tensor:
+def sparse_product(
+    pattern: Sparse, values: Array, dense: Tensor, plus: Tensor | None = None, kind: torch.dtype | None = None
+) -> Tensor:
     """Multiply on the CPU. Torch allocates the result, since its rows start on cache lines and NumPy's would not."""
-    result = dense.new_empty(pattern.shape[0], dense.shape[1])
+    result = dense.new_empty(pattern.shape[0], dense.shape[1], dtype=kind)
     assert len(dense) == pattern.shape[1] and (plus is None or plus.shape == result.shape), "kernels check no bounds"
     start = dense.new_zeros(1, dense.shape[1]) if plus is None else plus
-    sparse_times_dense(result.numpy(), to_numpy(start), pattern.indptr, pattern.indices, values, to_numpy(dense))
+    into, table = (to_numpy(t.view(torch.uint16) if t.dtype == torch.bfloat16 else t) for t in (result, dense))
+    sparse_times_dense(into, to_numpy(start), pattern.indptr, pattern.indices, values, table)
     return result
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import warmstart as ws
 from warmstart.arrays import keep_entries
@@ -178,3 +180,26 @@ def test_rows_from_the_future_keep_their_order_and_do_not_outlast_a_removal(tmp_
     user, item = data.users[0], data.items[0]
     model = ws.fit(data, "popularity").update(interactions=[{"user": user, "item": item, "removed": True}])
     assert item in [entry.item for entry in model.recommend(user=user).items]
+
+
+PLAIN_TIMES = st.datetimes(datetime(1980, 1, 1), datetime(2025, 1, 1)).flatmap(
+    lambda moment: st.sampled_from(
+        [
+            *(moment.strftime(form) for form in ("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%F %T+00")),
+            *(str(int(moment.replace(tzinfo=UTC).timestamp() * unit)) for unit in (1, 1000)),
+            "",
+        ]
+    )
+)
+
+
+@settings(max_examples=15)
+@given(st.lists(PLAIN_TIMES, min_size=2, max_size=8).filter(any))
+def test_plain_times_are_read_alike_in_bulk_one_by_one_and_beside_a_part_with_others(tmp_path_factory, cells):
+    folder = tmp_path_factory.mktemp("parts")
+    for name, rows in (("a.csv", cells), ("b.csv", ["13 March 2024"])):
+        lines = (f"{name},i{place},{cell}\n" for place, cell in enumerate(rows))
+        (folder / name).write_text("user,item,time\n" + "".join(lines))
+    expected = [read_times([cell])[0] / 1e6 if cell else np.nan for cell in cells]
+    for source in (folder / "a.csv", folder):
+        np.testing.assert_allclose(ws.Dataset.load(source).times.values[: len(cells)], expected, 0, 1e-5)

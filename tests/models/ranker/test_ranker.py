@@ -15,8 +15,12 @@ from warmstart.data.ids import Strings
 from warmstart.data.shuffle import shuffle_graph
 from warmstart.data.splits import hold_out
 from warmstart.evaluation.holdout import held_out_ndcg
-from warmstart.kernels import walks
+from warmstart.kernels.user_knn import TIE_COSINE
+from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.trees import TreeEnsemble
+from warmstart.online.live.query import LiveQuery
+from warmstart.pipeline.ranking import top_n
+from warmstart.query import Query
 
 ITEMS, COLD = 3000, 150
 FRIENDS = ["ben1", "cleo2", "dev3"]
@@ -106,17 +110,33 @@ def test_a_friend_with_100_000_followers_costs_a_bounded_walk(monkeypatch):
     star = from_pairs(np.arange(1, users), np.zeros(users - 1), (users, users))
     monkeypatch.setattr("warmstart.models.ranker.training.hidden_users.MIN_USERS", users + 1)
     model = ws.fit(replace(data, friends=binary(star + star.T)), quality="fast")
-    steps, scatter_add = [], walks.scatter_add
-
-    def counted(lists, width, named, weights, cap, *rest):
-        steps.append(np.minimum(lists[1][named], cap).sum())
-        return scatter_add(lists, width, named, weights, cap, *rest)
-
-    monkeypatch.setattr(walks, "scatter_add", counted)
+    index, user = model.pipeline.view().feed.state, np.zeros(1, np.int32)
     for query in ({"friends": [data.users[0]]}, {"user": data.users[0]}):
-        steps.clear()
         assert len(model.recommend(**query).items) == 10
-        assert 0 < sum(steps) < 60_000
+    for friends in (user, index.ties.row(0)):
+        knn = NeighbourScores(index, LiveQuery.of(index, friends=friends), 150)
+        assert 0 < len(knn.neighbourhood.users) <= 300 + 4 * 150
+    # The walk to friends of friends stops early, so it meets none of the followers who are first in the hub's row.
+    met = NeighbourScores(index, LiveQuery.of(index, friends=user), 5000).neighbourhood
+    assert set(met.users[met.traits[TIE_COSINE] > 0]) <= set(index.ties.row(0)[-20_000:])
+    assert np.count_nonzero(met.traits[TIE_COSINE]) >= 5000
+
+
+def test_a_query_leaves_its_scratch_arrays_as_it_found_them(model):
+    model = deepcopy(model)
+    first = model.recommend(user="ada1")
+    model.recommend(friends=FRIENDS, history=["band003"], dislikes=["band004"])
+    spare = model.pipeline.view().feed.state.spare_scratch
+    assert spare and not any(array.any() for arrays in spare for array in arrays)
+    assert model.recommend(user="ada1") == first
+
+
+@pytest.mark.parametrize("query", [{"friends": FRIENDS}, {"history": ["band003"]}, {"user": "ada1", "repeats": True}])
+def test_the_list_from_a_shortlist_is_that_from_all_the_scores(model, query):
+    view = model.pipeline.view()
+    (scored,) = model.pipeline.score([model.pipeline.resolve(Query.parse(query), view)], view)
+    expected = top_n(scored.scores, scored.query.eligible, view.trending, 10)
+    assert [entry.item for entry in model.recommend(**query).items] == [view.now.catalogue[at] for at in expected]
 
 
 def test_held_out_accuracy_is_reported_saved_and_printed(model, command, tmp_path):
@@ -137,10 +157,10 @@ def test_only_the_parts_that_the_data_has_and_the_options_allow_are_learned_from
 
     data = ws.Dataset.synthetic(130, 60)
     rated = with_rows(data, weights=data.interactions.indices % 3.0)
-    ablated = ws.fit(rated, quality="fast", without="latent+attributes+trees")
+    ablated = ws.fit(rated, quality="fast", trees=5, without="latent+attributes+trees")
     assert parts(model) == {"base", "latent", "attributes"}
     assert parts(ablated) == {"base", "weights"}
-    assert len(model.fitted.model.state.scorer.trees) > len(ablated.fitted.model.state.scorer.trees) == 0
+    assert len(model.fitted.model.state.scorer.trees) == len(ablated.fitted.model.state.scorer.trees) == 0
 
 
 def test_trees_that_spoil_the_held_out_lists_are_not_used(community, monkeypatch):
@@ -152,7 +172,7 @@ def test_trees_that_spoil_the_held_out_lists_are_not_used(community, monkeypatch
         return trees
 
     monkeypatch.setattr("warmstart.models.ranker.training.scorer.train_lambdamart", noisy_trees)
-    spoilt = ws.fit(community, quality="fast", episodes=300)
+    spoilt = ws.fit(community, quality="fast", episodes=300, trees=20)
     plain, state = deepcopy(spoilt), spoilt.fitted.model.state
     plain.fitted.model.state = replace(state, scorer=replace(state.scorer, trees=TreeEnsemble.empty()))
     assert len(state.scorer.trees) == 20

@@ -8,15 +8,17 @@ from scipy.stats import rankdata
 import warmstart as ws
 from warmstart.models.ranker.index.feedback import rating_offsets
 from warmstart.models.ranker.index.fold_in import LatentSpace
-from warmstart.models.ranker.index.svd import TruncatedSVD, degree_normalised
+from warmstart.models.ranker.index.svd import TruncatedSVD
+from warmstart.models.ranker.vectors import from_bfloat16
 from warmstart.online.live.state import LiveState
 
 
 def test_the_truncated_svd_and_its_folded_in_users_agree_with_numpys(community):
-    svd = TruncatedSVD.of([community.interactions], 4, np.random.default_rng(0))
-    left, values, right = np.linalg.svd(degree_normalised(community.interactions).toarray())
-    rebuilt = LatentSpace(svd, LiveState(community)).users @ svd.items.T
-    np.testing.assert_allclose(svd.eigenvalues, values[:4] ** 2, 0.01)
+    svd = TruncatedSVD.of([(community.interactions, community.audiences)], 4, np.random.default_rng(0))
+    scales = np.sqrt(np.outer(community.activity + 1, community.popularity + 3))
+    left, values, right = np.linalg.svd(community.interactions.toarray() / scales)
+    rebuilt = from_bfloat16(LatentSpace(svd, LiveState(community)).users) @ from_bfloat16(svd.items).T
+    np.testing.assert_allclose(svd.eigenvalues[:4], values[:4] ** 2, 0.01)
     assert np.corrcoef(rebuilt.ravel(), (left[:, :4] * values[:4] @ right[:4]).ravel())[0, 1] > 0.98
 
 

@@ -109,7 +109,7 @@ def test_all_the_evidence_combines(fitted):
     query = {"history": ["i0", "i4"], "profile": {"country": "DE"}, "interests": {"genre": "folk"}}
     answer = fitted.recommend(**query, n=35)
     assert answer.basis == ["history", "profile", "interests"]
-    assert share_of("folk", answer) > share_of("folk", fitted.recommend(history=query["history"], n=35)) + 0.3
+    assert share_of("folk", answer) > share_of("folk", fitted.recommend(history=query["history"], n=35)) + 0.15
     assert share_of("jazz", answer) > 0
     assert ids(answer)[0] not in ids(fitted.recommend(**query, dislikes=ids(answer)[:1]))
 

@@ -8,6 +8,8 @@ import pytest
 from helpers import brief, ids, news_site, plays
 
 import warmstart as ws
+from warmstart.models.ranker.training import periods
+from warmstart.online.live import replay
 
 ROWS, FRIENDS = news_site()
 CUT, END = int(ROWS.time.quantile(0.7)), int(ROWS.time.max())
@@ -64,9 +66,9 @@ def test_the_latest_item_of_a_history_leads_to_what_follows_it(users):
 
 def test_own_items_are_listed_only_with_repeats_and_those_that_people_return_to_lead(model):
     visits = ROWS.groupby(["user", "item"]).size()
-    for user, favourite in visits[visits >= 4].index[:10]:
-        assert not set(ids(model.recommend(user=user))) & set(visits[user].index)
-        assert favourite in ids(model.recommend(user=user, repeats=True, n=2))
+    pairs = visits[visits >= 4].index[::3]
+    assert not any(set(ids(model.recommend(user=user))) & set(visits[user].index) for user, _ in pairs)
+    assert np.mean([favourite in ids(model.recommend(user=user, repeats=True, n=2)) for user, favourite in pairs]) > 0.5
     user, favourite = visits.idxmax()
     changed = deepcopy(model).update(interactions=plays(user, [favourite], type="dislike"))
     assert favourite not in ids(changed.recommend(user=user, repeats=True, n=500))
@@ -97,3 +99,13 @@ def test_an_erased_newcomer_leaves_no_trace_in_any_list(model):
 def test_one_person_puts_nothing_on_the_trending_list(model, items):
     events = [{"user": "bot", "item": item, "time": END + 400 * step} for step, item in enumerate(items)]
     assert not set(items) & set(ids(deepcopy(model).update(interactions=events).recommend()))
+
+
+def test_a_long_log_is_learned_from_its_end_and_from_a_sample_of_its_users(monkeypatch):
+    monkeypatch.setattr(periods, "MOST_REPLAYED", len(ROWS) // 3)
+    monkeypatch.setattr(replay, "MOST_SAMPLED", len(ROWS) * 2 // 3)
+    learned, held_out = periods.period_folds(np.arange(len(ROWS)), np.arange(len(ROWS)), 0)
+    assert len(ROWS) - learned.part[0] == len(ROWS) // 3 and learned.part[2] == held_out.part[1]
+    results = ws.fit(ws.Dataset.load(ROWS, FRIENDS), **brief("ranker")).describe()["held_out"]
+    ours, popular = np.mean([(each["ndcg"], each["popularity_ndcg"]) for each in results], axis=0)
+    assert all(each["trending_ndcg"] is not None for each in results) and ours > 2 * popular

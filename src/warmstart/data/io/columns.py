@@ -120,6 +120,8 @@ def _incidental(name: str, *tiers: frozenset[str]) -> Role:
 class Layout:
     """The roles of one kind of table, in the order that a file without a header has them."""
 
+    _has_time_format = False
+
     def __init__(self, chosen: Mapping[str, str], *roles: Role, attributes: str | None = None) -> None:
         """`attributes` is the role that lists them. Unless it is chosen, they are all the other columns."""
         self._attributes, self._takes_rest = attributes, attributes is not None and attributes not in chosen
@@ -135,6 +137,13 @@ class Layout:
         ]
         self.roles = [role for role in named if not role.incidental]
         self.incidental = [role for role in named if role.incidental]
+
+    def with_time_format(self, time_format: str | None) -> "Layout":
+        self._has_time_format = time_format is not None
+        return self
+
+    def may_hold_plain_times(self, role: str) -> bool:
+        return role.partition("#")[0] in ("time", "friends.time") and not self._has_time_format
 
     def without(self, names: Sequence[str]) -> "Layout":
         """It does not ask for the incidental roles that were given one of these names."""

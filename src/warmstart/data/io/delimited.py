@@ -95,7 +95,10 @@ def read_delimited(
             f"{source}, {place(suspects[0])}: a quoted value spans lines that look like rows, and they were read as "
             "its text. If the quotes are stray, pass --no-quoting; if they are meant, --quoting."
         )
-    columns = {role: fetch_column(database, index, dialect.names[index]) for role, index in taken.items()}
+    columns = {
+        role: fetch_column(database, index, dialect.names[index], layout.may_hold_plain_times(role))
+        for role, index in taken.items()
+    }
     return Table(source, columns, dialect.names, place, notes)
 
 

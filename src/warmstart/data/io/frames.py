@@ -50,9 +50,11 @@ def read_relation(
     cells = (f"#{index + 1}{cast(role, index)} AS c{at}" for at, (role, index) in enumerate(taken.items()))
     database.execute("DROP TABLE IF EXISTS raw")
     relation.project(", ".join(cells)).to_table("raw")
-    return Table(
-        label, {role: fetch_column(database, place, names[taken[role]]) for place, role in enumerate(taken)}, names
-    )
+    columns = {
+        role: fetch_column(database, place, names[taken[role]], layout.may_hold_plain_times(role))
+        for place, role in enumerate(taken)
+    }
+    return Table(label, columns, names)
 
 
 def read_pandas(frame: Any, label: str, layout: Layout) -> Table:

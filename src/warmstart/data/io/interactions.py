@@ -88,7 +88,7 @@ def _read_types(rows: KeptRows, rules: FeedbackRules) -> _Actions:
         if any(texts) and (tier <= 0 or any(map(rules.action, words))):
             found.append((tier, column, texts))
     if not found:
-        return _Actions([None], np.zeros(len(rows), np.int64))
+        return _Actions([None], np.broadcast_to(np.int64(0), len(rows)))
     rivals = [each for each in found if each[0] == found[0][0]]
     rivals = [each for each in rivals if any(rules.action(text) for text in each[2] if text)] or rivals
     if len(rivals) > 1:

@@ -38,7 +38,7 @@ def load_tables(
     text: TextOptions,
     time_format: str | None,
 ) -> Tables:
-    layout = interactions_layout(chosen, rules.min_rating is not None, rules.all_likes)
+    layout = interactions_layout(chosen, rules.min_rating is not None, rules.all_likes).with_time_format(time_format)
     with open_table(interactions, "interactions", layout, text) as table:
         pairs = KeptRows.of(table, "user", "item")
         rules, sources, types, values = read_feedback(pairs, rules)
@@ -55,7 +55,8 @@ def load_tables(
     user_index = _number_ids(user_ids if people is None else user_ids | people.distinct(0))
     friendships, tie_times = from_pairs([], [], (len(user_index), len(user_index))), TieTimes()
     if friends is not None:
-        with open_table(friends, "friends", friends_layout(chosen, pairs.ids[0].name), text) as table:
+        layout = friends_layout(chosen, pairs.ids[0].name).with_time_format(time_format)
+        with open_table(friends, "friends", layout, text) as table:
             ties = KeptRows.of(table, "friends.user", "friends.friend")
             user_index = _number_ids(user_index.keys() | ties.distinct(0) | ties.distinct(1))
             friendships, tie_times = friend_matrix(ties, user_index, directed, rules, time_format)

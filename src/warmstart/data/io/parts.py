@@ -75,10 +75,14 @@ def joined(tables: Sequence[Table], label: str) -> Table:
         for other in others:
             if plain(other.columns[key].name) != plain(first.columns[key].name):
                 _refuse(first, first.columns[key].name, other, other.columns[key].name)
+        moments = [each for table in having if (each := table.columns[key].moments) is not None]
+        if len(moments) == len(tables):
+            columns[key] = Column.of_moments(first.columns[key].name, np.concatenate(moments))
+            continue
         index, values, codes = dict[tuple[type, object], int](), list[object](), np.full(starts[-1], -1, np.int32)
         for start, table in zip(starts, tables, strict=False):
             if (column := table.columns.get(key)) is not None:
-                places = []
+                column, places = column.spelt(), []
                 for value in (
                     whole_floats_as_ids(column.values, column.name)
                     if not is_text(key) and key != "items.title"

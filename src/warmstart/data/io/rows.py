@@ -8,7 +8,7 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.data.io.table import Column, Table
-from warmstart.data.io.values import id_column
+from warmstart.data.io.values import id_column, row_counts
 from warmstart.errors import WarmstartError
 
 
@@ -53,7 +53,7 @@ class KeptRows:
         column = self.ids[position]
         if self.table.lists_every_id:
             return set(column.values)
-        return {column.values[code] for code in np.unique(column.codes)}
+        return {column.values[code] for code in np.flatnonzero(row_counts(column)).tolist()}
 
     def indices(self, position: int, index_of: Mapping[str, int]) -> Array:
         column = self.ids[position]

@@ -33,7 +33,7 @@ def open_table(source: Any, kind: str, layout: Layout, options: TextOptions) -> 
     """Read the columns that `layout` asks for. Rows can be traced to their lines until the context ends."""
     is_path = isinstance(source, str | os.PathLike)
     label = os.fspath(source) if is_path else f"the {kind} table"
-    with TemporaryDirectory(prefix="warmstart-") as scratch, connect() as database:
+    with TemporaryDirectory(prefix="warmstart-") as scratch, connect(f"{scratch}/spilled") as database:
         with _explained(label):
             if is_path:
                 table = _FileReader(database, Path(scratch), layout, options).read(label)

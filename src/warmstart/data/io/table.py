@@ -9,6 +9,14 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.errors import WarmstartError
+from warmstart.events import UNTIMED
+
+# These forms have one reading whatever the rest of their column holds, so they need not become Python's objects.
+_PLAIN_MOMENT = rf"""CASE WHEN value IS NULL THEN {UNTIMED}
+    WHEN regexp_full_match(value, '[1-9]\d{{8,9}}') THEN TRY_CAST(value AS BIGINT) * 1000000
+    WHEN regexp_full_match(value, '[1-9]\d{{12}}') THEN TRY_CAST(value AS BIGINT) * 1000
+    WHEN regexp_full_match(value, '(19[89]|20\d)\d-\d\d-\d\d[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{{1,6}})?(Z|\+00)?')
+    THEN epoch_us(TRY_CAST(value AS TIMESTAMP)) END"""
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,18 @@ class Column:
     name: str
     values: list[Any]
     codes: Array
+    moments: Array | None = None
+    """A column of plain times has each row's here, in microseconds or as `UNTIMED`, in place of values."""
+
+    @classmethod
+    def of_moments(cls, name: str, moments: Array) -> "Column":
+        return cls(name, [], np.broadcast_to(np.int32(-1), len(moments)), moments)
+
+    def spelt(self) -> "Column":
+        if self.moments is None:
+            return self
+        distinct, codes = np.unique(self.moments.view("datetime64[us]"), return_inverse=True)
+        return Column(self.name, distinct.astype(str).tolist(), np.where(self.moments == UNTIMED, -1, codes))
 
 
 @dataclass(frozen=True)
@@ -55,9 +75,13 @@ class Table:
         raise WarmstartError(f"{self.source}, {self.place(row)}: {value} in column {column.name!r} {reasons[code]}.")
 
 
-def fetch_column(database: duckdb.DuckDBPyConnection, position: int, name: str) -> Column:
-    """Dictionary-encode one column of the table `raw`."""
-    cells = f"(SELECT rowid AS row, #{position + 1} AS value FROM raw)"
+def fetch_column(database: duckdb.DuckDBPyConnection, position: int, name: str, may_be_times: bool = False) -> Column:
+    """Dictionary-encode one column of the table `raw`, unless it is text that is all plain times."""
+    cells = f"(SELECT rowid::INTEGER AS row, #{position + 1} AS value FROM raw)"
+    if may_be_times:
+        read = database.sql(f"SELECT coalesce({_PLAIN_MOMENT}, 0)::BIGINT AS moment FROM {cells}")
+        if (moments := np.asarray(read.fetchnumpy()["moment"])).all() and (moments > 0).any():
+            return Column.of_moments(name, moments)
     database.execute(
         f"""CREATE OR REPLACE TABLE dictionary AS SELECT value, (row_number() OVER () - 1)::INTEGER AS code
         FROM (SELECT DISTINCT value FROM {cells} WHERE value IS NOT NULL)"""
@@ -67,7 +91,8 @@ def fetch_column(database: duckdb.DuckDBPyConnection, position: int, name: str) 
     if str(distinct.types[0]) == "FLOAT":
         # The width decides how large a whole number can be trusted.
         values = [np.float32(value) for value in values]
-    codes = database.sql(
-        f"SELECT coalesce(code, -1) AS code FROM {cells} LEFT JOIN dictionary USING (value) ORDER BY row"
-    )
-    return Column(name, values, np.asarray(codes.fetchnumpy()["code"]))
+    found = database.sql(f"SELECT row, coalesce(code, -1) AS code FROM {cells} LEFT JOIN dictionary USING (value)")
+    rows, unordered = found.fetchnumpy().values()
+    codes = np.empty(len(rows), np.int32)
+    codes[rows] = unordered
+    return Column(name, values, codes)

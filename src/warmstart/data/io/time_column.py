@@ -76,6 +76,8 @@ def _in_the_past(moments: Array, rows: KeptRows) -> Array:
 
 def time_column(table: Table, column: Column, kept: Array, time_format: str | None) -> Array:
     """Each kept row's time in microseconds since 1970, and `UNTIMED` where the cell is blank, bad or a placeholder."""
+    if column.moments is not None:
+        return np.asarray(column.moments[kept])
     column, texts = kept_texts(column, kept)
     texts = ["" if re.match(r"0000-00-00|0?0[/.]0?0[/.]0000", text) else text for text in texts]
     is_filled, moments = np.array([*map(bool, texts)], bool), np.full(len(texts), np.nan)

@@ -72,7 +72,7 @@ def kept_texts(column: Column, kept: Array) -> tuple[Column, list[str]]:
     """The column without the other rows, and each of its values as plain text, empty where it stands for a blank."""
     column = replace(column, codes=np.where(kept, column.codes, -1))
     texts = [""] * len(column.values)
-    for code in np.unique(column.codes[column.codes >= 0]).tolist():
+    for code in np.flatnonzero(row_counts(column)).tolist():
         text = " ".join(normalised("NFKC", str(column.values[code])).split())
         texts[code] = "" if _BLANK.fullmatch(text) else text
     return column, texts

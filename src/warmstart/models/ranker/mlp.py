@@ -51,7 +51,8 @@ class NumpyMLP:
             inputs = np.pad(inputs, ((0, 0), (0, FEWEST_COLUMNS - count)))
         values, last = np.ascontiguousarray(inputs, np.float32), len(self.parameters) - 2
         for layer in range(0, last + 1, 2):
-            values = dense_layer(values, *self.parameters[layer : layer + 2], 0.0 if layer < last else -np.inf)
+            weights, biases = self.parameters[layer : layer + 2]
+            values = dense_layer(values, weights, biases, 0.0 if layer < last else -np.inf)
         return values[:, :count]
 
     def gradients(self, inputs: Array, loss_gradient: Callable[[Array], Array]) -> list[Array]:

@@ -84,9 +84,11 @@ def key_order(keys: Array, ties: Array | None = None) -> Array:
     return order
 
 
-def _taken(values: Array, order: Array) -> Array:
-    result = np.empty((len(order), *values.shape[1:]), values.dtype)
-    in_blocks(lambda part: values.take(order[part], 0, result[part], "clip"), len(order) * bool(result.size), BLOCK)
+def _taken(values: Array, order: Array, room: int = 0) -> Array:
+    """Rows of zeros follow, up to `room`. They take no memory until they are used."""
+    result = np.zeros((max(room, len(order)), *values.shape[1:]), values.dtype)
+    used = result[: len(order)]
+    in_blocks(lambda part: values.take(order[part], 0, used[part], "clip"), len(order) * bool(result.size), BLOCK)
     return result
 
 
@@ -100,7 +102,7 @@ class Adjacency:
         self.starts, self._room, self._used = self.sizes.cumsum() - self.sizes, self.sizes.copy(), len(entries.rows)
         by_key = key_order(entries.keys) if by_key is None else by_key
         order = adjacency.grouped(by_key, np.ascontiguousarray(entries.rows, np.int32), self.starts)
-        self.columns, self.keys, self.values = (_taken(column, order) for column in entries[1:])
+        self.columns, self.keys, self.values = (_taken(column, order, 2 * len(order)) for column in entries[1:])
 
     @classmethod
     def of(cls, matrix: Sparse, keys: Array | None = None) -> Self:

@@ -16,7 +16,6 @@ from warmstart.data.merging import description, user_labels
 from warmstart.data.views import LogViews, PairStates
 from warmstart.events import (
     ATTRIBUTE,
-    ERASURE,
     FRIENDSHIP,
     INTERACTION,
     ITEM,
@@ -234,6 +233,6 @@ class LiveFeed:
                 self.state.is_private[number] = self._events.is_private(user)
 
     def _forget_erased(self, users: Iterable[str]) -> None:
-        for user in filter(self._events.erasure, users if self._events.subjects(ERASURE) else ()):
+        for user in filter(self._events.erasure, users):
             if not any(self._events.of_user(user)):
                 self._users.forget(user)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from warmstart.arrays import Array
 from warmstart.kernels import walks
-from warmstart.online.live.adjacency import SparseAccumulator
+from warmstart.online.live.adjacency import SparseAccumulator, padded
 from warmstart.online.live.clock import SESSION
 from warmstart.online.live.query import LiveQuery
 from warmstart.online.live.state import LiveState
@@ -24,23 +25,24 @@ _CHANNELS = {
     "count": (_NEAR > 0, 1, np.inf),
 }
 CHANNELS = list(_CHANNELS)
-_BY_STEP = np.ascontiguousarray(np.array([each[0] for each in _CHANNELS.values()], np.float32).T)
-_ACROSS = np.array([[1] * len(_CHANNELS), [each[1] for each in _CHANNELS.values()]], np.float32)
+_BY_STEP = padded(np.array([each[0] for each in _CHANNELS.values()], np.float32).T)
+_ACROSS = padded(np.array([[1] * len(_CHANNELS), [each[1] for each in _CHANNELS.values()]], np.float32))
 _LIVES = [each[2] for each in _CHANNELS.values()]
 # A share of an item's users is taken as if it had so many more.
 SMOOTHING = 3
 
 
-def transitions(state: LiveState, query: LiveQuery) -> SparseAccumulator:
+def transitions(state: LiveState, query: LiveQuery, slots: Array | None = None) -> SparseAccumulator:
     """The first five `CHANNELS` are shares of the users who have the history's items, the latest counting the most.
 
-    `after_session` starts from the person's last session alone, and `next` from their last item.
+    `after_session` starts from the person's last session alone, and `next` from their last item. `slots` is a row of
+    zeros for the result's use.
     """
     history = query.history.take(slice(-LATEST_ITEMS, None))
     recency, cap = history.recency(), min(MOST_USERS, MOST_VISITS // max(1, len(history.items)))
     popularity = state.popularity[history.items].astype(np.float32)
     per_user, in_session = 1 / (np.minimum(popularity, cap) + SMOOTHING), history.in_last_session()
-    weights = np.empty((len(recency), len(CHANNELS)), np.float32)
+    weights = np.zeros((len(recency), _BY_STEP.shape[1]), np.float32)
     for channels, own in ((slice(3), recency), (slice(3, 4), in_session), (slice(4, 5), recency == 1)):
         weights[:, channels] = (own / max(1, own.sum()) * per_user)[:, None]
     weights[:, 5:7] = (recency / max(1, recency.sum()) / np.sqrt(popularity + 1))[:, None]
@@ -48,4 +50,6 @@ def transitions(state: LiveState, query: LiveQuery) -> SparseAccumulator:
     limits = np.array([cap, query.user, SESSION]), _BY_STEP, _ACROSS
     lists = state.likes.by_item.arrays, state.likes.by_user.arrays
     decay = tuple(state.trend.decay(_LIVES))
-    return SparseAccumulator(*walks.transitions(*lists, state.shape[1], history.items, weights, limits, decay))
+    slots = np.zeros(state.shape[1], np.int32) if slots is None else slots
+    items, sums = walks.transitions(*lists, slots, history.items, weights, limits, decay)
+    return SparseAccumulator(items, slots, sums)

@@ -53,9 +53,8 @@ def generate_candidates(knn: NeighbourScores, request: Request, size: int) -> Ar
         (products,) = latent.products(pool.vectors, vectors[-1:] + vectors[-2] / 2)
         found.append(pool.items.take(kernels.top_k(products * pool.scales * is_open, size // 2)))
     if "sequence" in index.parts:
-        columns, slots, sums = knn.transitions
-        blend = 1 / kernels.peak_scores(sums := padded(sums), slots, columns[:0])
-        found.append(kernels.best_blended(columns, sums, blend[None], eligible, size // 2))
+        columns, _, sums = knn.transitions
+        found.append(kernels.best_blended(columns, sums, 1 / knn.max_transitions[None], eligible, size // 2))
     if "trends" in index.parts:
         found += [items[eligible[items]][: size // 6] for items in index.memo("rising", lambda: _rising(index))]
     if "trends" in index.parts and len(knn.query.withheld.items):
@@ -70,7 +69,6 @@ def _blend(parts: frozenset[str]) -> Array:
 
 
 def _rising(index: FeatureIndex) -> list[Array]:
-    items = np.flatnonzero(index.popularity).astype(np.int32)
-    values = np.zeros((3, index.shape[1]), np.float32)
-    values[:, items] = np.vstack([index.trend.decayed(items, (1 / 8, 1.0)), index.first_picks.decayed(items, (1.0,))])
+    items = np.arange(index.shape[1], dtype=np.int32)
+    values = *index.trend.decayed(items, (1 / 8, 1.0)), *index.first_picks.decayed(items, (1.0,))
     return [index.leading(each, RISING) for each in values]

@@ -80,24 +80,24 @@ def channels_of(parts: frozenset[str]) -> Channels:
 class NeighbourScores:
     """This holds all that is computed once for a query. Any item's features follow from it."""
 
-    _is_whole = False
-
     def __init__(self, index: FeatureIndex, query: LiveQuery, neighbours: int) -> None:
+        self._lent: list[SparseAccumulator] = []
         self.index, self.query, self._scratch = index, query, (scratch := _borrowed_scratch(index))
-        self.neighbourhood = found = find_neighbours(index, query, neighbours, scratch[:-1])
+        self.neighbourhood = found = find_neighbours(index, query, neighbours, scratch[:-2])
         self.channels, schemes, lives, rated = channels_of(index.parts)
         self._weights, self.weight_sums = kernels.scheme_weights(
             found.users, found.traits, index.activity, index.ties.sizes, schemes
         )
         lists, decay, slots = index.likes.by_user.arrays, tuple(index.trend.decay(lives)), scratch[-1]
         items, sums = walks.scatter_add(lists, slots, found.users, self._weights, MAX_USER_ITEMS, rated, decay)
-        self.scores, self._is_whole = SparseAccumulator(items, slots, sums), True
+        self.scores = SparseAccumulator(items, slots, sums)
+        self._lent += self.scores, found.common_items
         self.max_scores = kernels.peak_scores(sums, slots, NO_INDICES if len(query.own.items) else query.history.items)
 
     def __del__(self) -> None:
-        """The slots go back as zeros, so nothing may read `scores` or `common_items` once this object is gone."""
-        if self._is_whole:
-            for used in (self.scores, self.neighbourhood.common_items):
+        """The slots go back as zeros, so nothing may read its sparse sums once this object is gone."""
+        if self._lent:
+            for used in self._lent:
                 walks.release(used.slots, used.columns)
             self.index.spare_scratch.append(self._scratch)
 
@@ -108,7 +108,12 @@ class NeighbourScores:
 
     @cached_property
     def transitions(self) -> SparseAccumulator:
-        return transitions(self.index, self.query)
+        self._lent.append(found := transitions(self.index, self.query, self._scratch[-2]))
+        return found
+
+    @cached_property
+    def max_transitions(self) -> Array:
+        return kernels.peak_scores(self.transitions.sums, self.transitions.slots, NO_INDICES)
 
     @cached_property
     def shared_with_withheld(self) -> Array:
@@ -130,10 +135,10 @@ class NeighbourScores:
 
 
 def _borrowed_scratch(index: FeatureIndex) -> tuple[Array, ...]:
-    """These are the arrays that `find_neighbours` needs, and the slots of the items."""
+    """These are the arrays that `find_neighbours` needs, and two rows of slots for the items."""
     with suppress(IndexError):
         while True:
             if (len((scratch := index.spare_scratch.pop())[0]), len(scratch[-1])) == index.shape:
                 return scratch
     of_users = (np.zeros(index.shape[0], kind) for kind in (np.int32, np.int32, np.int8, np.float32))
-    return *of_users, np.zeros(index.shape[1], np.float32), np.zeros(index.shape[1], np.int32)
+    return *of_users, *(np.zeros(index.shape[1], kind) for kind in (np.float32, np.int32, np.int32))

@@ -6,7 +6,7 @@ from warmstart.arrays import Array
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.index.feature_index import RETURNS, FeatureIndex
 from warmstart.models.ranker.scaling import Features
-from warmstart.models.ranker.vectors import EPSILON, column_stack, mean_or_zero
+from warmstart.models.ranker.vectors import column_stack, mean_or_zero
 from warmstart.online.live.clock import DATED, NOW
 from warmstart.online.live.transitions import CHANNELS
 
@@ -65,8 +65,8 @@ def trend_features(knn: NeighbourScores, items: Array) -> Features:
 
 def sequence_features(knn: NeighbourScores, items: Array, popularity: Array) -> Features:
     found, history = knn.transitions, knn.neighbourhood.history
-    values, peaks = found.at(items), found.sums.max(axis=0) + EPSILON
-    features: Features = {f"sequence.{name}": each for name, each in zip(CHANNELS, values, strict=True)}
+    values, peaks = found.at(items), knn.max_transitions
+    features: Features = {f"sequence.{name}": each for name, each in zip(CHANNELS, values, strict=False)}
     for name in ("after", "same_session", "after_lately"):
         features[f"sequence.{name}_relative"] = features[f"sequence.{name}"] / peaks[CHANNELS.index(name)]
     features["sequence.near_lift"] = (features["sequence.after"] + features["sequence.before"]) / popularity

@@ -99,9 +99,9 @@ class FeatureIndex(LiveState):
             self.joint = LatentSpace(self._svds.joint, self)
         self._sums = np.zeros((self.shape[1], len(SUMS) + len(self.channels)))
         self._totals = np.zeros(self._sums.shape[1])
-        lists = self.likes.by_user
-        for start in range(0, len(lists.columns), BLOCK):
-            self._add(lists.columns[start : start + BLOCK], lists.values[start : start + BLOCK], 1)
+        items, values = self.likes.by_user.columns[: self.like_count], self.likes.by_user.values[: self.like_count]
+        for start in range(0, len(items), BLOCK):
+            self._add(items[start : start + BLOCK], values[start : start + BLOCK], 1)
 
     def on_resize(self) -> None:
         self._sums = grown(self._sums, self.shape[1])

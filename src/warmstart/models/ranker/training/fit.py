@@ -31,7 +31,8 @@ def train(source: EpisodeSource, config: RankerConfig, run: Run) -> tuple[Candid
         return not (run.checkpoints and run.checkpoints.has(name))
 
     sets = episode_sets(source) if "attributes" in set(source.settings.parts) else []
-    jobs = [*(fold for fold in source.folds if is_pending(fold.name)), *sets * is_pending("cold scorer")]
+    jobs: list[Fold | str] = [fold for fold in source.folds if is_pending(fold.name)]
+    jobs += sets * is_pending("cold scorer")
     workers = run.workers if run.workers.remote else Processes(len(source.data.log) + source.data.friends.nnz)
     results = (each for each in workers.map(_episode_rows, (source, config, run.seed), jobs))
     steps = len(source.folds) + 1 + bool(sets)

@@ -127,7 +127,8 @@ def build_ranking_data(
     index: FeatureIndex, episodes: Iterable[Episode], config: RankerConfig, rng: Generator | None
 ) -> UnscaledRankingData:
     """With `rng`, sample rows from each episode that has a relevant candidate. Without it, keep every candidate."""
-    names, matrices, columns, scenarios, baseline_hits = list[str](), [], [], [], []
+    # The features are most of the memory. Unlike a list of arrays, a byte array is never held twice.
+    names, raw, columns, scenarios, baseline_hits = list[str](), bytearray(), [], [], []
     gain_of, eligible = np.zeros(index.shape[1], np.float32), np.ones(index.shape[1], bool)
     is_relevant, request = ~eligible, Request(eligible, CUTOFF)
     for scenario, query, relevant, gains, avoided, excluded in episodes:
@@ -145,17 +146,18 @@ def build_ranking_data(
                 items, count, weights = _sample(items, relevant, avoided, is_relevant, eligible, *proposal, rng)
             features = compute_features(QueryContent(knn), DislikePenalty(index, query), items)
             names = names or [name for name in features if not name.startswith("prior.")]
-            matrices.append(feature_matrix(features, names, len(items)))
+            raw += feature_matrix(features, names, len(items)).T.tobytes()
             labels = is_relevant.take(items), gain_of.take(items), np.arange(len(items)) < count, weights
             columns.append((prior_score(features), *labels))
             scenarios.append((scenario, len(items), len(relevant), query_type(features)))
         eligible.put(candidates, True)
         is_relevant[relevant], eligible[barred], gain_of[avoided], gain_of[relevant] = False, True, 0, 0
-    if not matrices:
+    if not raw:
         empty = RankingData(*[NO_INDICES] * len(fields(RankingData)))
         return UnscaledRankingData(Strings.of([]), empty, NO_INDICES, NO_INDICES)
     kinds, *by_episode = np.array(scenarios).T.copy()
-    data = RankingData(np.hstack(matrices), *map(np.concatenate, zip(*columns, strict=True)), *by_episode)
+    inputs = np.frombuffer(raw, np.float32).reshape(-1, len(names)).T
+    data = RankingData(inputs, *map(np.concatenate, zip(*columns, strict=True)), *by_episode)
     ndcg = [
         metrics.accuracy(np.array(hits), data.relevant_counts, CUTOFF)["ndcg"]
         for hits in zip(*baseline_hits, strict=True)

@@ -1,6 +1,6 @@
 """This checkout's ranker beside an earlier commit's, with default options and the same packages.
 
-    python benchmarks/release FOLDER [fit|query|events|crowded|lists|service|demo]... [--commit d0190fb]
+    python benchmarks/release FOLDER [fit|query|events|crowded|restart|lists|service|demo]... [--commit d0190fb]
 
 FOLDER holds interactions.tsv and friends.tsv. Each side runs in processes of its own, with its kernels compiled
 beforehand, but for `demo`. The sides take turns where the work allows, since a shared machine's speed drifts.
@@ -98,6 +98,10 @@ class Race:
         crowded("update", {"items": [{"item": f"new {item}", "title": title} for item, title in enumerate(titles)]})
         report("The same once those items have titles", "ms", *self.latencies(*askers))
 
+    def restart(self) -> None:
+        seconds = self.sides[1]("restart", self.likes(CROWD // 5))
+        report("Starting with 200,000 events, before a refit and after it", "s", *seconds)
+
     def lists(self) -> None:
         report("Lists for all users", "s", *(side("lists") for side in self.sides))
 
@@ -123,7 +127,7 @@ def report(work: str, unit: str, first: float, second: float) -> None:
 
 
 def main() -> None:
-    works = "fit", "query", "events", "crowded", "lists", "service", "demo"
+    works = "fit", "query", "events", "crowded", "restart", "lists", "service", "demo"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("works", nargs="*", metavar="WORK")

@@ -67,6 +67,16 @@ def commit(likes: list[dict]) -> float:
     return timed(lambda: model.update(interactions=likes).recommend(user=likes[0]["user"]))
 
 
+def restart(likes: list[dict]) -> list[float]:
+    """The seconds that `trending` takes to load with its store, before a refit on these events and after it."""
+    path, store = f"{SCRATCH.name}/trending.model", f"{SCRATCH.name}/trending.db"
+    ws.fit(loaded().fitted.data, "trending").save(path)
+    model = ws.load(path, store=store).update(interactions=likes)
+    before = timed(lambda: ws.load(path).recommend())
+    model.refit().save(path)
+    return [before, timed(lambda: ws.load(path).recommend())]
+
+
 def lists() -> float:
     return timed(loaded().recommend_all, f"{SCRATCH.name}/lists.parquet")
 

@@ -1,13 +1,13 @@
 """One thread answers all of a worker's short requests, taking together those that wait.
 
-Several threads would only fight over the interpreter, and a group needs only one look at the store.
+Several threads would only fight over the interpreter, and a group needs only one look at the store. For the same
+reason, requests go to that thread and come back in groups, so that it and the event loop mostly take turns.
 """
 
 import asyncio
-import threading
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from warmstart.query import Answer, Query
@@ -19,49 +19,46 @@ GROUP = 16
 class _Job(NamedTuple):
     model: Recommender
     queries: Sequence[Query]
-    answers: Future[list[Answer]]
+    answers: asyncio.Future[list[Answer]]
 
 
 class Batcher:
     def __init__(self) -> None:
-        self._waiting, self._arrived = deque[_Job](), threading.Condition()
-        threading.Thread(target=self._work, daemon=True).start()
+        self._waiting, self._thread = deque[_Job](), ThreadPoolExecutor(1)
+        self._was_crowded = False
+        self._working: asyncio.Task[None] | None = None
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._waiting)
+        return self._was_crowded or bool(self._waiting)
 
     async def answer(self, model: Recommender, queries: Sequence[Query]) -> list[Answer]:
-        job = _Job(model, queries, Future())
-        with self._arrived:
-            self._waiting.append(job)
-            self._arrived.notify()
-        return await asyncio.wrap_future(job.answers)
+        self._waiting.append(job := _Job(model, queries, asyncio.get_running_loop().create_future()))
+        if self._working is None or self._working.done():
+            self._working = asyncio.create_task(self._work())
+        return await job.answers
 
-    def _work(self) -> None:
-        while True:
-            _answer([job for job in self._next_group() if job.answers.set_running_or_notify_cancel()])
-
-    def _next_group(self) -> list[_Job]:
-        with self._arrived:
-            self._arrived.wait_for(lambda: self._waiting)
-            jobs, waiting = [self._waiting.popleft()], self._waiting
+    async def _work(self) -> None:
+        while waiting := self._waiting:
+            jobs = [waiting.popleft()]
             while waiting and waiting[0].model is jobs[0].model and sum(len(job.queries) for job in jobs) < GROUP:
                 jobs.append(waiting.popleft())
-            return jobs
+            results = await asyncio.get_running_loop().run_in_executor(self._thread, _answers, jobs)
+            self._was_crowded = len(jobs) > GROUP // 2
+            for job, result in zip(jobs, results, strict=True):
+                if job.answers.cancelled():
+                    continue
+                job.answers.set_exception(result) if isinstance(result, Exception) else job.answers.set_result(result)
+            await asyncio.sleep(0)
 
 
-def _answer(jobs: list[_Job]) -> None:
-    done = 0
+def _answers(jobs: list[_Job]) -> list[list[Answer] | Exception]:
+    results: list[list[Answer] | Exception] = []
     try:
-        answers = jobs[0].model.pipeline.answer(query for job in jobs for query in job.queries) if jobs else iter(())
+        answers = jobs[0].model.pipeline.answer(query for job in jobs for query in job.queries)
         for job in jobs:
-            job.answers.set_result([next(answers) for _ in job.queries])
-            done += 1
+            results.append([next(answers) for _ in job.queries])
     except Exception as error:
-        if len(jobs) == 1:
-            jobs[0].answers.set_exception(error)
-            return
         # One caller's mistake must not fail the others.
-        for job in jobs[done:]:
-            _answer([job])
+        results += [error] if len(jobs) == 1 else [_answers([job])[0] for job in jobs[len(results) :]]
+    return results

@@ -76,6 +76,7 @@ class ConditionBody(RangeBody, title="Condition"):
 
 
 _Where = dict[str, _Values | ConditionBody]
+_Caps = Annotated[dict[str, PositiveInt], Field(max_length=MOST_CAPS)]
 
 
 class BoostBody(BaseModel, extra="forbid", title="Boost"):
@@ -103,23 +104,23 @@ class QueryBody(Message):
     model_config = ConfigDict(title="Query", json_schema_extra={"examples": [_QUERY_EXAMPLE]})
 
     user: _Id | None = None
-    friends: _Named = Field([])
-    history: _Named = Field([])
+    friends: _Named = Field(default_factory=list)
+    history: _Named = Field(default_factory=list)
     """Items that this person has, the oldest first."""
-    dislikes: _Named = Field([])
+    dislikes: _Named = Field(default_factory=list)
     """Items that are never listed, and that count against those like them."""
-    profile: Annotated[Any, _rule(profile_labels, dict[str, _Values | None])] = Field({})
+    profile: Annotated[Any, _rule(profile_labels, dict[str, _Values | None])] = Field(default_factory=dict)
     """What the users table would say of this person."""
     interests: Annotated[Any, _rule(interest_pairs, dict[str, _Values] | list[_Value])] = Field(())
     """Values of attributes, or words, that this person likes. They are no filter."""
-    exclude: _Named = Field([])
+    exclude: _Named = Field(default_factory=list)
     candidates: Annotated[list[_Id], Field(fail_fast=True, max_length=MOST_CANDIDATES)] | None = None
     """Rank only these."""
-    where: Annotated[Any, _rule(conditions, _Where)] = Field({})
+    where: Annotated[Any, _rule(conditions, _Where)] = Field(default_factory=dict)
     """Rank only the items with these attributes."""
     boost: Annotated[Any, _rule(boosts, Annotated[list[BoostBody], Field(max_length=MOST_BOOSTS)])] = Field(())
     """Each rule multiplies the odds of the items that meet its `where`."""
-    at_most: Annotated[Any, _rule(caps, Annotated[dict[str, PositiveInt], Field(max_length=MOST_CAPS)])] = Field({})
+    at_most: Annotated[Any, _rule(caps, _Caps)] = Field(default_factory=dict)
     """So many listed items may share a value of each of these attributes."""
     explore: float = Field(0.0, ge=0, le=1, strict=True)
     """The share of places for promising items that few have been shown."""
@@ -140,7 +141,7 @@ class QueryBody(Message):
 
     def query(self) -> Query:
         """Its parts have been validated already."""
-        parts: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in self}
+        parts = {key: tuple(value) if isinstance(value, list) else value for key, value in vars(self).items()}
         return Query.model_construct(**parts)
 
 

@@ -84,14 +84,14 @@ class LiveState:
 
     def expected_counts(self, items: Array, life: float = 1.0) -> tuple[Array, float]:
         """Return the items' decayed counts and the total. Undated likes fill the decay where events do not."""
-        dated, filled = (
-            float(self.trend.totals((life,), size)[0]) for size in (None, self.trend.size + self.undated_count)
-        )
-        prior = filled - dated + PSEUDO_EVENTS
-        counts = self.trend.decayed(items, (life,))[0] + self.popularity[items] * np.float32(
-            prior / max(1, self.like_count)
-        )
-        return counts.astype(np.float32), dated + prior
+        prior, total = self.memo(("totals", life), lambda: self._prior_and_total(life))
+        counts = self.popularity.take(items).astype(np.float32) * (prior / max(1, self.like_count))
+        return counts + self.trend.decayed(items, (life,))[0], total
+
+    def _prior_and_total(self, life: float) -> tuple[float, float]:
+        sizes = self.trend.size, self.trend.size + self.undated_count
+        dated, filled = (float(self.trend.totals((life,), size)[0]) for size in sizes)
+        return filled - dated + PSEUDO_EVENTS, filled + PSEUDO_EVENTS
 
     @property
     def trending(self) -> Array:

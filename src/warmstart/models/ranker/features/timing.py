@@ -25,7 +25,7 @@ def trend_log_lift(index: FeatureIndex, items: Array) -> Array | float:
     if not index.trend.size:
         return 0.0
     counts, total = index.expected_counts(items)
-    expected = index.popularity[items] * np.float32(total / max(1, index.like_count))
+    expected = index.popularity.take(items).astype(np.float32) * (total / max(1, index.like_count))
     smoothing = SMOOTHING if "trends" in index.parts or index.trend.size > index.undated_count else UNDATED_SMOOTHING
     return np.asarray(np.log((counts + smoothing) / (expected + smoothing)), np.float32)
 

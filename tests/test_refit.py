@@ -136,7 +136,7 @@ def test_after_a_refit_only_later_interactions_are_held_or_read_and_the_answers_
     loaded = ws.load(path, store=store)
     assert held_pairs(model) == held_pairs(loaded) == {("N", "x"), ("b", "P")}
     assert sorted(loaded.state.all_events()) == sorted(model.state.all_events())
-    whole = ws.Recommender(replace(loaded.fitted, holds=None))
+    whole = ws.Recommender(replace(loaded.fitted, store_mark=None))
     whole.state.follow(loaded.state.store, adopt=False)
     assert ("N", "w") in held_pairs(whole) and everything(whole) == everything(loaded)
     # An event that is sent again is neither taken twice nor reported as ignored.
@@ -158,4 +158,13 @@ def test_a_store_that_was_restored_and_has_used_the_same_revisions_again_is_read
     other = ws.load(path, store=backup)
     for number in range(later_writes):
         other.update(interactions=plays(f"M{number}", "w"))
+    other.update(interactions=[{"user": "N", "item": "y", "time": "2020-01-01"}])
     assert held_pairs(ws.load(refitted, store=backup)) >= {(f"M{number}", "w") for number in range(later_writes)}
+
+
+def test_someone_who_came_back_after_an_erasure_is_still_back_after_a_refit_and_in_a_new_store(path, tmp_path):
+    model = ws.load(path, store=tmp_path / "old.db").update(erase=["a"])
+    model.update(interactions=plays("a", "w", time=ahead())).refit().save(path)
+    with warnings.catch_warnings(action="error"):
+        moved = ws.load(path, store=tmp_path / "new.db", new_store=True).update(interactions=plays("a", "x"))
+    assert held_pairs(moved) == {("a", "w"), ("a", "x")}

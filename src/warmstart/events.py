@@ -119,13 +119,6 @@ class Event(NamedTuple):
         return not self.removed and (not self.value or float(self.value) > 0)
 
 
-class Holding(NamedTuple):
-    """A model's log and events have all that a store took up to this revision."""
-
-    store: str
-    revision: int
-
-
 class IndexChanges(NamedTuple):
     added: Sequence[Event] = ()
     dropped: Sequence[Event] = ()

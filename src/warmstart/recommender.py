@@ -15,7 +15,7 @@ from warmstart.compute.garbage import collection_paused
 from warmstart.data.dataset import Dataset
 from warmstart.data.merging import merged
 from warmstart.errors import StoreError, WarmstartError, require_extra, some_ids, warn, whole_number
-from warmstart.events import INTERACTION, PRIVATE, RETRY_DAYS, UNTIMED, Event, Holding, setting
+from warmstart.events import INTERACTION, PRIVATE, RETRY_DAYS, UNTIMED, Event, setting
 from warmstart.models.fitting import FittedModel, cluster_for, fit_model, shows_progress
 from warmstart.online.add_items import addition_events
 from warmstart.online.receipt import record_batch
@@ -222,13 +222,15 @@ class Recommender:
         feedback = fitted.data.feedback.with_weights(event_weights)
         data = merged(replace(fitted.data, feedback=feedback, events=(), notes=()), state.all_events(), source, until)
         # A store keeps the interactions that are now rows of the log, so the model need not hold them twice.
-        is_folded = {event for event in data.events if event.kind == INTERACTION and state.store}.__contains__
+        # Those of a user who came back after an erasure stay, since they show any later store that they did.
+        rows = (event for event in data.events if event.kind == INTERACTION and state.store)
+        is_folded = {event for event in rows if not state.events.erasure(event.subject)}.__contains__
         data = replace(data, events=tuple(filterfalse(is_folded, data.events)))
         start = fitted.model if fitted.model.is_fine_tuned else None
         with workers_at(cluster_for(fitted.choice, cluster), threads) as workers:
             refitted = fit_model(data, fitted.choice, fitted.run.seed, device, progress, start, workers, checkpoint)
-        holds = None if state.store is None else Holding(state.store.id, state.revision or 0)
-        pipeline = Pipeline(replace(refitted, descent=fitted.descent, holds=holds))
+        mark = state.store.mark(state.revision) if state.store and state.revision else None
+        pipeline = Pipeline(replace(refitted, descent=fitted.descent, store_mark=mark))
         pipeline.state.apply(filterfalse(is_folded, state.all_events()))
         if state.store is not None:
             pipeline.state.follow(state.store, adopt=False)

@@ -11,7 +11,7 @@ import numpy as np
 from warmstart.arrays import Arrays, nest, unnest
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError, warn
-from warmstart.events import IMPRESSION, PRIVATE, Holding, events_from_arrays, events_to_arrays, retained_since
+from warmstart.events import IMPRESSION, PRIVATE, events_from_arrays, events_to_arrays, retained_since
 from warmstart.models.base import Model
 from warmstart.models.fitting import Descent, FittedModel, fit_model
 from warmstart.models.registry import MODELS, resolve_model
@@ -66,6 +66,8 @@ def save(pipeline: Pipeline, path: Path) -> None:
     if store is not None:
         links.check(store)
     manifest = {"written_by": __version__, **describe(pipeline, data), "store_revision": revision, "store": link}
+    if store is not None and revision:
+        manifest["store_mark"] = store.mark(revision)
     modelfile.write(
         path, manifest | ({} if (descent := pipeline.fitted.descent) is None else descent._asdict()), arrays
     )
@@ -95,9 +97,8 @@ def restore(
     reports = [StageReport(**stage) for stage in manifest["training"]]
     run = Run(manifest["seed"], reports=reports, held_out=[HeldOut(**result) for result in manifest["held_out"]])
     learned = choice.model_type.from_arrays(unnest("model", arrays), data, choice.config)
-    link = manifest.get("store")
-    holds = Holding(link["id"], manifest["store_revision"] or 0) if isinstance(link, dict) and "id" in link else None
-    return FittedModel(choice, learned, data, run, Descent.of(manifest) if "lineage" in manifest else None, holds)
+    descent = Descent.of(manifest) if "lineage" in manifest else None
+    return FittedModel(choice, learned, data, run, descent, manifest.get("store_mark"))
 
 
 def unless_built_in(manifest: Mapping[str, Any], own_model: str | None) -> str | None:

@@ -60,7 +60,7 @@ def test_large_data_starts_no_helper(monkeypatch):
 
 def test_threads_and_helpers_change_no_bit_of_a_ranker_or_of_its_lists(community, tmp_path):
     for threads in (1, 2):
-        model = ws.fit(community, quality="fast", threads=threads)
+        model = ws.fit(community, quality="fast", episodes=2000, threads=threads)
         model.save(tmp_path / f"{threads}.model")
         model.recommend_all(tmp_path / f"{threads}.csv", threads=threads)
     for kind in ("model", "csv"):

@@ -14,7 +14,6 @@ from warmstart.compute.workers import HERE, Workers
 from warmstart.data.dataset import Dataset
 from warmstart.data.splits import SampledNegatives
 from warmstart.errors import WarmstartError, warn
-from warmstart.events import Holding
 from warmstart.models.base import Model
 from warmstart.models.registry import ModelChoice
 from warmstart.persistence import modelfile
@@ -43,7 +42,8 @@ class FittedModel:
     data: Dataset
     run: Run
     descent: Descent | None = None
-    holds: Holding | None = None
+    store_mark: str | None = None
+    """The data and its events have all that the store took up to the revision of this mark."""
 
     def clear_checkpoints(self) -> None:
         if self.run.checkpoints is not None:

@@ -32,7 +32,6 @@ from warmstart.events import (
     SETTING,
     Event,
     EventIndex,
-    Holding,
     digest,
     discard_nested,
     retained_since,
@@ -67,8 +66,9 @@ class Snapshot(NamedTuple):
 
 
 class OnlineState:
-    def __init__(self, data: Dataset, events: Iterable[Event], holds: Holding | None = None) -> None:
-        self._holds = holds
+    def __init__(self, data: Dataset, events: Iterable[Event], mark: str | None = None) -> None:
+        """The data and the events have all that a store took up to the revision of this `mark`, if it knows that."""
+        self._mark = mark
         self.data, self.events, self.lock = data, EventIndex(), threading.RLock()
         self.prepare_catalogue: Callable[[Catalogue], object] = len
         """A long write calls it with the next catalogue, before any query gets that."""
@@ -110,17 +110,7 @@ class OnlineState:
             store.adopt(missing)
         self.apply(missing)
         with collection_paused():
-            self._follower = StoreFollower(store, self.apply, self._held_revision(store))
-
-    def _held_revision(self, store: "Store") -> int:
-        """A store that was restored from a backup may have used a revision again, so its last row is checked."""
-        if self._holds is None or self._holds.store != store.id:
-            return 0
-        if (last := store.last_interaction(self._holds.revision)) is None:
-            return 0
-        with self.lock:
-            rows = self._recent.rows(self.events.account_of(last.subject), last.object)
-        return self._holds.revision if any(row.time == last.time for row in rows) else 0
+            self._follower = StoreFollower(store, self.apply, store.marked(self._mark) if self._mark else 0)
 
     def catch_up(self) -> bool:
         """Read the store's latest events, if there is a store. Return False if it does not answer."""
@@ -426,11 +416,11 @@ class OnlineState:
 
     def __getstate__(self) -> tuple[Any, ...]:
         """Locks and connections cannot be copied, so a copy makes its own."""
-        return self.data, self.all_events(), self._holds, self.store and self.store.location
+        return self.data, self.all_events(), self._mark, self.store and self.store.location
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        data, events, holds, location = state
-        OnlineState.__init__(self, data, events, holds)
+        data, events, mark, location = state
+        OnlineState.__init__(self, data, events, mark)
         if location is not None:
             from warmstart.persistence.store.store import Store
 

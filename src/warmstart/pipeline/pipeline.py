@@ -34,7 +34,7 @@ class Pipeline:
     def __init__(self, fitted: FittedModel, state: OnlineState | None = None, limits: bool = True) -> None:
         """Without `limits`, the privacy limits are off, as they are in the papers' experiments."""
         self.fitted, self.limits = fitted, limits
-        self.state = state or OnlineState(fitted.data, fitted.data.events, fitted.holds)
+        self.state = state or OnlineState(fitted.data, fitted.data.events, fitted.store_mark)
         # During a long write there are two catalogues: that which queries use, and the next.
         self._scorer_of = scorer_of = lru_cache(2)(partial(CatalogueScorer, fitted.model))
         if not fitted.model.is_live:

@@ -43,6 +43,8 @@ class Batcher:
             jobs = [waiting.popleft()]
             while waiting and waiting[0].model is jobs[0].model and sum(len(job.queries) for job in jobs) < GROUP:
                 jobs.append(waiting.popleft())
+            if not (jobs := [job for job in jobs if not job.answers.cancelled()]):
+                continue
             results = await asyncio.get_running_loop().run_in_executor(self._thread, _answers, jobs)
             self._was_crowded = len(jobs) > GROUP // 2
             for job, result in zip(jobs, results, strict=True):

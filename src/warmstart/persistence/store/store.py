@@ -1,9 +1,10 @@
 """Writing events to a database, and following what others write."""
 
 import json
+import secrets
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from sys import intern
 from typing import Any
@@ -16,7 +17,6 @@ from warmstart.events import (
     BETWEEN_USERS,
     EARLIEST,
     ERASURE,
-    INTERACTION,
     MERGE,
     PERSONAL,
     PRIVATE,
@@ -35,6 +35,7 @@ from warmstart.persistence.store.tables import (
     IDENTITIES,
     IS_OTHER,
     IS_TIE,
+    MARKS,
     MODEL_PARTS,
     OUTCOMES,
     TABLES,
@@ -96,12 +97,21 @@ class Store:
         with self.database.connection() as connection:
             return _events(connection, sql.and_(IS_OTHER, EVENTS.c.revision <= revision))
 
-    def last_interaction(self, revision: int) -> Event | None:
-        """It is None if there is none up to this revision, or if the store has not reached it."""
-        earlier = _ALL.where(EVENTS.c.revision <= revision, EVENTS.c.kind == INTERACTION)
+    def mark(self, revision: int) -> str | None:
+        """Name this revision at random, since a store that is restored from a backup uses its numbers again.
+
+        It is None if the store cannot be written to.
+        """
+        with suppress(StoreError), self.database.connection() as connection:
+            row = {"revision": revision, "mark": secrets.token_hex(16)}
+            connection.execute(self.insert(MARKS).on_conflict_do_nothing(), row)
+            return connection.scalar(sql.select(MARKS.c.mark).where(MARKS.c.revision == revision))
+        return None
+
+    def marked(self, mark: str) -> int:
+        """Return the revision that has this mark, or 0."""
         with self.database.connection() as connection:
-            found = connection.execute(earlier.order_by(*(each.desc() for each in EVENTS.primary_key)).limit(1)).first()
-            return Event(*found) if found and connection.execute(_REVISION).scalar_one() >= revision else None
+            return connection.scalar(sql.select(MARKS.c.revision).where(MARKS.c.mark == mark)) or 0
 
     def lacks(self, events: Sequence[Event]) -> list[Event]:
         """Those of a model file's events that would change the store."""

@@ -29,6 +29,12 @@ IDENTITIES = sql.Table(
     sql.Column("id", sql.Text, primary_key=True),
     sql.Column("since", sql.BigInteger, nullable=False),
 )
+MARKS = sql.Table(
+    "warmstart_marks",
+    TABLES,
+    sql.Column("revision", sql.BigInteger, primary_key=True, autoincrement=False),
+    sql.Column("mark", sql.Text, nullable=False, index=True),
+)
 ANSWERS = sql.Table(
     "warmstart_answers",
     TABLES,

@@ -64,6 +64,11 @@ def upgrade() -> None:
         sql.Column("since", sql.BigInteger, nullable=False),
     )
     op.bulk_insert(identities, [{"id": secrets.token_hex(16), "since": now + len(moves)}])
+    op.create_table(
+        "warmstart_marks",
+        sql.Column("revision", sql.BigInteger, primary_key=True, autoincrement=False),
+        sql.Column("mark", sql.Text, nullable=False, index=True),
+    )
     _create_records()
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from warmstart.arrays import row_sizes
 from warmstart.models.neural.embedding.fitting import FitPass
 from warmstart.models.neural.embedding.tower_network import TowerFactors
 from warmstart.training.attention import Edges, NeighbourAttention
@@ -24,6 +25,14 @@ class _Aggregation(NamedTuple):
         """Return each centre's sum without one member: (sum - weight * member) / (1 - weight)."""
         share = gather(self.weights, self.edges.find(centres, members))[..., None]
         return (gather(self.sums, centres) - share * gather(self.members, members)) / (1 - share).clamp_min(1e-3)
+
+    def each_without_one(self, rng: np.random.Generator) -> Tensor:
+        """Return every centre's sum without one of its members, who is drawn at random."""
+        matrix, device = self.edges.matrix, self.sums.device
+        centres = np.flatnonzero(sizes := row_sizes(matrix))
+        members = matrix.indices[matrix.indptr[centres] + rng.integers(sizes[centres])].astype(np.int64)
+        rows, columns = (torch.from_numpy(each).to(device) for each in (centres, members))
+        return self.sums.index_copy(0, rows, self.without(rows, columns))
 
 
 class _Aggregator(torch.nn.Module):
@@ -64,6 +73,7 @@ class GraphRecNetwork(TowerFactors):
         )
         self.user_input, self.item_input = Dense(width, width, rng), Dense(width, width, rng)
         self.perceptron = Perceptron([width, max(1, width // 4), 1], rng, dropout)
+        self._rng = fit.rng("users left out")
 
     def encode(self) -> tuple[Tensor, Tensor]:
         _, item_users, item_space, social_space = self._factors()
@@ -73,7 +83,9 @@ class GraphRecNetwork(TowerFactors):
         factors, users, observed = self._factors(), batch.users, batch.items[:, 0]
         item_space = self.item_aggregation(gather(self.users, users), factors.history.without(users, observed))
         positives = self._item_parts(gather(self.items, observed), factors.item_users.without(observed, users))
-        negatives = gather(self._item_parts(self.items, factors.item_users.sums), batch.items[:, 1:])
+        # Negatives lose a user too. Otherwise an empty audience would give a positive with one user away.
+        thinned = factors.item_users.each_without_one(self._rng)
+        negatives = gather(self._item_parts(self.items, thinned), batch.items[:, 1:])
         items = torch.cat([positives[:, None], negatives], dim=1)
         return self.through_tower(self._user_parts(item_space, gather(factors.social_space, users)), items)
 

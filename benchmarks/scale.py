@@ -1,10 +1,10 @@
 """How time and memory grow, on synthetic data with about the sizes of the SGP paper's Yelp, and ten times those.
 
-    python benchmarks/scale.py FOLDER [ranker|sgp|lists|timed]... [--times N...]
+    python benchmarks/scale.py FOLDER [ranker|sgp|lists|timed|served]... [--times N...]
 
 FOLDER keeps the data and the models between runs. `sgp` fits one epoch of each stage with validation, and then one on
 all the data. `lists` writes every user's list from that model, at the smaller size. `timed` has data of its own, with
-ten million dated interactions, or ten times as many. It fits the ranker, and serves the result.
+ten million dated interactions, or ten times as many. It fits the ranker, and `served` asks a service of the result.
 """
 
 import argparse
@@ -41,7 +41,11 @@ def timed_community(folder: Path, times: int) -> Path:
 
 
 def timed(folder: Path) -> str:
-    fitted, rng, keys = ranker(folder), np.random.default_rng(0), (("friends", "users"), ("history", "items"))
+    return ranker(folder)
+
+
+def served(folder: Path) -> str:
+    rng, keys = np.random.default_rng(0), (("friends", "users"), ("history", "items"))
     line, started = [sys.executable, "-m", "warmstart", "serve", folder / "ranker.model"], time.perf_counter()
     with psutil.Popen([*line, "--port", "0", "--workers", "1"], stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -56,7 +60,7 @@ def timed(folder: Path) -> str:
         finally:
             server.terminate()
     median = 1000 * np.median([each.total_seconds() for each in waits])
-    return f"{sizes}: {fitted}; served after {ready:.0f} s in {memory:.1f} GB, a median query in {median:.1f} ms"
+    return f"{sizes}: ready after {ready:.0f} s in {memory:.1f} GB, a median query in {median:.1f} ms"
 
 
 def community(folder: Path, times: int) -> Path:
@@ -105,7 +109,7 @@ def run_with_timed_epochs(log: Path) -> None:
     main()
 
 
-WORKS = {work.__name__: work for work in (ranker, sgp, lists, timed)}
+WORKS = {work.__name__: work for work in (ranker, sgp, lists, timed, served)}
 
 
 def main() -> None:
@@ -118,7 +122,7 @@ def main() -> None:
         parser.error(f"unknown work: {', '.join(unknown)}")
     for name in args.works or WORKS:
         for times in args.times[:1] if name == "lists" else args.times:
-            folder = (timed_community if name == "timed" else community)(args.folder, times)
+            folder = (timed_community if name in ("timed", "served") else community)(args.folder, times)
             print(f"{name}, {times} times: {WORKS[name](folder)}", flush=True)
 
 

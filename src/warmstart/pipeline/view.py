@@ -73,8 +73,10 @@ class View:
     @cached_property
     def follows_events(self) -> bool:
         """Whether a list without evidence comes from the live state."""
-        has_events = self.state.data.times is not None or bool(self.state.events.subjects(INTERACTION))
-        return self.model.follows_trends and (has_events or self.is_live)
+        state = self.state
+        return self.model.follows_trends and bool(
+            self.is_live or state.events.subjects(INTERACTION) or state.data.times is not None
+        )
 
     @property
     def is_trending(self) -> bool:

@@ -1,5 +1,6 @@
 """Private copies of the model file. Workers map one, so nothing that is done to the original can reach them."""
 
+import gc
 import os
 import shutil
 from contextlib import suppress
@@ -10,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from warmstart.errors import WarmstartError
+from warmstart.models.fitting import FittedModel
 from warmstart.models.registry import MODELS
 from warmstart.persistence import modelfile
 from warmstart.persistence.files import FileKind, write_atomically
@@ -37,10 +39,14 @@ class ModelPointer(BaseModel):
         )
 
 
+def _restored(settings: ServiceSettings, model_id: str) -> FittedModel:
+    manifest, arrays = modelfile.read(settings.folder / model_id, mapped=True)
+    return restore(settings.path, manifest, arrays, unless_built_in(manifest, settings.own_model))
+
+
 def open_copy(settings: ServiceSettings, model_id: str) -> Recommender:
     """Mapped, and tried on a query, which also compiles its kernels before anybody waits for them."""
-    manifest, arrays = modelfile.read(settings.folder / model_id, mapped=True)
-    model = Recommender(restore(settings.path, manifest, arrays, unless_built_in(manifest, settings.own_model)))
+    model = Recommender(_restored(settings, model_id))
     data = model.fitted.data
     friends, history = (
         [ids[int(counts.argmax())]] if len(ids) else []
@@ -54,6 +60,7 @@ class ModelWatcher:
     def __init__(self, settings: ServiceSettings, store: str | None, new_store: bool) -> None:
         self._settings = settings
         self._tried = self._last_seen = _signature(settings.path)
+        # The workers try the first model on a query as they start.
         self.manifest, links = self._copy()
         """It is that of the model in use."""
         opened = links.open(store, new=new_store, create=True)
@@ -75,6 +82,9 @@ class ModelWatcher:
         self._tried, refused = self._last_seen, None
         try:
             manifest, links = self._copy()
+            open_copy(self._settings, manifest["model_id"])
+            # A model has cycles, and its live state would otherwise stay beside the workers'.
+            gc.collect()
             links.check(self.store)
             links.record(self.store)
             old, self.manifest = self.model_id, manifest
@@ -108,7 +118,7 @@ class ModelWatcher:
         }
         model_id: str = manifest["model_id"]
         modelfile.write(draft.with_name(model_id), manifest | {"format_version": modelfile.FORMAT_VERSION}, arrays)
-        open_copy(self._settings, model_id)
+        _restored(self._settings, model_id)
         return manifest, StoreLinks(path, manifest)
 
 

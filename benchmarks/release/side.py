@@ -43,7 +43,7 @@ def peer():
 
 def fit(files: list[str]) -> float:
     data = ws.Dataset.load(*files)
-    ws.fit(ws.Dataset.synthetic(300, 200), episodes=300).recommend(user="ada1")
+    ws.fit(ws.Dataset.synthetic(150, 100), quality="fast").recommend(user="ada1")
     return timed(lambda: ws.fit(data).save(MODEL))
 
 

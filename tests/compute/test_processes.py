@@ -40,11 +40,11 @@ def run(folder, fate):
             assert not psutil.wait_procs(set(psutil.Process().children()) - before, 10)[1]
 
 
-@pytest.mark.parametrize(("fate", "count"), [("succeeds", 2), ("dies", 1)])
-def test_the_results_are_in_order_whatever_becomes_of_a_helper(tmp_path, fate, count):
+@pytest.mark.parametrize("fate", ["succeeds", "dies"])
+def test_the_results_are_in_order_whatever_becomes_of_a_helper(tmp_path, fate):
     jobs, workers = zip(*run(tmp_path, fate), strict=True)
     assert jobs == tuple(range(20))
-    assert len(set(workers)) == count
+    assert (set(workers) == {os.getpid()}) == (fate == "dies")
 
 
 def test_a_helpers_error_is_raised_in_the_caller(tmp_path):

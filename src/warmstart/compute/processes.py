@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -15,7 +15,7 @@ from warmstart.compute.workers import Job, Result, Shared, Workers, prefetched
 
 START_SECONDS = 0.5
 """Work that is over by then starts no helper."""
-JOBS_AHEAD = 4
+JOBS_AHEAD, CHECK_SECONDS = 4, 0.1
 HELPER_ENTRIES, MOST_ENTRIES = 1_500_000, 12_000_000
 """A helper takes the memory of so many interactions beside its data, and all together may take the second number's."""
 # Unlike multiprocessing, this neither imports the caller's script nor outlives the caller.
@@ -23,11 +23,15 @@ _HELPER = f"import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); imp
 
 
 class Processes(Workers):
-    """The caller runs tasks too. A task that a helper fails is run again here, so that its error is raised here."""
+    """The caller runs tasks until there is a helper for every thread, since a busy caller feeds its helpers slowly.
+
+    A task that a helper fails is run again here, so that its error is raised here.
+    """
 
     def __init__(self, entries: int) -> None:
         """Each helper holds a copy of data with so many interactions and ties."""
-        self._helpers = min(thread_count() - 1, MOST_ENTRIES // (entries + HELPER_ENTRIES))
+        self._threads = threads = thread_count()
+        self._helpers = min(threads * (threads > 1), MOST_ENTRIES // (entries + HELPER_ENTRIES))
 
     def map(
         self,
@@ -42,8 +46,9 @@ class Processes(Workers):
             return
         waiting, is_over = SimpleQueue[tuple[Any, Future[Result]] | None](), threading.Event()
         start, children = pickle.dumps(sys.path) + pickle.dumps((task, shared), pickle.HIGHEST_PROTOCOL), list[Any]()
+        ready: set[int] = set()
         for _ in range(self._helpers):
-            threading.Thread(target=_feed, args=(start, waiting, is_over, children), daemon=True).start()
+            threading.Thread(target=_feed, args=(start, waiting, is_over, children, ready), daemon=True).start()
 
         def submitted(job: Job) -> tuple[Job, Future[Result]]:
             waiting.put(entry := (job, Future[Result]()))
@@ -52,6 +57,9 @@ class Processes(Workers):
         try:
             for job, future in prefetched(map(submitted, jobs), JOBS_AHEAD * (self._helpers + 1)):
                 while not future.done():
+                    if len(ready) == self._threads:
+                        wait([future], CHECK_SECONDS)
+                        continue
                     try:
                         entry = waiting.get_nowait()
                     except Empty:
@@ -67,7 +75,9 @@ class Processes(Workers):
                 waiting.put(None)
 
 
-def _feed(start: bytes, waiting: SimpleQueue[Any], is_over: threading.Event, children: list[Any]) -> None:
+def _feed(
+    start: bytes, waiting: SimpleQueue[Any], is_over: threading.Event, children: list[Any], ready: set[int]
+) -> None:
     if is_over.wait(START_SECONDS):
         return
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -79,10 +89,12 @@ def _feed(start: bytes, waiting: SimpleQueue[Any], is_over: threading.Event, chi
         child.stdin.write(start)
         child.stdin.flush()
         pickle.load(child.stdout)
+        ready.add(threading.get_ident())
         while not is_over.is_set() and (entry := waiting.get()) is not None:
             pickle.dump(entry[0], child.stdin)
             child.stdin.flush()
             entry[1].set_result(pickle.load(child.stdout))
+    ready.discard(threading.get_ident())
     if entry is not None and not entry[1].done():
         entry[1].set_exception(ChildProcessError())
 

@@ -24,7 +24,8 @@ def live_scores(
         if len(values) == listed == state.shape[1]:
             return values
         result = np.zeros(state.shape[1], values.dtype)
-        result[:listed], result[numbers[listed:]] = values[:listed], values[listed:]
+        result[:listed] = values[:listed]
+        result.put(numbers[listed:], values[listed:])
         return result
 
     required, held_back = query.required, query.held_back

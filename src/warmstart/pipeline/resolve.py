@@ -202,7 +202,7 @@ def _as_updated(friend: UserProfile, private: set[int], view: View) -> tuple[lis
     added = friend.new_places(view.now.catalogue)
     if view.is_live:
         fewest = MIN_SUPPORT_FRIENDS if view.limits and not view.now.privacy.name_friends else 1
-        is_usable = (view.support.now[np.append(friend.items, added)] >= fewest).any()
+        is_usable = any(np.count_nonzero(view.support.now.take(each) >= fewest) for each in (friend.items, added))
         return (
             ([number], friend.items, added) if is_usable and (number := view.feed.user_number(friend.id)) >= 0 else None
         )

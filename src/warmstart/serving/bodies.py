@@ -141,7 +141,8 @@ class QueryBody(Message):
 
     def query(self) -> Query:
         """Its parts have been validated already."""
-        parts = {key: tuple(value) if isinstance(value, list) else value for key, value in vars(self).items()}
+        given = vars(self).items()
+        parts: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in given}
         return Query.model_construct(**parts)
 
 

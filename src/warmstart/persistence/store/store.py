@@ -105,7 +105,7 @@ class Store:
         with suppress(StoreError), self.database.connection() as connection:
             row = {"revision": revision, "mark": secrets.token_hex(16)}
             connection.execute(self.insert(MARKS).on_conflict_do_nothing(), row)
-            return connection.scalar(sql.select(MARKS.c.mark).where(MARKS.c.revision == revision))
+            return str(connection.scalar(sql.select(MARKS.c.mark).where(MARKS.c.revision == revision)))
         return None
 
     def marked(self, mark: str) -> int:

@@ -34,7 +34,12 @@ class QueryContent:
         if self._content.of_item.width:
             whole = knn.query.whole_history()
             history = whole.take(np.flatnonzero(self._content.of_item.sizes[whole.items])[-MAX_COMPARED:])
-            recency = history.recency() if "sequence" in knn.index.parts else np.ones(len(history.items), np.float32)
+            if "sequence" in knn.index.parts:
+                recency = history.recency()
+            else:
+                # Sums then come out the same in whatever order the items were named.
+                history = history.take(knn.index.item_hashes.take(history.items).argsort())
+                recency = np.ones(len(history.items), np.float32)
             self.history, self._recency = history.items, recency / (recency.sum() + EPSILON)
         else:
             self.history, self._recency = NO_INDICES, NO_HISTORY.visits

@@ -13,7 +13,7 @@ DOCS = Path(__file__).resolve().parent
 
 
 def main() -> None:
-    sys.path.insert(0, str(DOCS.parent / "tests"))
+    sys.path[:0] = [str(DOCS.parent / folder) for folder in ("tests", "tests/serving")]
     from helpers import contents
     from service import Service
     from test_page import Visit, chromium

@@ -55,7 +55,9 @@ register_url_convertor("text", _AnyText())
 
 
 def faults(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": bodies.Fault} for status in statuses}
+    """The HTTP server itself refuses an overlong address, with a 400 in plain text."""
+    plain: dict[str, Any] = {"content": {"text/plain": {}}}
+    return {status: {"model": bodies.Fault} | (plain if status == 400 else {}) for status in statuses}
 
 
 def reply(content: object, status: int = 200) -> Response:

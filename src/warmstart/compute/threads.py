@@ -3,12 +3,12 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 
-from warmstart.compute.workers import Job, Result
+from warmstart.compute.workers import Result
 from warmstart.errors import whole_number
 
 # Calls in several threads may end in any order, so the libraries get their own settings back only after the last.
@@ -76,16 +76,13 @@ def impose_limit() -> None:
         _undo.enter_context(ThreadpoolController().select(user_api="blas").limit(limits=thread_count()))
 
 
-def in_threads(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-    """Use this for work that releases the GIL. Jobs that do not follow the thread count give the same bits with any."""
-    if len(jobs) < 2 or thread_count() == 1:
-        return [*map(work, jobs)]
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return [*pool.map(work, jobs)]
-
-
 def in_blocks(work: Callable[[slice], Result], count: int, size: int) -> list[Result]:
-    return in_threads(work, [slice(start, start + size) for start in range(0, count, size)])
+    """Use this for work that releases the GIL. A size that ignores the thread count gives the same bits with any."""
+    blocks = [slice(start, start + size) for start in range(0, count, size)]
+    if len(blocks) < 2 or thread_count() == 1:
+        return [*map(work, blocks)]
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return [*pool.map(work, blocks)]
 
 
 def serial_blas() -> AbstractContextManager[object]:

@@ -63,7 +63,6 @@ _FILLERS = frozenset(map(_stem, _FILLER_WORDS.split()))
 
 
 @lru_cache(4096)
-@lru_cache(1024)
 def spelling(text: str) -> str:
     """`AddToCart`, `added_to_cart` and `cart add` have one spelling."""
     stems = [*map(_stem, _WORDS.findall(re.sub(r"^(\d+)\.0+$", r"\1", text)))]

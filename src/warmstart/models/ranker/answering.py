@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warmstart.arrays import NO_INDICES, Array, is_in, union
+from warmstart.arrays import NO_INDICES, Array, is_in, union, without
 from warmstart.caching import cached_property
 from warmstart.data.batch import UNSCORED, Request, Shortlist
 from warmstart.models.ranker.candidates.generation import generate_candidates, list_size
@@ -170,7 +170,7 @@ class QueryScorer:
         few = items[(index.popularity[items] < ENOUGH_USERS) & (index.content.of_item.sizes[items] > 0)]
         if not len(self.cold_scorer.scaler.names):
             few = few[~index.was_held[few]]
-        return np.asarray(few[~is_in(few, self.query.own.items)] if len(self.query.own.items) else few)
+        return without(few, self.query.own.items)
 
     def _by_content(self, found: int) -> Array:
         """New items are proposed by their content. So are old ones that too few people have, if the list is short."""

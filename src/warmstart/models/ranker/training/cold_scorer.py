@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warmstart.arrays import Array, is_in, ranges
+from warmstart.arrays import Array, ranges, without
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores
 from warmstart.models.ranker.cold_scorer import BEHAVIOUR, ColdScorer, cold_features, cold_prior
 from warmstart.models.ranker.config import RankerConfig
@@ -89,7 +89,7 @@ def _gradient(scores: Array, targets: Array, episodes: Array) -> Array:
 def _rows(episode: NewItemEpisode, config: RankerConfig, rng: np.random.Generator) -> _Rows:
     index, query, pool, relevant, share = episode
     content = QueryContent(knn := NeighbourScores(index, query, config.neighbours))
-    others = rng.permutation(pool[~is_in(pool, relevant)])
+    others = rng.permutation(without(pool, relevant))
     hard = top_k(content.quick_scores(others), HARD_NEGATIVES)
     rest = np.delete(others, hard)
     items = np.concatenate([relevant, others[hard], rest[:RANDOM_NEGATIVES]]).astype(np.int32)

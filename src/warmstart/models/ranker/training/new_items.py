@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from warmstart.arrays import Array, is_in, keep_entries
+from warmstart.arrays import Array, keep_entries, without
 from warmstart.data.dataset import Dataset
 from warmstart.models.ranker.content.audience_map import AudienceMap
 from warmstart.models.ranker.index.feature_index import ENOUGH_USERS, Decompositions, FeatureIndex
@@ -108,7 +108,7 @@ def _episodes(
     for number in np.concatenate([rng.permutation(len(people)) for _ in range(2)])[:count].tolist():
         user = int(people[number])
         query = _query(index, user, rng)._replace(user=user, is_simulated=is_simulated)
-        offered = pool[~is_in(pool, index.likes.by_user.row(user))]
+        offered = without(pool, index.likes.by_user.row(user))
         yield NewItemEpisode(index, query, offered, rng.permutation(picks[number])[:ANSWERS], share)
 
 

@@ -102,3 +102,23 @@ def _shared(short: Array, long: Array) -> int:
         place = np.searchsorted(long, column)
         total += place < len(long) and long[place] == column
     return total
+
+
+@serial
+def ties_within(indptr: Array, users: Array, tie_indptr: Array, ties: Array, cap: int) -> Array:
+    """Return two means over each row's users: whether they have a friend in the row, and how many.
+
+    At most `cap` users of a row, evenly spaced, and as many ties of a user are read.
+    """
+    means, rows = np.zeros((len(indptr) - 1, 2), np.float32), np.full(len(tie_indptr) - 1, -1, np.int32)
+    for row in range(len(means)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            rows[index(users[entry])] = row
+        size = indptr[row + 1] - indptr[row]
+        for place in range(min(size, cap) * (size > 1)):
+            user, count = users[indptr[row] + place * size // min(size, cap)], 0
+            for tie in range(tie_indptr[user], min(tie_indptr[user + 1], tie_indptr[user] + cap)):
+                count += rows[index(ties[index(tie)])] == row
+            means[row, 0] += (count > 0) / min(size, cap)
+            means[row, 1] += count / min(size, cap)
+    return means

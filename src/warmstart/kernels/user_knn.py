@@ -8,7 +8,7 @@ import numpy as np
 from warmstart.arrays import Array
 from warmstart.kernels.compile import index, int64, serial
 from warmstart.kernels.strips import LANES, add_product, filled, lane_sum, larger, load, store
-from warmstart.kernels.walks import Arrays, aligned_zeros, scatter_add, scatter_sum
+from warmstart.kernels.walks import Arrays, aligned_zeros, release, scatter_add, scatter_sum
 
 EPSILON = np.float32(1e-9)
 # These bound a query's work, whoever it names.
@@ -17,6 +17,8 @@ MAX_FRIEND_ITEMS, MAX_FRIEND_ITEM_USERS = 60, 150
 IS_FRIEND, ITEM_COSINE, RECENT_COSINE, TIE_COSINE, FRIEND_ITEMS, SIMILARITY = range(6)
 """These traits say how like the query each neighbour is."""
 _SHARES = 0.7, 1.0, 0.0, 0.5, 0.2, 0.0
+FIRST_BUCKET = 8
+"""The history's items take turns in the channels from this one on, so that one strong link stands out."""
 SHARE, RELATIVE, LIFT, COUNT = range(4)
 """A score can be over the sum of the neighbours' weights, over the best score, or over that and the popularity."""
 
@@ -75,6 +77,7 @@ def find_neighbours(
         weight = _inverse_root(popularity[items[place]])
         weights[place, 0], weights[place, 1], weights[place, 2] = 1, weight, weight * weight
         weights[place, 3] = weights[place, 4] = weight * recency[place]
+        weights[place, FIRST_BUCKET + place % (LANES - FIRST_BUCKET)] = weight
         item_norm += weights[place, 2]
     cap = max(100, MAX_ITEM_STEPS // (len(items) + 1))
     sharers, shared = scatter_add(by_item, slots, items, weights, cap, none, decay)
@@ -134,8 +137,13 @@ def find_neighbours(
         traits[TIE_COSINE, place] = tied * _inverse_root(degree[other]) / (np.sqrt(tie_norm) + 1e-9)
         traits[FRIEND_ITEMS, place] = overlaps[other] * scale
     _add_similarity(traits)
-    for found in circle:
-        tie_slots[index(found)] = 0
+    for place in range(len(sharers)):
+        slot, scale = index(place + 1), _inverse_root(activity[index(sharers[place])])
+        cosine, root = shared[slot, 1] * scale, np.sqrt(scale)
+        shared[slot, 5], shared[slot, 6], shared[slot, 7] = shared[slot, 2] * scale * scale, cosine, cosine * cosine
+        for lane in range(FIRST_BUCKET, LANES):
+            shared[slot, index(lane)] *= root
+    release(tie_slots, circle)
     for found in alike:
         overlaps[index(found)] = 0
     return users[:count], traits, strengths, sharers, shared

@@ -61,10 +61,11 @@ class Ranker(LiveModel):
                 advance("reading the data")
                 settings, source = plan_training(data, config, run)
             scorer, cold_scorer = (CandidateScorer(), ColdScorer()) if source is None else train(source, config, run)
+            reads_audiences = source is not None and source.reads_audiences
             del source
             with progress_bar("ranker", 1, "step", run.progress) as advance:
                 advance("decomposing all the data")
-                svds = Decompositions.of(data, config.preset.dim, run.rng("signals"))
+                svds = Decompositions.of(data, config.preset.dim, run.rng("signals"), reads_audiences)
                 audience_map = AudienceMap.fit(settings.corpus, svds.plain.items, data.popularity)
         return cls(data, RankerState(settings, svds, scorer, audience_map, cold_scorer), config)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from warmstart.arrays import Array
 from warmstart.kernels import latent, user_knn
+from warmstart.kernels.strips import LANES
 from warmstart.models.ranker.index.feature_index import FeatureIndex
 from warmstart.models.ranker.index.svd import column_weights
 from warmstart.models.ranker.vectors import top_k
@@ -26,6 +27,7 @@ class Neighbourhood(NamedTuple):
         friends: These are the query's friends after the cap, as `history` is its history.
         recency: Each item of the history has a weight, which is 1 for the latest.
         common_items: Channels over all users sum (popularity + 1) ** -p for p = 0, 0.5 and 1, then two by recency.
+            Three more are over the user's activity: a random walk's step, the cosine and its square. Buckets follow.
         vectors: The history, the friends and the latest items each have a unit vector in the SVD of the interactions.
         joint_vectors: The rows are the history, the friends as columns, the friends as users, the first two summed,
             and the neighbours.
@@ -55,7 +57,8 @@ def find_neighbours(index: FeatureIndex, query: LiveQuery, count: int, scratch: 
     items, recency = history.items, history.recency() if is_ordered else np.zeros(len(history.items), np.float32)
 
     lists = index.likes.by_user.arrays, index.likes.by_item.arrays, index.ties.arrays
-    decay = index.trend.decay((np.inf,) * 4 + (SLOW / 4,)) if is_ordered else NO_DECAY
+    lives = (np.inf,) * 4 + (SLOW / 4,) + (np.inf,) * (LANES - 5) * bool(len(index.audiences))
+    decay = index.trend.decay(lives) if is_ordered else NO_DECAY
     limits = np.array([query.user, count, is_ordered, MIN_SUPPORT_FRIENDS])
     users, traits, strengths, sharers, shared = user_knn.find_neighbours(
         lists, (friends, items, recency), index.is_private, tuple(decay), scratch, limits

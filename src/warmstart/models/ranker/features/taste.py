@@ -8,6 +8,7 @@ from warmstart.arrays import Array
 from warmstart.kernels import latent, walks
 from warmstart.kernels import user_knn as kernels
 from warmstart.models.ranker.candidates.user_knn import NeighbourScores, channels_of
+from warmstart.models.ranker.features.audience import audience_features
 from warmstart.models.ranker.scaling import Features
 
 MAX_ITEM_USERS = 200
@@ -78,6 +79,8 @@ def walk_features(knn: NeighbourScores, items: Array, holders: Array) -> Feature
         "base.walk_lift": normalised * people,
         "base.walk_plain_lift": means[0] * (people / (total + 1e-9)),
     }
+    if len(index.audiences):
+        features |= audience_features(knn, items, holders, means)
     if "sequence" in index.parts:
         scale = people / (recent + 1e-9)
         features |= {"sequence.walk_lift": means[3] * scale, "sequence.walk_lately_lift": means[4] * scale}

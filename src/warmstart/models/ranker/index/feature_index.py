@@ -14,6 +14,7 @@ from warmstart.kernels import user_knn
 from warmstart.models.new_items import Description
 from warmstart.models.ranker.content.audience_map import AudienceMap
 from warmstart.models.ranker.content.corpus import Corpus
+from warmstart.models.ranker.index.audiences import audience_traits
 from warmstart.models.ranker.index.content import ContentIndex
 from warmstart.models.ranker.index.feedback import MEDIAN, TypeChannels, rating_offsets
 from warmstart.models.ranker.index.fold_in import LatentSpace
@@ -55,19 +56,23 @@ class Decompositions(Stored):
     plain: TruncatedSVD
     joint: TruncatedSVD
     """It has the ties too, and is empty if there are none."""
+    audiences: Array
+    """These are the `audience_traits`. A ranker that is trained in time has none, since they would soon be stale."""
 
     @classmethod
-    def of(cls, data: Dataset, dim: int, rng: np.random.Generator) -> Self:
+    def of(cls, data: Dataset, dim: int, rng: np.random.Generator, with_audiences: bool = False) -> Self:
         likes, ties = (data.interactions, data.interactions.T.tocsr()), LiveState.symmetric_ties(data)
         plain = TruncatedSVD.of([likes], dim, rng)
-        return cls(plain, TruncatedSVD.of([likes, (ties, ties)], dim, rng) if ties.nnz else TruncatedSVD.empty())
+        joint = TruncatedSVD.of([likes, (ties, ties)], dim, rng) if ties.nnz else TruncatedSVD.empty()
+        return cls(plain, joint, audience_traits(*likes, ties) if with_audiences else np.zeros((0, 0), np.float32))
 
     def without(self, users: Array, items: Array) -> Self:
         def erased(svd: TruncatedSVD) -> TruncatedSVD:
             friends = zeroed(svd.friends, users) if len(svd.friends) else svd.friends
             return replace(svd, items=zeroed(svd.items, items) if len(svd.items) else svd.items, friends=friends)
 
-        return replace(self, plain=erased(self.plain), joint=erased(self.joint))
+        audiences = zeroed(self.audiences, items) if len(self.audiences) else self.audiences
+        return replace(self, plain=erased(self.plain), joint=erased(self.joint), audiences=audiences)
 
 
 class Pool(NamedTuple):
@@ -83,6 +88,7 @@ class Pool(NamedTuple):
 class FeatureIndex(LiveState):
     def __init__(self, data: Dataset, settings: IndexSettings, svds: Decompositions, audience_map: AudienceMap) -> None:
         self.parts, self.channels, self._svds = frozenset(settings.parts), settings.channels, svds
+        self.audiences = svds.audiences
         names = data.attributes.names if data.attributes else ()
         self.content = ContentIndex(settings.corpus, audience_map, data.popularity, names)
         self.groups, self._reads_content = GroupIndex(settings.profiles, len(data.users)), settings.reads_content

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -55,13 +55,15 @@ class EpisodeSource(ABC):
     preset: QualityPreset
     folds: list[Fold]
     """The last is held out."""
+    reads_audiences: ClassVar[bool] = False
 
     @abstractmethod
     def simulate(self, fold: Fold, rng: np.random.Generator) -> tuple[FeatureIndex, Iterator[Episode]]:
         """The index may change from one episode to the next."""
 
     def index_of(self, data: Dataset, rng: np.random.Generator) -> FeatureIndex:
-        return FeatureIndex(data, self.settings, Decompositions.of(data, self.preset.dim, rng), AudienceMap.empty())
+        svds = Decompositions.of(data, self.preset.dim, rng, self.reads_audiences)
+        return FeatureIndex(data, self.settings, svds, AudienceMap.empty())
 
 
 def one_of(choices: tuple[int, ...], rng: np.random.Generator) -> int:

@@ -35,3 +35,8 @@ def test_a_bpr_epoch_visits_every_pair_once_and_never_draws_a_users_own_item():
     # With all scores equal, a pair's gradient at its item's score is a half.
     np.testing.assert_allclose(tables.item_squares[pairs.indices], 1.25, rtol=1e-4)
     assert np.array_equal(np.flatnonzero(tables.biases > 0), pairs.indices) and (tables.biases < 0).sum() > 100
+
+
+def test_vectors_stay_short_where_every_user_has_many_items():
+    model = ws.fit(ws.Dataset.synthetic(100, 300, items_per_user=150), "mf", loss="bpr", epochs=3, patience=0)
+    assert np.square(model.fitted.model.space.items).sum(axis=1).mean() < 50

@@ -14,6 +14,8 @@ from warmstart.kernels.compile import index, parallel, prange, serial
 from warmstart.kernels.strips import LANES, add_product, add_scaled, filled, lane_sum, load, prefetch, store
 
 POSITIVES_PER_STEP = 16
+LONG_SQUARE = np.float32(4)
+"""A vector with a larger squared norm than this slows the steps of those that it meets."""
 _MULTIPLIER, _INCREMENT, _HALF = index(6364136223846793005), index(1442695040888963407), index(32)
 _ZERO, _MAX_SCORE = np.float32(0), np.float32(40)
 
@@ -97,10 +99,17 @@ def train_step(user: int, rows: Array, positives: int, tables: BPRTables, settin
     for place in range(size):
         for lane in range(0, width, LANES):
             prefetch(items, rows[place], lane, LANES)
+    of_user = of_items = filled(0)
+    for lane in range(0, width, LANES):
+        of_user = add_product(of_user, load(users, user, lane, LANES), load(users, user, lane, LANES))
     for place in range(size):
         products = filled(0)
         for lane in range(0, width, LANES):
-            products = add_product(products, load(users, user, lane, LANES), load(items, rows[place], lane, LANES))
+            item = load(items, rows[place], lane, LANES)
+            products, of_items = (
+                add_product(products, load(users, user, lane, LANES), item),
+                add_product(of_items, item, item),
+            )
         score = tables.biases[rows[place]] + lane_sum(products)
         odds[place], errors[place] = np.exp(min(max(score, -_MAX_SCORE), _MAX_SCORE)), 0
     share = np.float32(1 / (size - positives))
@@ -115,14 +124,17 @@ def train_step(user: int, rows: Array, positives: int, tables: BPRTables, settin
     positive_decay = l2 / np.float32(1 + settings.negatives)
     negative_decay = (l2 - positive_decay) * np.float32(positives) * share
     squares, kept, moves = _ZERO, odds, work[2]
+    # A gradient is an error times the other side's vector, so long vectors would otherwise lengthen each other.
+    user_scale = max(np.float32(1), lane_sum(of_user) / LONG_SQUARE)
+    item_scale = max(np.float32(1), lane_sum(of_items) / (np.float32(size) * LONG_SQUARE))
     for place in range(size):
         row, error = rows[place], errors[place]
-        tables.item_squares[row] += error * error
+        tables.item_squares[row] += error * error * user_scale
         step = rate / np.sqrt(tables.item_squares[row])
         kept[place], moves[place] = 1 - step * (positive_decay if place < positives else negative_decay), step * error
         tables.biases[row] += step * error
         squares += error * error
-    tables.user_squares[user] += squares
+    tables.user_squares[user] += squares * item_scale
     step = rate / np.sqrt(tables.user_squares[user])
     for lane in range(0, width, LANES):
         vector = load(users, user, lane, LANES)

@@ -37,15 +37,15 @@ def fit(
         seed: The same data, options and seed give the same lists.
         device: Where torch trains, such as `"cuda"`. Answering never needs it.
         progress: Show a bar on standard error; by default, when that is a terminal.
-        pretrained: An SGP model, or its file, whose pre-trained stage is fine-tuned on `data`.
+        pretrained: An SGP or PT-GNN model, or its file, whose pre-trained stage is fine-tuned on `data`.
         threads: By default, as many as there are cores that this process may use.
         cluster: `"local"`, or a Dask scheduler's address or client, on which the ranker replays its episodes.
         checkpoint: A folder for snapshots. If the fit is killed, the same call goes on from them.
         options: The model's options, listed by `warmstart models NAME`.
     """
-    choice = choose_model(model or default_model(pretrained), options)
     if pretrained is not None and not isinstance(pretrained, Recommender):
         pretrained = load_alone(pretrained)
+    choice = choose_model(model or default_model(pretrained), options)
     start = None if pretrained is None else pretrained.fitted.model
     with workers_at(cluster_for(choice, cluster), threads) as workers:
         recommender = Recommender(fit_model(data, choice, seed, device, progress, start, workers, checkpoint))
@@ -64,8 +64,8 @@ def follow_store_of_data(recommender: Recommender) -> None:
         recommender.state.follow(store, adopt=True)
 
 
-def default_model(pretrained: object) -> str:
-    return "sgp" if pretrained else DEFAULT_MODEL
+def default_model(pretrained: Recommender | None) -> str:
+    return DEFAULT_MODEL if pretrained is None else pretrained.fitted.choice.name
 
 
 def load(

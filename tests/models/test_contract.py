@@ -49,7 +49,8 @@ def name(spec):
 
 @pytest.fixture(scope="module")
 def model(spec, name, community):
-    return ws.fit(community, spec, seed=3, **brief(name, 2))
+    # GraphRec starts from a factorisation, which after two epochs has learned only popularity.
+    return ws.fit(community, spec, seed=3, **brief(name, 8 if name == "graphrec" else 2))
 
 
 @pytest.fixture(scope="session")

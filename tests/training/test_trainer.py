@@ -66,6 +66,14 @@ def test_divergence_stops_with_a_remedy(community, options):
         ws.fit(community, "mf", epochs=1, **options)
 
 
+@pytest.mark.parametrize(("model", "rate"), [("mf", 10), ("lightgcn", 30), ("mf:loss=bpr", 0.3)])
+def test_scores_that_blow_up_but_stay_finite_get_one_warning(community, model, rate, recwarn):
+    ws.fit(community, model, epochs=3, patience=0)
+    assert not [each for each in recwarn if "blew up" in str(each.message)]
+    ws.fit(community, model, epochs=3, patience=0, learning_rate=rate)
+    assert len([each for each in recwarn if "blew up" in str(each.message)]) == 1
+
+
 @pytest.mark.parametrize("device", ["gpu", "cuda:99", "meta"])
 def test_an_unusable_device_is_refused(community, device):
     with pytest.raises(ws.WarmstartError, match="Use --device cpu"):

@@ -54,3 +54,9 @@ def test_too_little_data_to_validate_on_is_said():
 def test_a_model_that_validates_below_popularity_is_said_to(community):
     with pytest.warns(ws.WarmstartWarning, match="worse than popularity"):
         ws.fit(community, "mf", epochs=1, learning_rate=1e-9)
+
+
+def test_hidden_newcomers_name_no_more_items_than_the_median_user_has():
+    rows = {f"heavy{user}": "abcdefgh" for user in range(60)} | {f"light{user}": "a" for user in range(200)}
+    queries = hold_out(dataset(rows), np.random.default_rng(0), 20, 20).queries["3 items"]
+    assert row_sizes(queries.history).tolist() == [1] * 20

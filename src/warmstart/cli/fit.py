@@ -40,7 +40,7 @@ def fit(
     threads: Threads = None,
     cluster: Cluster = None,
     checkpoint: Checkpoint = None,
-    pretrained: Annotated[Path | None, Option(help="An SGP model whose pre-trained stage is fine-tuned.")] = None,
+    pretrained: Annotated[Path | None, Option(help="An SGP or PT-GNN model, to be fine-tuned.")] = None,
     min_friends: MinFriends = None,
     name_friends: NameFriends = None,
     private: Private = None,
@@ -52,12 +52,13 @@ def fit(
     """
     started = time.perf_counter()
     options = parse_assignments(settings or [], "--set")
+    stage = None if pretrained is None else factory.load_alone(pretrained)
     if config is None:
-        choice = choose_model(factory.default_model(pretrained) if model is None else model, options)
+        choice = choose_model(factory.default_model(stage) if model is None else model, options)
     else:
         choice = _tuned_choice(config, model, options)
     check_writable(out, modelfile.MODEL)
-    start = None if pretrained is None else factory.load_alone(pretrained).fitted.model
+    start = None if stage is None else stage.fitted.model
     manifest, events = _replaced(out)
     links = StoreLinks(out, manifest)
     store = links.open(source.store, new=new_store, create=False)

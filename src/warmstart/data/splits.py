@@ -77,7 +77,9 @@ def _newcomer_queries(
     friends: Sparse, items: Sparse, train: Dataset, rng: np.random.Generator
 ) -> dict[str, HeldOutQueries]:
     no_user = np.full(items.shape[0], -1)
-    named = sample_rows(items, np.minimum(NAMED_ITEMS, row_sizes(items) - 1), rng)
+    # Only users with two items can be hidden, but they name no more than the median user has.
+    most = min(NAMED_ITEMS, int(np.median(train.activity[train.activity > 0])))
+    named = sample_rows(items, np.minimum(most, row_sizes(items) - 1), rng)
     rest = binary(items - named)
     friends = keep_entries(friends, train.activity[friends.indices] > 0)
     one_friend = sample_rows(friends, np.ones_like(no_user), rng)

@@ -89,7 +89,9 @@ class Model(ABC):
     @classmethod
     def fit_from_pretrained(cls, pretrained: "Model", data: Dataset, config: Any, run: Run) -> tuple["Model", Config]:
         """Internal. Fine-tune another model's pre-trained stage, and return the options that this settles too."""
-        raise WarmstartError("--pretrained takes an SGP model and fine-tunes it. Use --model sgp for both fits.")
+        raise WarmstartError(
+            "--pretrained fine-tunes an SGP or PT-GNN model. Use --model sgp, or --model ptgnn, for both fits."
+        )
 
     @property
     def is_fine_tuned(self) -> bool:

@@ -26,3 +26,9 @@ Shrink = Annotated[
     float, Field(ge=0, description="Added to the cosine's denominator, to shrink the similarity of small overlaps.")
 ]
 FriendWeight = Annotated[float, Field(gt=0, description="Weight of the friends' mean, beside a query's own items.")]
+NodeDropout = Annotated[
+    float, Field(ge=0, lt=1, description="Share of the users and items that send no message in a step of training.")
+]
+
+DEPTHS = (1, 2, 3, 4, 5, 6)
+"""A search tries these numbers of layers."""

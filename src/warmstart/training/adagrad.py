@@ -16,6 +16,8 @@ RATE_OVER_ADAMS = 250
 AVERAGING_POWER = 3
 # Each partition needs enough items to draw negatives from.
 MIN_PARTITION_ITEMS, MAX_PARTITIONS = 100, 64
+# A sound fit's vectors have a mean square of a few units, since a score is a logit.
+BLOWN_UP_SQUARE = 1000
 _AVERAGED = ("users", "items", "biases")
 
 
@@ -31,7 +33,7 @@ class BPRLearner:
         self._means = {name: getattr(self._tables, name).copy() for name in _AVERAGED}
         self._epochs, self._width = 0, users.shape[1]
 
-    def run_epoch(self, rng: np.random.Generator, when: str) -> None:
+    def run_epoch(self, rng: np.random.Generator, when: str) -> bool:
         seeds = rng.integers(2**64, size=(self._partitions, self._partitions), dtype=np.uint64)
         orders = rng.permutation(self._users), rng.permutation(self._items)
         train_epoch(self._pairs.indptr, self._pairs.indices, *orders, seeds, self._tables, self._settings)
@@ -39,6 +41,8 @@ class BPRLearner:
         for name, mean in self._means.items():
             if not update_mean(mean.reshape(-1), getattr(self._tables, name).reshape(-1), kept) < LARGEST_WEIGHT**2:
                 raise diverged(f"the weights grew without bound in {when}")
+        items = self._means["items"]
+        return bool(np.vdot(items, items) > BLOWN_UP_SQUARE * len(self._items))
 
     def vectors(self) -> tuple[Array, Array]:
         """The bias is one more coordinate, on which every user has a 1."""

@@ -1,14 +1,16 @@
-"""Attention over each node's neighbours is computed for a whole graph at once."""
+"""Attention over each node's neighbours, or among them, is computed for all the nodes at once."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 from warmstart.arrays import Sparse, row_numbers
 from warmstart.kernels.layers import edge_scores, edge_scores_gradients
 from warmstart.kernels.products import pair_dots
+from warmstart.kernels.set_attention import attend, attend_gradient
 from warmstart.training.layers import Dense
 from warmstart.training.operators import sparse_product, to_numpy
 
@@ -97,3 +99,25 @@ class NeighbourAttention(torch.nn.Module):
         """Return the score of one member for each centre, as a column."""
         scores: Tensor = self.output((self.centre(centres) + self.member(members)).relu())
         return scores
+
+
+def self_attention(projected: Tensor, present: Tensor, heads: int) -> Tensor:
+    """`present` is sets by slots, with the members first. `projected` has each slot's query, key and value in a row."""
+    if projected.device.type == "cpu":
+        result: Tensor = _SelfAttention.apply(projected, present.sum(dim=1), heads)  # type: ignore[no-untyped-call]
+        return result
+    query, key, value = projected.view(*present.shape, 3, heads, -1).permute(2, 0, 3, 1, 4)
+    attended = scaled_dot_product_attention(query, key, value, present[:, None, None])
+    return attended.transpose(1, 2).reshape(len(projected), -1)
+
+
+class _SelfAttention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, projected: Tensor, sizes: Tensor, heads: int) -> Tensor:
+        result, weights = map(torch.from_numpy, attend(to_numpy(projected), to_numpy(sizes), heads))
+        ctx.save_for_backward(weights, projected, sizes)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        return torch.from_numpy(attend_gradient(*map(to_numpy, (upstream, *ctx.saved_tensors)))), None, None

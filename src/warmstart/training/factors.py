@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from warmstart.arrays import Array
-from warmstart.training.losses import LOSSES, squared_rows
+from warmstart.training.losses import LOSSES, bce, squared_rows
 from warmstart.training.operators import gather, pair_scores, to_numpy
 from warmstart.training.sampling import PairBatch
 
@@ -53,11 +53,15 @@ class Factors(torch.nn.Module):
 
 
 class BiasedFactors(Factors):
-    """Each item has a bias, which is one more coordinate on which every user has a 1."""
+    """Each item has a bias, which is one more coordinate on which every user has a 1.
+
+    The users' biases and the global one move no list, so only training has them. They cancel in BPR.
+    """
 
     def __init__(self, users: Array, items: Array, loss: str, l2: float) -> None:
         super().__init__(users, items, loss, l2)
         self.bias = torch.nn.Parameter(torch.zeros(len(items), 1))
+        self.user_bias, self.global_bias = (torch.nn.Parameter(torch.zeros(size, 1)) for size in (len(users), 1))
 
     def encode(self) -> tuple[Tensor, Tensor]:
         ones = self.users.new_ones(len(self.users), 1)
@@ -66,4 +70,6 @@ class BiasedFactors(Factors):
     def scores(self, batch: PairBatch) -> Tensor:
         """The bias is added separately, since rows of an odd width straddle cache lines."""
         biases = gather(self.bias.view(-1), batch.items)
+        if self._loss is bce:
+            biases = biases + (gather(self.user_bias, batch.users) + self.global_bias)
         return pair_scores(self.users, self.items, batch.users, batch.items) + biases

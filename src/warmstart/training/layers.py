@@ -53,3 +53,20 @@ class Perceptron(torch.nn.Module):
         for layer in self.layers:
             values = layer(self._dropout(values.relu()))
         return values
+
+
+class NodeDropout(Dropout):
+    """A dropped node sends no message in this step, and the others' are scaled up (van den Berg et al., 2018)."""
+
+    def factors(self, table: Tensor) -> Tensor | None:
+        """Return a column with a factor for each row, or None where nothing is dropped."""
+        if not self.training or not self._share:
+            return None
+        return super().forward(table.new_ones(len(table), 1))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return scaled(inputs, self.factors(inputs))
+
+
+def scaled(table: Tensor, factors: Tensor | None) -> Tensor:
+    return table if factors is None else table * factors

@@ -29,11 +29,17 @@ class SparseOperator:
     def times(self, dense: Tensor, *, transposed: bool = False) -> Tensor:
         return _apply_linear(self.multiply, dense, transposed)
 
-    def mean_of_powers(self, dense: Tensor, highest: int) -> Tensor:
+    def mean_of_powers(self, dense: Tensor, highest: int, senders: Tensor | None = None) -> Tensor:
         """Compute (I + A + ... + A^highest) dense / (highest + 1), keeping no layer for the backward pass.
 
+        `senders` is a column that multiplies each node's messages.
         In training, the layers of a table that outgrows the CPU's cache are read in bfloat16, and summed in float32.
         """
+        if senders is not None:
+            total = layer = dense
+            for _ in range(highest):
+                total = total + (layer := self.times(layer * senders))
+            return total / (highest + 1)
         is_large = self._tensors is None and dense.dtype == torch.float32 and dense.nbytes > CACHE_BYTES
         is_halved = is_large and torch.is_grad_enabled()
 

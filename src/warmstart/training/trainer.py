@@ -9,8 +9,8 @@ import torch
 
 from warmstart.arrays import Arrays, nest, unnest
 from warmstart.compute.threads import impose_limit, thread_count
-from warmstart.errors import WarmstartError
-from warmstart.training.learners import AdamLearner, Learner, Sampler
+from warmstart.errors import WarmstartError, warn
+from warmstart.training.learners import REMEDY, AdamLearner, Learner, Sampler
 from warmstart.training.progress import progress_bar
 from warmstart.training.run import Run, StageReport
 from warmstart.training.validation import Validation, ValidationScorer
@@ -32,7 +32,6 @@ class StoppingMetric:
     popularity: float | None = None
     min_delta: float = 0.0
     """A smaller rise does not count as better."""
-    early_patience: float = EARLY_PATIENCE
 
     @property
     def name(self) -> str:
@@ -40,7 +39,7 @@ class StoppingMetric:
 
     def patience_factor(self, best: float) -> float:
         is_past = self.popularity is None or best > CLEARLY_PAST_POPULARITY * self.popularity
-        return 1 if is_past else self.early_patience
+        return 1 if is_past else EARLY_PATIENCE
 
     def annotate(self, report: StageReport, best: float) -> StageReport:
         if self.popularity is None:
@@ -115,13 +114,15 @@ class Trainer:
         rng = self.run.rng(f"{stage} batches")
         refitting = metric is None and stage in self.best_epochs
         max_epochs = self.best_epochs[stage] if refitting else self.epochs
-        checkpoint, status = _StageCheckpoint(self.run, learner), ""
+        checkpoint, status, has_warned = _StageCheckpoint(self.run, learner), "", False
         state, title = checkpoint.resume(), f"{stage} on all data" if refitting else stage
 
         with progress_bar(title, max_epochs, "epoch", self.run.progress, state.epoch) as show:
             while state.epoch < max_epochs and not state.stopped:
                 state.epoch += 1
-                learner.run_epoch(rng, f"epoch {state.epoch} of {stage}")
+                if learner.run_epoch(rng, when := f"epoch {state.epoch} of {stage}") and not has_warned:
+                    warn(f"the scores blew up in {when}, so this model may be far from its best. {REMEDY}")
+                    has_warned = True
                 if metric is not None and (state.epoch % metric.every == 0 or state.epoch == max_epochs):
                     score = metric.read()
                     if state.best is None or score > state.best + metric.min_delta:

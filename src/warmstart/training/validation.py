@@ -1,6 +1,7 @@
 """Epochs and fold-in weights are chosen on validation users, some of whose items are hidden from training."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -65,6 +66,13 @@ class Validation:
         holdout = hold_out(data, rng, newcomers, int(size * MAX_KNOWN_USERS), keep)
         hidden = np.count_nonzero(holdout.train.activity < data.activity)
         return Validation(holdout) if hidden >= MIN_USERS else None
+
+    def of_newcomers(self) -> "Validation":
+        """Return one in which only newcomers with a few items decide when training stops, if there are enough."""
+        narrowed = copy(self)
+        vars(narrowed).pop("popularity_ndcg", None)
+        narrowed._stopping = self.history_only or self._stopping  # noqa: SLF001
+        return narrowed
 
     def ndcg(self, scorer: ValidationScorer, scenarios: Iterable[str] | None = None) -> float:
         """Average NDCG over the queries of `scenarios`, by default those that decide when training stops."""

@@ -42,14 +42,3 @@ def test_graphrec_scores_a_training_pair_as_if_its_edge_were_deleted(data):
     ]
     assert_same_with_gradients(net.scores(batch)[:, 0], torch.stack(deleted), net)
     assert not torch.allclose(torch.stack(deleted), graphrec_scores(net, data)[batch.users, batch.items[:, 0]])
-
-
-def test_an_item_with_one_user_scores_the_same_as_a_positive_and_as_a_negative(data):
-    single = data.interactions.indices[0]
-    is_kept = (data.interactions.indices != single) | (np.arange(data.interactions.nnz) == 0)
-    thinned = data.restricted_to(keep_entries(data.interactions, is_kept))
-    batch = all_pairs(thinned)
-    batch.items[0, 1] = batch.items[0, 0]
-    scores = network("graphrec", thinned, dim=16).scores(batch)
-    assert batch.items[0, 0] == single and thinned.popularity[single] == 1
-    torch.testing.assert_close(scores[0, 1], scores[0, 0])

@@ -46,7 +46,7 @@ class Reconstructor:
 
     def __init__(self, split: ReconstructionSplit, config: PTGNNConfig, run: Run) -> None:
         self._split, self._run = split, run
-        self._config = config.model_copy(update={"shots": split.shots})
+        self._config = config.model_copy(update={"shots": split.shots, "item_users": split.shots})
         self._masking = NeighbourMasking(NodeGraph(split.data, self._config))
         self.network = PTGNNNetwork(self._config, split.inputs, run.rng("network"))
 

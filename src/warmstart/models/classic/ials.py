@@ -23,7 +23,11 @@ CG_STEPS = 2
 
 
 class IALSConfig(ProfileConfig):
-    search_space: ClassVar = {"dim": (32, 64, 128), "confidence": (1, 3, 10, 30), "l2": (1, 10, 30, 100, 300)}
+    search_space: ClassVar = {
+        "dim": (32, 64, 128),
+        "confidence": (1, 3, 10, 30, 100),
+        "l2": (1, 10, 30, 100, 300, 1000),
+    }
 
     dim: Width = 64
     epochs: int = Field(15, ge=1)

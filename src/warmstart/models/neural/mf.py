@@ -1,4 +1,4 @@
-"""Matrix factorisation with an item bias: s_ui = p_u . q_i + b_i (Rendle et al., UAI 2009 for the BPR loss).
+"""Matrix factorisation with biases: s_ui = p_u . q_i + b_i + b_u + b (Rendle et al., UAI 2009 and RecSys 2020).
 
 It never trains on friendships; friends reach it only through fold-in.
 """

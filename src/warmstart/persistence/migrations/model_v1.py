@@ -53,6 +53,8 @@ def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tu
     if manifest["model"] == "ranker":
         kept = {name: array for name, array in kept.items() if not name.startswith("model.")}
         manifest = manifest | {"options": ranker_v1.without_gone_parts(manifest["options"]), "needs_fit": True}
+    if manifest["model"] == "ptgnn":
+        manifest = manifest | {"options": manifest["options"] | {"activation": "tanh", "item_users": 50}}
     if events:
         kept["events"] = np.frombuffer(json.dumps(sorted(key + events[key] for key in events)).encode(), np.uint8)
     return manifest | {

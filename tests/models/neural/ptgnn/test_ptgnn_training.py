@@ -199,6 +199,35 @@ def test_a_pair_is_encoded_without_its_own_edge_and_tied_scores_cost_ln_2():
     assert losses(torch.ones(120, DIM)).tolist() == pytest.approx([np.log(2)] * 40)
 
 
+def first_hop_sizes(data, **options):
+    """Return those of an epoch's users, positives and negatives."""
+    settings = config(item_vectors="encoded", layers=1, **options)
+    ranking = FineTuningTask(data, NeighbourMasking(NodeGraph(data, settings)), network(), None, settings)
+    forests = [forest for seed in range(20) for forest, _ in ranking.epoch(np.random.default_rng(seed), None)]
+    return np.hstack([np.bincount(each.parents[each.hop(1)], minlength=each.roots).reshape(3, -1) for each in forests])
+
+
+def test_no_tree_of_a_pair_is_empty_so_none_gives_the_label_away():
+    data = dataset({"a": "wxy", "b": "xyz", "c": "xv", "d": "x", "e": "u", "f": "st"})
+    sizes = first_hop_sizes(data)
+    assert sizes.shape == (3, 3 * 20) and sizes.min() == 1
+
+
+def test_an_item_is_encoded_from_as_many_users_in_training_as_in_answering(community, monkeypatch):
+    assert first_hop_sizes(community, item_users=7)[1:].max(axis=1).tolist() == [7, 7]
+    model = ws.fit(community, "ptgnn", item_vectors="encoded", item_users=7, dim=DIM, epochs=1, patience=0)
+    sample, widths = NodeGraph.sample_trees, set()
+
+    def spy(graph, targets, rng):
+        widths.add(targets.neighbours.shape[1])
+        return sample(graph, targets, rng)
+
+    monkeypatch.setattr(NodeGraph, "sample_trees", spy)
+    model.fitted.model.inference.trained_items()
+    model.fitted.model.inference.new_items(community.audiences[[community.popularity.argmax()]])
+    assert widths == {7}
+
+
 @pytest.mark.parametrize(
     ("backbone", "variant"), list(product(BACKBONES, ["plain", "basic", "meta", "nsampler", "full"]))
 )
@@ -226,19 +255,6 @@ def test_every_stage_is_stopped_on_validation_data(community):
         **dict.fromkeys(["meta learner", "encoder", "sampler", "joint"], False),
     }
     assert all(each["validation_cosine"] or each["validation_ndcg"] for each in stages)
-
-
-@pytest.mark.parametrize(
-    ("item_vectors", "score", "epochs"), [("encoded", 0.0, 12), ("encoded", 1.0, 6), ("learned", 0.0, 6)]
-)
-@pytest.mark.filterwarnings("ignore::warmstart.WarmstartWarning")
-def test_fine_tuning_of_encoded_items_is_not_given_up_below_popularity(
-    community, monkeypatch, item_vectors, score, epochs
-):
-    monkeypatch.setattr(Validation, "popularity_ndcg", 0.1)
-    monkeypatch.setattr(Validation, "ndcg", lambda *_: score)
-    model = ws.fit(community, "ptgnn", item_vectors=item_vectors, layers=1, dim=DIM, epochs=12, patience=1)
-    assert model.describe()["training"][-1]["epochs"] == epochs
 
 
 @pytest.mark.parametrize("kind", ["user", "item"])

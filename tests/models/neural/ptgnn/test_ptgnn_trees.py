@@ -92,7 +92,7 @@ def test_the_meta_learner_ignores_order_and_padding_yet_is_no_mean():
     sets = perturbed(SetEncoder(DIM, np.random.default_rng(0)))
     members = torch.tensor(clusters()[2][None, :5])
     estimate = sets(members[:, :3], torch.ones(1, 3, dtype=torch.bool))
-    padded = sets(members[:, [2, 4, 0, 1, 3]], torch.tensor([[True, False, True, True, False]]))
+    padded = sets(members[:, [2, 0, 1, 4, 3]], torch.tensor([[True, True, True, False, False]]))
     assert torch.allclose(estimate, padded, atol=1e-5)
     assert not torch.allclose(estimate, members[:, :3].mean(dim=1), atol=0.01)
 

@@ -8,6 +8,7 @@ from helpers import dataset
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from networks import all_pairs, assert_same_with_gradients, joint_graph, with_large_tables
 from sklearn.mixture import GaussianMixture
 
 import warmstart as ws
@@ -17,8 +18,10 @@ from warmstart.data.splits import hold_out
 from warmstart.evaluation.holdout import held_out_ndcg
 from warmstart.models.neural.sgp.config import SGPConfig
 from warmstart.models.neural.sgp.distill import RELATIVE_FLOOR, fit_population_mixture, reconstruct
-from warmstart.models.neural.sgp.network import SocialFactors
+from warmstart.models.neural.sgp.network import ContrastiveFactors, SocialFactors
 from warmstart.models.neural.sgp.similarity import similarity_factor
+from warmstart.training.factors import Factors
+from warmstart.training.graphs import user_item_graph
 from warmstart.training.operators import SparseOperator
 
 DISTILLATIONS = ["aligned", "literal", "population", "reload"]
@@ -207,3 +210,15 @@ def test_a_zero_vector_falls_back_to_popularity_and_says_so():
     )
     assert model.recommend(friends=["loner"]).basis == ["popularity"]
     assert model.recommend(friends=["a"]).basis == ["friends"]
+
+
+def test_contrastive_fine_tuning_adds_infonce_against_the_two_step_view(data):
+    config, start = SGPConfig(ssl_weight=0.7), (np.zeros((len(side), 4)) for side in (data.users, data.items))
+    graph, batch = SparseOperator(user_item_graph(data.interactions), torch.device("cpu")), all_pairs(data)
+    net = with_large_tables(ContrastiveFactors(*start, graph, config, np.random.default_rng(0)))
+    wanted, nodes = Factors.forward(net, batch), net.nodes()
+    cosines = torch.cosine_similarity(nodes[:, None], joint_graph(data) @ joint_graph(data) @ nodes, dim=2)
+    for side in (batch.users.unique(), batch.items[:, 0].unique() + len(data.users)):
+        wanted = wanted - 0.7 * (cosines[side][:, side] / 0.2).log_softmax(dim=1).diagonal().mean()
+    assert_same_with_gradients(net(batch), wanted, net)
+    assert SGPConfig.parse({"preset": "paper"}).ssl_weight == 0 < SGPConfig().ssl_weight

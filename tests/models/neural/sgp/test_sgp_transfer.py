@@ -1,19 +1,9 @@
 """A saved pre-trained stage can be fine-tuned on newer data."""
 
 import pytest
-from helpers import contents, dataset, ids
+from helpers import dataset, ids
 
 import warmstart as ws
-
-
-@pytest.fixture(scope="module")
-def older(community):
-    """It lacks every fifth user and item, so indices shift as well, and has one of each that later goes."""
-    interactions, friends, _ = contents(community)
-    users, items = set(community.users) - set(list(community.users)[::5]), set(list(community.items)[::5])
-    histories = {user: [item for who, item in interactions if who == user and item not in items] for user in users}
-    ties = {user: [friend for who, friend in friends if who == user and friend in users] for user in users}
-    return dataset(histories | {"aaa": ["band001", "retired"]}, ties)
 
 
 @pytest.fixture(scope="module")
@@ -66,9 +56,9 @@ def test_options_that_contradict_the_stage_are_refused(community, saved, options
 
 
 def test_other_models_and_unrelated_data_are_refused(community, saved):
-    with pytest.raises(ws.WarmstartError, match="takes an SGP model"):
+    with pytest.raises(ws.WarmstartError, match="fine-tunes an SGP or PT-GNN model"):
         ws.fit(community, pretrained=ws.fit(community, "popularity"))
-    with pytest.raises(ws.WarmstartError, match="takes an SGP model"):
+    with pytest.raises(ws.WarmstartError, match="fine-tunes an SGP or PT-GNN model"):
         ws.fit(community, "mf", pretrained=saved)
     with pytest.raises(ws.WarmstartError, match="shares no user"):
         ws.fit(dataset({"p": "xy"}), pretrained=saved)

@@ -1,14 +1,14 @@
 from typing import TYPE_CHECKING, ClassVar
 
 from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
-from warmstart.models.options import L2, Layers, Negatives
+from warmstart.models.options import DEPTHS, L2, Layers, Negatives
 
 if TYPE_CHECKING:
     from warmstart.models.neural.embedding.fitting import FitPass
 
 
 class DiffNetPPConfig(EmbeddingConfig):
-    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3)}
+    search_space: ClassVar = SEARCH_SPACE | {"layers": DEPTHS}
 
     l2: L2 = 0.01
     negatives: Negatives = 4

@@ -7,13 +7,15 @@ from warmstart.models.options import L2, Epochs, LearningRate, Negatives, Patien
 
 # These are the grids of the SGP paper, which tunes its baselines over them too.
 PAPER_GRID = {"learning_rate": (1e-2, 1e-3, 1e-4), "dim": (32, 64, 128), "l2": (1e-2, 1e-3, 1e-4, 1e-5)}
-DROPOUT_GRID = PAPER_GRID | {"dropout": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)}
+DROPOUTS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+NODE_DROPOUT_GRID = PAPER_GRID | {"node_dropout": DROPOUTS}
 SEARCH_SPACE = {
-    "learning_rate": (0.001, 0.003, 0.01, 0.03),
+    "l2": (1e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0),
+    "learning_rate": (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1),
     "dim": (32, 64, 128),
-    "l2": (1e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3),
-    "negatives": (4, 16, 32),
+    "negatives": (1, 4, 16, 32, 64),
 }
+NODE_DROPOUT_SPACE = SEARCH_SPACE | {"node_dropout": (0.0, 0.1, 0.3, 0.5)}
 
 
 class EmbeddingConfig(Config):

@@ -1,19 +1,27 @@
 from typing import TYPE_CHECKING, ClassVar
 
-from warmstart.models.neural.embedding import DROPOUT_GRID, SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
-from warmstart.models.options import L2, Dropout, Negatives
+from warmstart.models.neural.embedding import (
+    NODE_DROPOUT_GRID,
+    NODE_DROPOUT_SPACE,
+    EmbeddingConfig,
+    EmbeddingModel,
+    FoldIn,
+)
+from warmstart.models.options import L2, Dropout, LearningRate, Negatives, NodeDropout
 
 if TYPE_CHECKING:
     from warmstart.models.neural.embedding.fitting import FitPass
 
 
 class GraphRecConfig(EmbeddingConfig):
-    search_space: ClassVar = SEARCH_SPACE | {"dropout": (0.0, 0.1, 0.3, 0.5)}
-    paper_grid: ClassVar = DROPOUT_GRID
+    search_space: ClassVar = NODE_DROPOUT_SPACE | {"dropout": (0.0, 0.1, 0.3, 0.5)}
+    paper_grid: ClassVar = NODE_DROPOUT_GRID
 
-    l2: L2 = 1e-3
-    negatives: Negatives = 4
+    learning_rate: LearningRate = 0.002
+    l2: L2 = 0.05
+    negatives: Negatives = 16
     dropout: Dropout = 0.0
+    node_dropout: NodeDropout = 0.0
 
 
 class GraphRec(EmbeddingModel):
@@ -25,6 +33,7 @@ class GraphRec(EmbeddingModel):
 
     @staticmethod
     def learn(fit: "FitPass", config: GraphRecConfig) -> FoldIn:
-        from warmstart.models.neural.graphrec.network import GraphRecNetwork
+        from warmstart.models.neural.graphrec.network import GraphRecNetwork, factorised
 
-        return fit.train("training", GraphRecNetwork(fit, config.dropout), config.learning_rate)
+        network = GraphRecNetwork(fit, factorised(fit), config.dropout, config.node_dropout)
+        return fit.train("training", network, config.learning_rate)

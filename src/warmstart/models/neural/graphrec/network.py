@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -5,12 +6,32 @@ import torch
 from torch import Tensor
 
 from warmstart.arrays import row_sizes
+from warmstart.models.neural.embedding.config import EmbeddingConfig
 from warmstart.models.neural.embedding.fitting import FitPass
+from warmstart.models.neural.embedding.fold_in import Embeddings
 from warmstart.models.neural.embedding.tower_network import TowerFactors
 from warmstart.training.attention import Edges, NeighbourAttention
-from warmstart.training.layers import Dense, Perceptron
+from warmstart.training.factors import BiasedFactors
+from warmstart.training.layers import Dense, NodeDropout, Perceptron
 from warmstart.training.operators import gather
 from warmstart.training.sampling import PairBatch
+
+BIAS_SCALE = 0.3
+"""It brings an item's bias to the size of its other coordinates."""
+
+
+def factorised(fit: FitPass) -> Embeddings:
+    """The tables start from a factorisation with `mf`'s defaults, since the perceptron learns them slowly by itself."""
+    options = EmbeddingConfig(dim=fit.config.dim, batch_size=fit.config.batch_size, fold_in=fit.config.fold_in)
+
+    def learn() -> Embeddings:
+        network = BiasedFactors(*fit.random_vectors(options.dim, 0.01), "bce", options.l2)
+        replace(fit, config=options).train("factorisation", network, options.learning_rate)
+        users, items = network.vectors()
+        items[:, -2] = BIAS_SCALE * (items[:, -1] - items[:, -1].mean())
+        return Embeddings(users[:, :-1], items[:, :-1])
+
+    return fit.trainer.cached(("factorisation", options), learn)
 
 
 class _Aggregation(NamedTuple):
@@ -61,8 +82,8 @@ class _LatentFactors(NamedTuple):
 
 
 class GraphRecNetwork(TowerFactors):
-    def __init__(self, fit: FitPass, dropout: float) -> None:
-        super().__init__(*fit.random_vectors(fit.config.dim, 0.1), "bce", fit.config.l2)
+    def __init__(self, fit: FitPass, start: Embeddings, dropout: float, node_dropout: float) -> None:
+        super().__init__(*start, "bce", fit.config.l2)
         data, width, rng = fit.data, fit.config.dim, fit.rng("layers")
         self.item_aggregation, self.user_aggregation, self.social_aggregation = (
             _Aggregator(Edges(matrix, fit.device), width, rng)
@@ -73,7 +94,9 @@ class GraphRecNetwork(TowerFactors):
         )
         self.user_input, self.item_input = Dense(width, width, rng), Dense(width, width, rng)
         self.perceptron = Perceptron([width, max(1, width // 4), 1], rng, dropout)
-        self._rng = fit.rng("users left out")
+        # Otherwise the first steps push every hidden unit down towards the base rate, and most never recover.
+        torch.nn.init.constant_(self.perceptron.layers[-1].bias, -np.log(fit.config.negatives))
+        self._rng, self._node_dropout = fit.rng("users left out"), NodeDropout(node_dropout, fit.rng("node dropout"))
 
     def encode(self) -> tuple[Tensor, Tensor]:
         _, item_users, item_space, social_space = self._factors()
@@ -90,10 +113,10 @@ class GraphRecNetwork(TowerFactors):
         return self.through_tower(self._user_parts(item_space, gather(factors.social_space, users)), items)
 
     def _factors(self) -> _LatentFactors:
-        history = self.item_aggregation.attend(self.users, self.item_opinion(self.items))
-        item_users = self.user_aggregation.attend(self.items, self.user_opinion(self.users))
+        history = self.item_aggregation.attend(self.users, self._node_dropout(self.item_opinion(self.items)))
+        item_users = self.user_aggregation.attend(self.items, self._node_dropout(self.user_opinion(self.users)))
         item_space = self.item_aggregation(self.users, history.sums)
-        social_space = self.social_aggregation.attend(self.users, item_space).sums
+        social_space = self.social_aggregation.attend(self.users, self._node_dropout(item_space)).sums
         return _LatentFactors(history, item_users, item_space, social_space)
 
     def _user_parts(self, item_space: Tensor, social_space: Tensor) -> Tensor:

@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import Field
 
 from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
-from warmstart.models.options import L2, Layers, Negatives, SelfSupervision
+from warmstart.models.options import DEPTHS, L2, Layers, Negatives, SelfSupervision
 
 if TYPE_CHECKING:
     from warmstart.models.neural.embedding.fitting import FitPass
 
 
 class MHCNConfig(EmbeddingConfig):
-    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "ssl_weight": (1e-6, 1e-5, 1e-4)}
+    search_space: ClassVar = SEARCH_SPACE | {"layers": DEPTHS, "ssl_weight": (0.0, 1e-6, 1e-5, 1e-4)}
 
     l2: L2 = 0.02
     negatives: Negatives = 32

@@ -8,6 +8,7 @@ from torch import Tensor
 from warmstart.arrays import Array, Sparse, from_pairs, inverse, keep_entries, normalise_rows, row_sizes
 from warmstart.models.neural.embedding.fitting import FitPass
 from warmstart.training.factors import Factors
+from warmstart.training.layers import NodeDropout
 from warmstart.training.operators import SparseOperator
 
 SVD_RANK = 32
@@ -16,7 +17,7 @@ SVD_RANK = 32
 class MPSRNetwork(Factors):
     """A user's row holds a vector per perspective. An item's holds two: for the whole, and for its own group."""
 
-    def __init__(self, fit: FitPass, layers: int, groups: int) -> None:
+    def __init__(self, fit: FitPass, layers: int, groups: int, node_dropout: float) -> None:
         data, self._width = fit.data, max(1, fit.config.dim // 2)
         users = fit.random_vectors((groups + 1) * self._width, 0.01).users
         super().__init__(users, fit.random_vectors(2 * self._width, 0.01).items, "bpr", fit.config.l2)
@@ -24,11 +25,13 @@ class MPSRNetwork(Factors):
         graph = _perspective_graph(data.interactions, data.friends, labels, groups)
         self._graph, self._layers = SparseOperator(graph, fit.device), layers
         self._in_group = torch.from_numpy(np.eye(groups, dtype=np.float32)[labels, :, None]).to(fit.device)
+        self._node_dropout = NodeDropout(node_dropout, fit.rng("node dropout"))
 
     def encode(self) -> tuple[Tensor, Tensor]:
         """An item's second vector goes in its group's place, so that one dot product gives the score."""
-        nodes = [table.view(-1, self._width) for table in (self.users, self.items)]
-        users, items = self._graph.mean_of_powers(torch.cat(nodes), self._layers).tensor_split([len(nodes[0])])
+        nodes = torch.cat([table.view(-1, self._width) for table in (self.users, self.items)])
+        means = self._graph.mean_of_powers(nodes, self._layers, self._node_dropout.factors(nodes))
+        users, items = means.tensor_split([self.users.numel() // self._width])
         whole, own = items.view(-1, 2, self._width).tensor_split([1], dim=1)
         return users.view(len(self.users), -1), torch.cat([whole, own * self._in_group], dim=1).flatten(1)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class NCFConfig(EmbeddingConfig):
     search_space: ClassVar = SEARCH_SPACE | {
         "pretrain_learning_rate": SEARCH_SPACE["learning_rate"],
-        "dropout": (0.0, 0.1, 0.3),
+        "dropout": (0.0, 0.1, 0.3, 0.5),
     }
     paper_grid: ClassVar = {name.replace("learning", "pretrain_learning"): each for name, each in PAPER_GRID.items()}
 

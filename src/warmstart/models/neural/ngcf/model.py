@@ -1,20 +1,27 @@
 from typing import TYPE_CHECKING, ClassVar
 
-from warmstart.models.neural.embedding import DROPOUT_GRID, SEARCH_SPACE, EmbeddingConfig, EmbeddingModel, FoldIn
-from warmstart.models.options import L2, Dropout, Layers, Negatives
+from warmstart.models.neural.embedding import (
+    NODE_DROPOUT_GRID,
+    NODE_DROPOUT_SPACE,
+    EmbeddingConfig,
+    EmbeddingModel,
+    FoldIn,
+)
+from warmstart.models.options import DEPTHS, L2, Dropout, Layers, Negatives, NodeDropout
 
 if TYPE_CHECKING:
     from warmstart.models.neural.embedding.fitting import FitPass
 
 
 class NGCFConfig(EmbeddingConfig):
-    search_space: ClassVar = SEARCH_SPACE | {"layers": (1, 2, 3), "dropout": (0.0, 0.1, 0.2, 0.3)}
-    paper_grid: ClassVar = DROPOUT_GRID
+    search_space: ClassVar = NODE_DROPOUT_SPACE | {"layers": DEPTHS, "dropout": (0.0, 0.1, 0.2, 0.3)}
+    paper_grid: ClassVar = NODE_DROPOUT_GRID
 
     l2: L2 = 0.02
     negatives: Negatives = 4
     layers: Layers = 3
     dropout: Dropout = 0.1
+    node_dropout: NodeDropout = 0.0
 
 
 class NGCF(EmbeddingModel):
@@ -26,5 +33,5 @@ class NGCF(EmbeddingModel):
     def learn(fit: "FitPass", config: NGCFConfig) -> FoldIn:
         from warmstart.models.neural.ngcf.network import NGCFNetwork
 
-        network = NGCFNetwork(fit, config.layers, config.dropout)
+        network = NGCFNetwork(fit, config.layers, config.dropout, config.node_dropout)
         return fit.train("training", network, config.learning_rate)

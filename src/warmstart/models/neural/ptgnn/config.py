@@ -9,13 +9,19 @@ from warmstart.models.options import L2, Epochs, LearningRate, Negatives, Patien
 HEADS = 4
 # Beyond this, a batch of trees no longer fits in a few gigabytes.
 MAX_LEAVES = 5000
+# Sigmoids are positive, so the sum of an item's coordinates acts as the bias that an encoded item lacks.
+ENCODED_DEFAULTS = {"activation": "sigmoid", "learning_rate": 0.001}
+PRETRAINING_OPTIONS = (
+    *("backbone", "variant", "teacher", "teacher_l2", "dim", "layers", "shots", "fanout"),
+    *("user_threshold", "item_threshold", "pretrain_learning_rate", "sampler_learning_rate", "soft_update"),
+)
 
 
 class PTGNNConfig(Config):
     search_space: ClassVar = {
-        "learning_rate": (0.0002, 0.0004, 0.001, 0.003),
-        "l2": (0.0, 0.001, 0.005, 0.02),
-        "teacher_l2": (0.03, 0.06, 0.1),
+        "learning_rate": (0.0001, 0.0002, 0.0004, 0.001, 0.003, 0.01, 0.03),
+        "l2": (0.0, 0.001, 0.005, 0.02, 0.06),
+        "teacher_l2": (0.015, 0.03, 0.06, 0.1, 0.2),
         "layers": (1, 2, 3),
         "variant": ("basic", "meta", "nsampler", "full"),
     }
@@ -43,6 +49,10 @@ class PTGNNConfig(Config):
     """Items with this many users are well observed."""
     item_vectors: Literal["learned", "encoded"] = "learned"
     """A vector and a bias for each trained item, or the paper's encoding, which ignores `l2` and `negatives`."""
+    activation: Literal["tanh", "sigmoid"] = "tanh"
+    """The sigma of the score. With `item_vectors=encoded` the defaults are `sigmoid` and a `learning_rate` of 0.001."""
+    item_users: int = Field(16, ge=1, le=50)
+    """An item is encoded from at most this many of its users, in fine-tuning and in answering."""
     epochs: Epochs = 200
     patience: Patience = 15
     pretrain_learning_rate: float = Field(0.001, gt=0)
@@ -76,6 +86,11 @@ class PTGNNConfig(Config):
     @property
     def has_sampler(self) -> bool:
         return self.variant in ("nsampler", "full") and self.layers > 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_defaults_to_item_vectors(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return ENCODED_DEFAULTS | options if options.get("item_vectors") == "encoded" else options
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:

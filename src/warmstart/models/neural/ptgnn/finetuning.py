@@ -1,6 +1,7 @@
 """Fine-tuning trains the network to rank items, with the BPR loss."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -46,27 +47,46 @@ class FineTuningTask:
         self._graph = masking.graph
         self._indptr = data.interactions.indptr
         self._pool, self._positions = np.unique(data.interactions.indices, return_inverse=True)
-        self._users = np.flatnonzero(data.activity)
+        self._users, self._interactions = np.flatnonzero(data.activity), data.interactions
+        # Without its label, a node with one edge has an empty tree: a user's says nothing, and an item's gives it away.
+        self._can_pair = (data.activity > 1) & (masking.interactions.degrees[: len(data.users)] > 0)
 
     def epoch(self, rng: np.random.Generator, device: torch.device) -> Iterator[Episodes]:
+        pairs = (self.encoded_pairs(users, rng) for users in batches(np.flatnonzero(self._can_pair), rng))
+        if self._items is None:
+            yield from pairs
+            return
         for number, users in enumerate(batches(self._users, rng)):
-            if self._items is not None:
-                yield self.against_item_embeddings(users, self._items, rng)
-            if self._items is None or number % BATCHES_PER_PAIR_BATCH == 0:
-                yield self.encoded_pairs(users, rng)
+            yield self.against_item_embeddings(users, self._items, rng)
+            yield from islice(pairs, int(number % BATCHES_PER_PAIR_BATCH == 0))
 
     def encoded_pairs(self, users: Array, rng: np.random.Generator) -> Episodes:
-        """The paper's loss encodes a user, a positive and a negative item, each without the edge to be predicted."""
-        positives = self._graph.interactions.draw(users, 1, rng)[:, 0]
-        negatives, usable = self._negatives(users, 1, rng)
-        nodes = np.concatenate([users, positives, negatives[:, 0] + self._graph.first_item])
-        targets = self._masking.k_shot_targets(nodes, rng, np.concatenate([positives, users, users]))
+        """The paper's loss encodes a user, a positive and a negative item, each without the edge to be predicted.
+
+        A user is also set against the batch's other negatives, which need no further tree.
+        """
+        graph, limit = self._graph, 2 * self._graph.shots
+        positives = self._masking.interactions.draw(users, 1, rng)[:, 0]
+        negatives = self._pool[rng.integers(len(self._pool), size=len(users))]
+        lacked = 1 - self._interactions[users][:, negatives].toarray()
+        shares = (lacked / np.maximum(1, lacked.sum(axis=1, keepdims=True))).astype(np.float32)
+        history = first_of_each(
+            graph.interactions.draw(users, limit, rng, positives), rng.integers(1, limit + 1, len(users))
+        )
+        items, labels = np.append(positives, negatives + graph.first_item), np.append(users, [NO_NODE] * len(users))
+        of_users = self._masking.with_friends(users, history, graph.shots, rng).neighbours
+        of_items = graph.interactions.draw(items, graph.item_users, rng, labels)
+        first_hops = np.full((3 * len(users), max(of_users.shape[1], graph.item_users)), NO_NODE)
+        first_hops[: len(users), : of_users.shape[1]], first_hops[len(users) :, : graph.item_users] = of_users, of_items
+        nodes = np.append(users, items)
+        targets = Targets(nodes, nodes >= graph.first_item, first_hops)
 
         def losses(vectors: Tensor) -> Tensor:
             user, positive, negative = self._network.project(vectors).chunk(3)
-            return softplus((user * (negative - positive)).sum(dim=1)) * tensor_like(user, usable)
+            each = softplus(user @ negative.T - (user * positive).sum(dim=1, keepdim=True))
+            return (each * tensor_like(each, shares)).sum(dim=1)
 
-        return Episodes(self._graph.sample_trees(_hide_half_of_own_vectors(targets, rng), rng), losses)
+        return Episodes(graph.sample_trees(_hide_half_of_own_vectors(targets, rng), rng), losses)
 
     def against_item_embeddings(self, users: Array, embeddings: ItemEmbeddings, rng: np.random.Generator) -> Episodes:
         """A user, encoded from a few items or friends, should rank their other items first."""

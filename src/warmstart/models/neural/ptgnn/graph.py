@@ -56,7 +56,7 @@ class Targets(NamedTuple):
 
 class NodeGraph:
     def __init__(self, data: Dataset, config: PTGNNConfig) -> None:
-        self.first_item = len(data.users)
+        self.first_item, self.item_users = len(data.users), config.item_users
         self._config, self._backbone = config, BACKBONES[config.backbone]
         size = len(data.users) + len(data.items)
         self.bipartite = binary(sp.block_array([[None, data.interactions], [data.interactions.T, None]], format="csr"))

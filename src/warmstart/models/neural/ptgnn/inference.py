@@ -14,7 +14,7 @@ from warmstart.models.neural.ptgnn.network import PTGNNNetwork
 from warmstart.models.neural.ptgnn.trees import NO_NODE
 from warmstart.training.operators import to_numpy
 
-# A first hop has at most this many items and this many friends, which bounds the cost of a query.
+# A query's first hop has at most this many items and this many friends, which bounds its cost.
 MAX_NEIGHBOURS = 50
 # A small tree has high variance, so a node with few neighbours averages several, with this many branches in all.
 BRANCHES = 24
@@ -43,7 +43,7 @@ class Inference:
     def trained_items(self) -> Array:
         rng = np.random.default_rng(self.seed)
         nodes = np.arange(self.graph.first_item, len(self.network.table))
-        users = self.graph.interactions.draw(nodes, MAX_NEIGHBOURS, rng)
+        users = self.graph.interactions.draw(nodes, self.graph.item_users, rng)
         return self._encode_many(Targets(nodes, np.ones(len(nodes), bool), users), rng)
 
     def new_items(self, item_users: Sparse) -> Array:
@@ -52,7 +52,8 @@ class Inference:
         for item in range(item_users.shape[0]):
             users = row(item_users, item)
             rng = np.random.default_rng([self.seed, zlib.crc32(users.astype("<i8").tobytes())])
-            vectors.append(self._averaged(np.array([NO_NODE]), True, [_subsample(users, users, rng)], rng))
+            shown = _subsample(users, users, rng, self.graph.item_users)
+            vectors.append(self._averaged(np.array([NO_NODE]), True, [shown], rng))
         return np.vstack(vectors)
 
     def _first_hop(self, queries: QueryBatch, query: int, rng: np.random.Generator) -> Array:
@@ -79,9 +80,9 @@ class Inference:
         return to_numpy(self.network.project(self.network.predict(self.graph.sample_trees(targets, rng))))
 
 
-def _subsample(neighbours: Array, preferred: Array, rng: np.random.Generator) -> Array:
-    """Keep at most `MAX_NEIGHBOURS`, and prefer those that the query names to those that are stored."""
-    if len(neighbours) <= MAX_NEIGHBOURS:
+def _subsample(neighbours: Array, preferred: Array, rng: np.random.Generator, most: int = MAX_NEIGHBOURS) -> Array:
+    """Keep at most so many, and prefer those that the query names to those that are stored."""
+    if len(neighbours) <= most:
         return neighbours
     order: Array = np.argsort(rng.random(len(neighbours)) - np.isin(neighbours, preferred))
-    return neighbours[order[:MAX_NEIGHBOURS]]
+    return neighbours[order[:most]]

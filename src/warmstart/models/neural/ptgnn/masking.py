@@ -23,9 +23,9 @@ class NeighbourMasking:
         self.interactions = NeighbourTable(keep_entries(graph.bipartite, informative))
         self._friends = NeighbourTable(graph.social)
 
-    def k_shot_targets(self, nodes: Array, rng: np.random.Generator, *banned: Array) -> Targets:
+    def k_shot_targets(self, nodes: Array, rng: np.random.Generator) -> Targets:
         shots = self.graph.shots
-        return self.with_friends(nodes, self.interactions.draw(nodes, shots, rng, *banned), shots, rng)
+        return self.with_friends(nodes, self.interactions.draw(nodes, shots, rng), shots, rng)
 
     def with_friends(self, nodes: Array, shown: Array, limit: int, rng: np.random.Generator) -> Targets:
         """Of the users with friends, a quarter show only friends, a quarter both, and half only items."""

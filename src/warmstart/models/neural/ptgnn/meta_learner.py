@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
 from warmstart.models.neural.ptgnn.config import HEADS
 from warmstart.models.neural.ptgnn.tensors import PerNodeType, segment_sum, take, tensor_like
 from warmstart.models.neural.ptgnn.trees import IMPLICIT, SampledTrees
+from warmstart.training.attention import self_attention
 from warmstart.training.layers import Dense
 
 BLOCKS = 2
@@ -25,15 +25,11 @@ class TransformerBlock(torch.nn.Module):
         torch.nn.init.zeros_(self.narrow.weight)
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
-        groups, size = present.shape
-        dim = tokens.shape[1]
-        projected = self.project(self.before_attention(tokens)).view(groups, size, 3, HEADS, dim // HEADS)
-        query, key, value = projected.permute(2, 0, 3, 1, 4)
-        attended = scaled_dot_product_attention(query, key, value, present[:, None, None])
+        attended = self_attention(self.project(self.before_attention(tokens)), present, HEADS)
         # Normalised inputs have length sqrt(dim), and the vectors that the branches add to have about 1.
-        tokens = tokens + self.mix(attended.transpose(1, 2).reshape(-1, dim)) / dim**0.5
-        result: Tensor = tokens + self.narrow(self.widen(self.before_widening(tokens)).relu()) / dim**0.5
-        return result
+        scale = tokens.shape[1] ** -0.5
+        tokens = tokens.add(self.mix(attended), alpha=scale)
+        return tokens.add(self.narrow(self.widen(self.before_widening(tokens)).relu_()), alpha=scale)
 
 
 class SetEncoder(torch.nn.Module):
@@ -42,7 +38,7 @@ class SetEncoder(torch.nn.Module):
         self.blocks = torch.nn.ModuleList(TransformerBlock(dim, rng) for _ in range(BLOCKS))
 
     def forward(self, members: Tensor, present: Tensor) -> Tensor:
-        """`members` has the shape (sets, members, dim), and `present` is false for padding."""
+        """`members` has the shape (sets, members, dim), and `present` is false for the padding after them."""
         tokens = members.flatten(0, 1)
         for block in self.blocks:
             tokens = block(tokens, present)

@@ -4,13 +4,25 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from warmstart.arrays import Array, Arrays, nest, unnest, zeroed
+from warmstart.arrays import (
+    Array,
+    Arrays,
+    Sparse,
+    matrix_from_arrays,
+    matrix_to_arrays,
+    nest,
+    unnest,
+    without_rows,
+    zeroed,
+)
 from warmstart.caching import cached_property
 from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
-from warmstart.errors import require_extra
-from warmstart.models.base import Model
-from warmstart.models.neural.ptgnn.config import PTGNNConfig
+from warmstart.errors import WarmstartError, require_extra
+from warmstart.models.base import Config, Model
+from warmstart.models.neural.embedding.fold_in import Embeddings
+from warmstart.models.neural.embedding.transfer import Transfer, settled_options
+from warmstart.models.neural.ptgnn.config import PRETRAINING_OPTIONS, PTGNNConfig
 from warmstart.models.neural.ptgnn.scaling import QueryScaling
 from warmstart.models.new_items import NewItems, NewItemScorer
 from warmstart.training.run import Run
@@ -36,26 +48,47 @@ class PTGNN(Model):
     vectors: Array
     biases: Array
     scaling: QueryScaling
+    inherited: tuple[Arrays, Sparse] | None = None
+    """If pre-training came from an earlier fit, these are its weights and the interactions that it learned from."""
 
     @classmethod
     def fit(cls, data: Dataset, config: PTGNNConfig, run: Run) -> Self:
         from warmstart.models.neural.ptgnn.fitting import fit
 
-        network, vectors, biases, scaling = fit(data, config, run)
-        weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-        return cls(data, config, run.seed, weights, vectors, biases, scaling)
+        return cls(data, config, run.seed, *fit(data, config, run)[:4])
+
+    @classmethod
+    def fit_from_pretrained(
+        cls, pretrained: Model, data: Dataset, config: PTGNNConfig, run: Run
+    ) -> tuple[Model, Config]:
+        from warmstart.models.neural.ptgnn.fitting import fit
+
+        if not isinstance(pretrained, PTGNN):
+            return super().fit_from_pretrained(pretrained, data, config, run)
+        if pretrained.config.stages == "all" and pretrained.inherited is None:
+            raise WarmstartError("fine-tuning has changed that model's weights. Fit one with stages=pretrain for this.")
+        config = PTGNNConfig.parse(
+            config.model_dump() | settled_options(pretrained.config, config, PRETRAINING_OPTIONS)
+        )
+        weights, pairs = pretrained.inherited or (pretrained.weights, pretrained.data.interactions)
+        table = Embeddings(*np.split(weights["table"], [len(pretrained.data.users)]))
+        fitted = fit(data, config, run, (weights, transfer := Transfer(pretrained.data, table, pairs, data)))
+        return cls(data, config, run.seed, *fitted[:4], (fitted.pretrained, transfer.learned_pairs)), config
+
+    @property
+    def is_fine_tuned(self) -> bool:
+        return self.inherited is not None
 
     @cached_property
     def inference(self) -> "Inference":
         """It is built at the first query, so that inspecting a model does not import torch."""
-        import torch
-
         from warmstart.models.neural.ptgnn.graph import NodeGraph
         from warmstart.models.neural.ptgnn.inference import Inference
         from warmstart.models.neural.ptgnn.network import PTGNNNetwork
+        from warmstart.training.learners import set_weights
 
         network = PTGNNNetwork(self.config, self.weights["table"], np.random.default_rng(0))
-        network.load_state_dict({name: torch.tensor(array) for name, array in self.weights.items()})
+        set_weights(network, self.weights)
         return Inference(NodeGraph(self.data, self.config), network.requires_grad_(False), self.seed)
 
     def score(self, queries: QueryBatch) -> Array:
@@ -82,15 +115,25 @@ class PTGNN(Model):
         return scores
 
     def to_arrays_without(self, users: Array, items: Array) -> Arrays:
-        table = zeroed(self.weights["table"], np.append(users, len(self.data.users) + items))
-        return replace(self, weights=self.weights | {"table": table}, vectors=zeroed(self.vectors, items)).to_arrays()
+        def erased(weights: Arrays) -> Arrays:
+            return weights | {"table": zeroed(weights["table"], np.append(users, len(self.data.users) + items))}
+
+        inherited = self.inherited and (erased(self.inherited[0]), without_rows(self.inherited[1], users))
+        vectors = zeroed(self.vectors, items)
+        return replace(self, weights=erased(self.weights), vectors=vectors, inherited=inherited).to_arrays()
 
     def to_arrays(self) -> Arrays:
         own = {"seed": np.array([self.seed]), "vectors": self.vectors, "biases": self.biases}
+        if self.inherited is not None:
+            own |= nest("pretrained", self.inherited[0]) | nest("inherited", matrix_to_arrays(self.inherited[1]))
         return own | {"confidence": np.array(self.scaling)} | nest("network", self.weights)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], data: Dataset, config: PTGNNConfig) -> Self:
         require_extra("neural", "answering from ptgnn", "torch")
         seed, scaling = int(arrays["seed"][0]), QueryScaling(*arrays["confidence"].tolist())
-        return cls(data, config, seed, unnest("network", arrays), arrays["vectors"], arrays["biases"], scaling)
+        pairs = unnest("inherited", arrays)
+        inherited = (unnest("pretrained", arrays), matrix_from_arrays(pairs, len(data.items))) if pairs else None
+        return cls(
+            data, config, seed, unnest("network", arrays), arrays["vectors"], arrays["biases"], scaling, inherited
+        )

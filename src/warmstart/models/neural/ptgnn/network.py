@@ -12,6 +12,9 @@ from warmstart.models.neural.ptgnn.sampler import NeighbourSampler, Rollout
 from warmstart.models.neural.ptgnn.tensors import take, tensor_like
 from warmstart.models.neural.ptgnn.trees import NO_NODE, SampledTrees
 
+# An encoding's coordinates are small, and a sigmoid of them alone would be a half for every node.
+INITIAL_GAINS = {"tanh": 1.0, "sigmoid": 8.0}
+
 
 class PTGNNNetwork(torch.nn.Module):
     def __init__(self, config: PTGNNConfig, table: Array, rng: np.random.Generator) -> None:
@@ -21,7 +24,8 @@ class PTGNNNetwork(torch.nn.Module):
         self.encoder = TreeEncoder(config, rng)
         self.meta_learner = MetaLearner(config.dim, rng) if config.has_meta_learner else None
         self.sampler = NeighbourSampler(config.dim, config.layers, rng) if config.has_sampler else None
-        self.projection = torch.nn.Parameter(torch.eye(config.dim))
+        self.projection = torch.nn.Parameter(INITIAL_GAINS[config.activation] * torch.eye(config.dim))
+        self._activation = torch.sigmoid if config.activation == "sigmoid" else torch.tanh
 
     def inputs(self, forest: SampledTrees) -> Tensor:
         rows = take(self.table, np.maximum(forest.nodes, 0))
@@ -55,4 +59,4 @@ class PTGNNNetwork(torch.nn.Module):
 
     def project(self, vectors: Tensor) -> Tensor:
         """Project vectors into the space where a user's score for an item is a dot product."""
-        return (vectors @ self.projection).tanh()
+        return self._activation(vectors @ self.projection)

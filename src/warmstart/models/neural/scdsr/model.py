@@ -4,14 +4,14 @@ from pydantic import Field
 
 from warmstart.models.neural.embedding import SEARCH_SPACE, EmbeddingModel, FoldIn
 from warmstart.models.neural.lightgcn.model import LightGCNConfig
-from warmstart.models.options import SelfSupervision, Temperature
+from warmstart.models.options import DEPTHS, SelfSupervision, Temperature
 
 if TYPE_CHECKING:
     from warmstart.models.neural.embedding.fitting import FitPass
 
 
 class SCDSRConfig(LightGCNConfig):
-    search_space: ClassVar = SEARCH_SPACE | {"ssl_weight": (0.001, 0.003, 0.01, 0.03), "layers": (1, 2, 3)}
+    search_space: ClassVar = SEARCH_SPACE | {"ssl_weight": (0.001, 0.003, 0.01, 0.03), "layers": DEPTHS}
 
     ssl_weight: SelfSupervision = 0.01
     temperature: Temperature = 0.2

@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 
 class SGLConfig(LightGCNConfig):
-    search_space: ClassVar = SEARCH_SPACE | {"ssl_weight": (0.005, 0.02, 0.05, 0.1), "temperature": (0.1, 0.2, 0.5)}
+    search_space: ClassVar = SEARCH_SPACE | {
+        "ssl_weight": (0.005, 0.02, 0.05, 0.1, 0.3),
+        "temperature": (0.1, 0.2, 0.5, 1.0),
+    }
 
     ssl_weight: SelfSupervision = 0.02
     temperature: Temperature = 0.2

@@ -3,8 +3,9 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from warmstart.models.neural.embedding.config import DROPOUT_GRID, SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.neural.embedding.config import DROPOUTS, PAPER_GRID, SEARCH_SPACE, EmbeddingConfig
 from warmstart.models.neural.sgp.similarity import Trust
+from warmstart.models.options import DEPTHS
 
 # `literal` starts from uninformative vectors and `last` learns slowly, so the preset trains for longer.
 PAPER = {
@@ -13,6 +14,7 @@ PAPER = {
     "newcomer": "sample",
     "trust": "mutual",
     "dropout": 0.3,
+    "ssl_weight": 0.0,
     "patience": 40,
     "epochs": 500,
 }
@@ -21,10 +23,12 @@ PRETRAINING_OPTIONS = ("layers", "readout", "dropout", "trust", "pretrain_learni
 
 class SGPConfig(EmbeddingConfig):
     search_space: ClassVar = SEARCH_SPACE | {
-        "pretrain_l2": (3e-4, 0.003, 0.01, 0.03, 0.1),
+        "layers": DEPTHS,
+        "pretrain_l2": (3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3),
         "components": (2, 4, 6, 8, 10),
+        "ssl_weight": (0.0, 0.03, 0.1, 0.3, 1.0),
     }
-    paper_grid: ClassVar = DROPOUT_GRID | {"components": (2, 4, 6, 8, 10)}
+    paper_grid: ClassVar = PAPER_GRID | {"dropout": DROPOUTS, "components": (2, 4, 6, 8, 10)}
 
     preset: Literal["default", "paper"] = "default"
     """`paper` follows the text as written; any option that you set overrules it."""
@@ -46,6 +50,8 @@ class SGPConfig(EmbeddingConfig):
     """How the pre-trained vectors are redrawn for fine-tuning."""
     components: int = Field(8, ge=1, le=256)
     """Gaussians in a mixture: the paper's k."""
+    ssl_weight: float = Field(0.1, ge=0)
+    """Weight of a contrastive loss in fine-tuning, which the paper leaves to future work."""
     newcomer: Literal["fold_in", "sample"] = "fold_in"
     """Place friends as `fold_in` says, or sample coordinates from their pre-trained vectors as the paper does."""
 
@@ -65,6 +71,8 @@ class SGPConfig(EmbeddingConfig):
         values = dict(super().values_to_try(grid))
         if self.stages == "pretrain" or self.distill == "reload":
             del values["components"]
+        if self.stages == "pretrain" or self.preset == "paper":
+            values.pop("ssl_weight", None)
         if self.stages == "pretrain":
             values |= {f"pretrain_{name}": values.pop(name) for name in ("learning_rate", "l2")}
         return values

@@ -22,8 +22,8 @@ from warmstart.errors import WarmstartError, warn
 from warmstart.models.base import Config, Model
 from warmstart.models.neural.embedding.fold_in import Embeddings, FoldIn
 from warmstart.models.neural.embedding.space import EmbeddingSpace
+from warmstart.models.neural.embedding.transfer import Transfer, settled_options
 from warmstart.models.neural.sgp.config import PRETRAINING_OPTIONS, SGPConfig
-from warmstart.models.neural.sgp.transfer import Transfer
 from warmstart.models.new_items import NewItems
 from warmstart.training.run import Run
 
@@ -72,15 +72,7 @@ class SGP(Model):
     def inherited_config(self, config: SGPConfig) -> SGPConfig:
         """The options of the first stage, and its width, are settled by the saved stage."""
         width = self.pretrained.users.shape[1]
-        settled = {name: getattr(self.config, name) for name in PRETRAINING_OPTIONS}
-        for name, value in settled.items():
-            if name in config.model_fields_set and getattr(config, name) != value:
-                raise WarmstartError(
-                    f"the pre-trained stage has {name}={value}, and your options or preset ask for "
-                    f"{getattr(config, name)}. Set {name}={value}, or fit without --pretrained."
-                )
-        if config.stages == "pretrain":
-            raise WarmstartError("with stages=pretrain there is nothing left to train. Drop it, or drop --pretrained.")
+        settled = settled_options(self.config, config, PRETRAINING_OPTIONS)
         dim = config.dim if "dim" in config.model_fields_set else 2 * width
         if dim <= width:
             raise WarmstartError(

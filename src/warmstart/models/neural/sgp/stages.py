@@ -6,9 +6,10 @@ from warmstart.models.neural.embedding.fitting import FitPass
 from warmstart.models.neural.embedding.fold_in import Embeddings
 from warmstart.models.neural.sgp.config import PRETRAINING_OPTIONS, SGPConfig
 from warmstart.models.neural.sgp.distill import reconstruct
-from warmstart.models.neural.sgp.network import SocialFactors
+from warmstart.models.neural.sgp.network import ContrastiveFactors, SocialFactors
 from warmstart.models.neural.sgp.similarity import similarity_factor
 from warmstart.training.factors import Factors
+from warmstart.training.graphs import user_item_graph
 from warmstart.training.operators import SparseOperator
 
 
@@ -36,4 +37,10 @@ def fine_tune(fit: FitPass, config: SGPConfig, pretrained: Embeddings) -> Embedd
         np.hstack([reconstruct(learned, config.distill, config.components, rng), random])
         for learned, random in zip(pretrained, fresh, strict=True)
     )
-    return fit.train("fine-tuning", Factors(users, items, "bce", config.l2), config.learning_rate).vectors
+    network: Factors
+    if config.ssl_weight:
+        graph = SparseOperator(user_item_graph(fit.data.interactions), fit.device)
+        network = ContrastiveFactors(users, items, graph, config, fit.rng("anchors"))
+    else:
+        network = Factors(users, items, "bce", config.l2)
+    return fit.train("fine-tuning", network, config.learning_rate).vectors

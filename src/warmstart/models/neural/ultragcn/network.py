@@ -5,36 +5,41 @@ from torch.nn.functional import softplus
 
 from warmstart.arrays import Array, Sparse, inverse, row_numbers
 from warmstart.models.neural.embedding.fitting import FitPass
+from warmstart.models.neural.ultragcn.config import UltraGCNConfig
 from warmstart.training.factors import Factors
 from warmstart.training.graphs import nearest_rows
+from warmstart.training.layers import NodeDropout
 from warmstart.training.operators import pair_scores
 from warmstart.training.sampling import PairBatch
 
 
 class UltraGCNNetwork(Factors):
-    def __init__(
-        self, fit: FitPass, neighbours: int, base_weight: float, negative_weight: float, item_weight: float
-    ) -> None:
+    def __init__(self, fit: FitPass, config: UltraGCNConfig) -> None:
         super().__init__(*fit.random_vectors(fit.config.dim, 1e-4), "bce", fit.config.l2)
         data = fit.data
         user_terms = np.sqrt(data.activity + 1, dtype=np.float32) * inverse(data.activity)
         item_terms = inverse(data.popularity + 1, 0.5)
         self._user_terms, self._item_terms, self._neighbours, self._similarities = (
             torch.from_numpy(part).to(fit.device)
-            for part in (user_terms, item_terms, *_item_neighbours(data.interactions, neighbours))
+            for part in (user_terms, item_terms, *_item_neighbours(data.interactions, config.neighbours))
         )
-        self._base_weight, self._negative_weight, self._item_weight = base_weight, negative_weight, item_weight
+        self._config, self._node_dropout = config, NodeDropout(config.node_dropout, fit.rng("node dropout"))
 
     def forward(self, batch: PairBatch) -> Tensor:
         observed = batch.items[:, 0]
         items = torch.cat([batch.items, self._neighbours[observed]], dim=1)
         scores = pair_scores(self.users, self.items, batch.users, items)
         positive, negative, near = scores.tensor_split([1, batch.items.shape[1]], dim=1)
-        weights = self._base_weight + self._user_terms[batch.users, None] * self._item_terms[batch.items]
+        weights = self._config.base_weight + self._user_terms[batch.users, None] * self._item_terms[batch.items]
+        closeness = self._similarities[observed]
+        # There are no layers, so all that an item sends is its pull as the neighbour of another.
+        if (senders := self._node_dropout.factors(self.items)) is not None:
+            closeness = closeness * senders[self._neighbours[observed], 0]
         return (
             (weights[:, :1] * softplus(-positive)).sum()
-            + self._negative_weight * (weights[:, 1:] * softplus(negative) * batch.has_negatives).mean(dim=1).sum()
-            + self._item_weight * (self._similarities[observed] * softplus(-near)).sum()
+            + self._config.negative_weight
+            * (weights[:, 1:] * softplus(negative) * batch.has_negatives).mean(dim=1).sum()
+            + self._config.item_weight * (closeness * softplus(-near)).sum()
             + self._l2 / 2 * (self.users.square().sum() + self.items.square().sum())
         )
 

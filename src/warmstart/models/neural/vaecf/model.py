@@ -22,7 +22,7 @@ _KEYS = "entry", "entry_bias", "mean", "mean_bias", "expand", "expand_bias", "ex
 
 class VAECFConfig(ProfileConfig):
     search_space: ClassVar = {
-        "learning_rate": (0.001, 0.003, 0.01),
+        "learning_rate": (0.0003, 0.001, 0.003, 0.01, 0.03),
         "dim": (32, 64, 200),
         "hidden": (100, 200, 600),
         "beta": (0.05, 0.2, 0.5, 1.0),

@@ -1,12 +1,30 @@
 """Carry a pre-trained stage over to newer data, whose users and items differ."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
 from warmstart.arrays import Array, Sparse, binary, from_pairs, inverse, keep_entries, row_means, row_numbers, row_sizes
 from warmstart.data.dataset import Dataset
 from warmstart.errors import WarmstartError
+from warmstart.models.base import Config
 from warmstart.models.neural.embedding.fold_in import Embeddings
+
+
+def settled_options(saved: Config, asked: Config, names: Iterable[str]) -> dict[str, Any]:
+    """Return these options of the saved stage. Asking for other values is an error, and so is a second pre-training."""
+    settled = {name: getattr(saved, name) for name in names}
+    for name, value in settled.items():
+        if name in asked.model_fields_set and getattr(asked, name) != value:
+            raise WarmstartError(
+                f"the pre-trained stage has {name}={value}, and your options or preset ask for "
+                f"{getattr(asked, name)}. Set {name}={value}, or fit without --pretrained."
+            )
+    if (stages := dict(asked)["stages"]) != "all":
+        raise WarmstartError(f"with stages={stages} there is nothing left to train. Drop it, or drop --pretrained.")
+    return settled
 
 
 class Transfer:

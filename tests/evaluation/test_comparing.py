@@ -42,11 +42,10 @@ def test_a_random_ranking_scores_what_chance_gives_under_the_papers_protocol(com
 
 
 @pytest.mark.parametrize("protocol", ["holdout", "paper"])
-def test_a_model_that_ties_everything_scores_nothing(community, protocol):
-    (result,) = results_of(
-        ws.evaluate(community, Indifferent, protocol=protocol, cutoffs=[100], privacy_limits=False)
-    ).values()
-    assert result["metrics"]["hit@100"] == 0
+def test_a_model_that_ties_everything_scores_what_chance_gives(community, protocol):
+    evaluation = ws.evaluate(community, [Indifferent, "random"], protocol=protocol, cutoffs=[50], privacy_limits=False)
+    tied, chance = (result["metrics"]["recall@50"] for result in results_of(evaluation).values())
+    assert tied == pytest.approx(chance, abs=0.06) and chance > 0.1
 
 
 def test_a_cut_off_may_pass_the_catalogue(community):

@@ -283,3 +283,10 @@ def test_three_users_place_an_item_better_than_one_and_than_chance():
     frame = ws.evaluate(clusters()[0], models, protocol="cold-items").to_frame()
     (chance, *one), (_, *three) = frame["ndcg@10"].to_numpy().reshape(2, -1)
     assert all(chance * 1.3 < first < second for first, second in zip(one, three, strict=True))
+
+
+def test_validation_under_extrinsic_has_histories_as_short_as_the_tests(community):
+    split = PROTOCOLS["extrinsic"].split(community, 0, validation=True)
+    (scenario,) = split.scenarios.values()
+    assert community.activity[scenario.users].min() >= 20
+    assert set(split.train.activity[scenario.users]) == {1}

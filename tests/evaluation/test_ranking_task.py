@@ -6,21 +6,27 @@ from hypothesis import strategies as st
 
 from warmstart.arrays import from_rows
 from warmstart.evaluation.negatives import NegativePool
-from warmstart.evaluation.ranking import rank_relevant_last
+from warmstart.evaluation.ranking import rank_items, ranks_among
 
 ITEMS = 12
 items = st.integers(0, ITEMS - 1)
 
 
-@given(st.lists(st.integers(0, 2), min_size=ITEMS, max_size=ITEMS), st.sets(items), st.sets(items), items)
-def test_a_ranking_is_by_score_with_the_relevant_items_last_among_equals(scores, excluded, relevant, length):
-    tie_break_order = np.random.default_rng(0).permutation(ITEMS)
-    eligible = set(range(ITEMS)) - excluded
-    expected = sorted(eligible, key=lambda item: (-scores[item], item in relevant, tie_break_order[item]))[: length + 1]
-    mask, relevant = np.isin(np.arange(ITEMS), [*eligible]), np.array([*relevant], int)
-    assert (
-        rank_relevant_last(np.array(scores, np.uint8), mask, relevant, tie_break_order, length + 1).tolist() == expected
-    )
+@given(st.lists(st.integers(0, 2), min_size=ITEMS, max_size=ITEMS), st.sets(items), items)
+def test_a_ranking_has_the_best_eligible_items_in_order_of_score(scores, excluded, length):
+    scores, eligible = np.array(scores, np.uint8), ~np.isin(np.arange(ITEMS), [*excluded])
+    ranked = rank_items(scores, eligible, length + 1, np.random.default_rng(0))
+    assert len(set(ranked)) == len(ranked) and eligible[ranked].all()
+    assert scores[ranked].tolist() == sorted(scores[eligible], reverse=True)[: length + 1]
+
+
+def test_tied_items_have_equal_chances_of_each_place():
+    lots, scores = np.random.default_rng(0), np.array([1, 0, 1, 0, 0, 0])
+    lists = np.array([rank_items(scores, np.ones(6, bool), 3, lots) for _ in range(4000)])
+    shares = [np.bincount(place, minlength=6) / len(lists) for place in lists.T]
+    np.testing.assert_allclose(shares, [scores / 2, scores / 2, (1 - scores) / 4], atol=0.03)
+    ranks = ranks_among(np.tile([2, 1, 1, 1, 0], (4000, 1)), 1, lots)
+    np.testing.assert_allclose(np.bincount(ranks) / 4000, [0, *[0.25] * 4], atol=0.03)
 
 
 def test_negatives_are_distinct_unmet_and_differ_between_sets():

@@ -31,8 +31,10 @@ DATA = small_community()
 SLOW = "sgp-main", "sgp-components", "sgp-friendships", "sgp-widths", "sgp-tsne", "ptgnn-extrinsic", "ptgnn-intrinsic"
 
 
-def study(name, folder, *, data=DATA, trials=None, seeds=(), options=BRIEF, config=None, models=()):
-    return StudyRequest(name, folder, "quick", trials, seeds, options, config, models, "cpu").run(data, True, HERE)
+def study(name, folder, *, data=DATA, trials=None, seeds=(), options=BRIEF, config=None, models=(), tune=()):
+    return StudyRequest(name, folder, "quick", trials, seeds, options, config, tune, models, "cpu").run(
+        data, True, HERE
+    )
 
 
 def cells_of(summary, table=0):
@@ -120,7 +122,7 @@ def test_a_study_resumes_and_ends_as_it_would_have(folder, tmp_path, monkeypatch
 def test_every_model_is_tuned_alike_and_another_study_can_reuse_that(tmp_path):
     summary = study("sgp-groups", tmp_path / "a", trials=2, seeds=[3, 4])
     tuned = json.loads((tmp_path / "a/tuned-paper.json").read_text())["models"]
-    assert {(model["trials"], *model["seeds"]) for model in summary["models"]} == {(2, 3, 4)}
+    assert all(model["trials"] > 2 and model["seeds"] == [3, 4] for model in summary["models"])
     assert any(search["score"] > search["trials"][0]["score"] for search in tuned.values())
     other = ws.Dataset.synthetic(200, 100, seed=5)
     reused = study("sgp-stages", tmp_path / "b", data=other, config=tmp_path / "a/tuned-paper.json")
@@ -128,6 +130,14 @@ def test_every_model_is_tuned_alike_and_another_study_can_reuse_that(tmp_path):
         assert tuned.get(model["model"], {}).get("options", {}).items() <= model["options"].items()
     assert "Not tuned: sgp:preset=paper,stages=pretrain, sgp:stages=pretrain." in reused["notes"]
     assert not list((tmp_path / "b").glob("tuned*"))
+
+
+def test_only_the_named_rows_are_tuned_beside_a_config(tmp_path):
+    config, options = Path(__file__).parents[1] / "fixtures/config-v1.json", BRIEF | {"negatives": 1, "node_dropout": 0}
+    summary = study("sgp-groups", tmp_path, trials=1, config=config, tune=["lightgcn"], options=options)
+    assert list(json.loads((tmp_path / "tuned-paper.json").read_text())["models"]) == ["lightgcn"]
+    assert [model["model"] for model in summary["models"] if model["trials"] > 6] == ["lightgcn"]
+    assert any(note.startswith("The options of lightgcn were tuned") for note in summary["notes"])
 
 
 def test_a_failed_model_is_reported_and_its_text_stays_text(folder, tmp_path):
@@ -149,6 +159,7 @@ def test_a_failed_model_is_reported_and_its_text_stays_text(folder, tmp_path):
         ("sgp-main", {"data": drop_friendships(DATA, 1)}, "need friendships"),
         ("sgp-main", {"options": {"dimm": 4}}, "Did you mean 'dim'"),
         ("sgp-mian", {}, "Did you mean 'sgp-main'"),
+        ("sgp-stages", {"tune": ["sgp"]}, "leave --tune out"),
         ("sgp-stages", {"models": ["mf"]}, "sgp-main alone"),
     ],
 )

@@ -23,7 +23,9 @@ def test_a_shared_first_stage_changes_no_result(model):
     shared, alone = (StudyRankingTask.of(DATA, "cpu", "paper") for _ in range(2))
     shared.run(first)
     one, other = shared.run(second), alone.run(second)
-    assert len(shared.split(0).first_stages) == 1
+    assert len(shared.split(0).first_stages) == (3 if "ptgnn" in model else 1), (
+        "a teacher, and each backbone's pre-training"
+    )
     assert (one.hit_cap, one.validation) == (other.hit_cap, other.validation)
     np.testing.assert_array_equal(*(each.scenarios["known user"].values["ndcg@20"] for each in (one, other)))
 

@@ -35,12 +35,15 @@ def study(
         BudgetName | None,
         Option(help="standard, the default: 8 trials and 3 seeds. paper: the full grid and 50 seeds."),
     ] = None,
-    trials: Annotated[int | None, Option(min=0, help="Trials of each model, in place of the budget's.")] = None,
+    trials: Annotated[int | None, Option(min=0, help="Trials of each model, before a search is widened.")] = None,
     seeds: Annotated[
         list[int] | None, Option("--seed", "--seeds", metavar="N...", help="Seeds, in place of the budget's.")
     ] = None,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="Tune nothing, and use these options, from `tune` or another study.")
+    ] = None,
+    to_tune: Annotated[
+        list[str] | None, Option("--tune", metavar="NAME...", help="Rows to tune on this data, in spite of --config.")
     ] = None,
     settings: Settings = None,
     models: Annotated[
@@ -62,7 +65,9 @@ def study(
         "quick" if quick else budget or BudgetName.standard,
         parse_assignments(settings or [], "--set"),
     )
-    request = StudyRequest(name, out, budget_name, trials, seeds or [], options, config, models or [], device)
+    request = StudyRequest(
+        name, out, budget_name, trials, seeds or [], options, config, to_tune or [], models or [], device
+    )
     if (synthetic := source.interactions is None) and (not quick or source.given_besides("store")):
         raise WarmstartError("give the file of interactions, or --quick without data options, for synthetic data.")
     with workers_at(cluster, threads) as workers:

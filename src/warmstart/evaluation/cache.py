@@ -1,6 +1,6 @@
 """Finished runs, as a Parquet file each.
 
-`docs/studies.md` describes the format. Any change that an older reader would misread needs a new version.
+`docs/reference/formats.md` describes the format. Any change that an older reader would misread needs a new version.
 """
 
 import hashlib

@@ -1,6 +1,6 @@
 """The config file: the options that `tune` chose, with the trials that it resumes from.
 
-`docs/tuning.md` describes the format. Any change that an older reader would misread needs a new version.
+`docs/reference/formats.md` describes the format. Any change that an older reader would misread needs a new version.
 """
 
 import hashlib

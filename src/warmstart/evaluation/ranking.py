@@ -84,17 +84,19 @@ class RankingTask(EvaluationTask):
 
     def _rank(self, fitted: FittedModel, split: TrainTestSplit) -> dict[str, _RankedLists]:
         length = min(max(self.cutoffs), len(split.train.items))
-        tie_break_order = split_rng(split.seed, "ties").permutation(len(split.train.items))
+        lots = split_rng(split.seed, "ties")
         found = {
             name: _RankedLists(np.full((len(each.users), length), -1, np.int32), np.zeros(len(each.users), bool), [])
             for name, each in split.scenarios.items()
         }
         for name, index, scored in score_queries(fitted, split, length, self.privacy_limits):
             ranked, wanted = found[name], row(split.scenarios[name].queries.relevant, index)
-            best = rank_relevant_last(scored.scores, scored.eligible, wanted, tie_break_order, length)
+            best = rank_items(scored.scores, scored.eligible, length, lots)
             ranked.lists[index, : len(best)], ranked.fell_back[index] = best, scored.fell_back
             if scored.negatives is not None:
-                ranked.sampled_ranks.append((scored.scores[scored.negatives] >= scored.scores[wanted[0]]).sum(axis=1))
+                ranked.sampled_ranks.append(
+                    ranks_among(scored.scores[scored.negatives], scored.scores[wanted[0]], lots)
+                )
         return found
 
     def _measure_lists(self, ranked: _RankedLists, split: TrainTestSplit, scenario: Scenario) -> dict[str, Array]:
@@ -113,14 +115,15 @@ class RankingTask(EvaluationTask):
         return values
 
 
-def rank_relevant_last(scores: Array, eligible: Array, relevant: Array, tie_break_order: Array, length: int) -> Array:
-    """Return the best eligible items. Among equal scores the relevant ones come last, so that ties earn nothing.
-
-    Other ties follow a random order, because the order of the IDs can leak popularity.
-    """
+def rank_items(scores: Array, eligible: Array, length: int, lots: np.random.Generator) -> Array:
+    """Return the best eligible items. Ties go by lot, because the order of the IDs can leak popularity."""
     values = np.where(eligible, scores.astype(np.float64), -np.inf)
-    items = np.flatnonzero((values >= np.partition(values, -length)[-length]) & eligible)
-    is_relevant = np.zeros(len(values), bool)
-    is_relevant[relevant] = True
-    best: Array = items[np.lexsort((tie_break_order[items], is_relevant[items], -values[items]))[:length]]
-    return best
+    last = np.partition(values, -length)[-length]
+    above, tied = np.flatnonzero(values > last), np.flatnonzero((values == last) & eligible)
+    above = above[np.lexsort((lots.random(len(above)), -values[above]))]
+    return np.append(above, lots.choice(tied, min(len(tied), length - len(above)), replace=False))
+
+
+def ranks_among(negatives: Array, score: float, lots: np.random.Generator) -> Array:
+    """Return the rank of `score`, from 0, in each row of the negatives' scores. Its place among equals goes by lot."""
+    return np.asarray((negatives > score).sum(axis=1) + lots.integers((negatives == score).sum(axis=1) + 1))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import optuna
@@ -16,6 +16,8 @@ from warmstart.training.run import Run
 
 # The trials of a round are chosen without each other's scores, so they can run at once. The first round's are random.
 ROUND = 4
+# The defaults were chosen on validation data, so a few trials are best spent within this factor of them.
+NEAR = 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,38 @@ class SearchSpace:
         while point in tried:
             point = tuple(rng.integers(sizes).tolist())
         return {name: values[place] for (name, values), place in zip(self.axes.items(), point, strict=True)}
+
+    def near_defaults(self) -> Self:
+        """Keep the step sizes and L2s that are within a factor of `NEAR` of their defaults."""
+        near = {
+            name: [each for each in values if default / NEAR <= each <= default * NEAR]
+            for name, values in self.axes.items()
+            if name.endswith(("learning_rate", "l2")) and (default := self.defaults[name])
+        }
+        return replace(self, axes=self.axes | near)
+
+    def past_edge(self, trials: Sequence[Trial]) -> dict[str, Any] | None:
+        """Return the best trial's options, with one number moved past all that were tried. None ends the search."""
+        return next((options for _, options in self._edges(trials) if options is not None), None)
+
+    def at_edge(self, trials: Sequence[Trial]) -> list[str]:
+        return list(dict.fromkeys(name for name, _ in self._edges(trials)))
+
+    def _edges(self, trials: Sequence[Trial]) -> Iterator[tuple[str, dict[str, Any] | None]]:
+        """Yield each number whose best value is the lowest or highest tried, with the next options if there are any."""
+        best = max(trials, key=lambda trial: -math.inf if trial.score is None else trial.score, default=None)
+        if best is None or best.score is None:
+            return
+        for name, values in self.axes.items():
+            won, *tried = ((self.defaults | trial.options)[name] for trial in (best, *trials))
+            if not _are_numbers([*values, *tried]):
+                continue
+            lower, higher = [each for each in values if each < won], [each for each in values if each > won]
+            # Nothing lies under zero, or under a count of one.
+            if won == min(tried) and (lower or won not in (0, 1)):
+                yield name, best.options | {name: lower[-1]} if lower else None
+            if won == max(tried):
+                yield name, best.options | {name: higher[0]} if higher else None
 
     def _point_of(self, options: Mapping[str, Any]) -> tuple[int, ...] | None:
         values = self.defaults | dict(options)

@@ -17,7 +17,7 @@ METRICS = (*ACCURACY, "coverage", "novelty")
 
 @dataclass(frozen=True)
 class ScenarioResult:
-    """It describes one model in one scenario. `docs/evaluation.md` explains the fields."""
+    """It describes one model in one scenario. `docs/reference/evaluation.md` explains the fields."""
 
     model: str
     scenario: str

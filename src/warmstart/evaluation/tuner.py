@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from warmstart.evaluation.report.document import options_text
 from warmstart.evaluation.runner import ExperimentRunner
 from warmstart.evaluation.runs import EvaluationTask, RunFailure, RunResult, RunSpec
 from warmstart.evaluation.specs import ModelSpec
+
+if TYPE_CHECKING:
+    from warmstart.evaluation.search import SearchSpace
 
 # A model that fails so many trials, and passes none, is broken whatever its options.
 HOPELESS_TRIALS = 3
@@ -30,6 +33,8 @@ class Tuner:
     trials: float
     grid: bool
     seconds: float = math.inf
+    widens: bool = False
+    """Whether the `trials` stay near the defaults, and more then follow while the best lies on an edge."""
 
     def resume(self, data: Dataset, protocol: str | None, privacy_limits: bool) -> ConfigFile:
         """Return the stored search, or a new one. Scores of another task are not comparable, so they are refused."""
@@ -82,7 +87,8 @@ class Tuner:
         any_run = False
         for spec, outcome in runner.run(task, specs):
             # A cluster runs a whole round, and so may run past the point where one process would have stopped.
-            if not self._goes_on(search := searches[spec.model.label]):
+            search = searches[spec.model.label]
+            if not self._goes_on(search) and not (self.widens and search.score is not None):
                 continue
             search.add(trial := self._trial(spec, outcome))
             file.models[spec.model.label], any_run = search, True
@@ -93,12 +99,22 @@ class Tuner:
             runner.announce(f"{spec.model.label}, trial {len(search.trials)} ({tried}): {news}")
         return any_run
 
-    def _next_round(self, model: ModelSpec, search: ModelSearch, task: EvaluationTask) -> Iterator[RunSpec]:
+    def space_of(self, model: ModelSpec, task: EvaluationTask) -> "SearchSpace":
         # Optuna is an optional dependency.
-        from warmstart.evaluation.search import ROUND, SearchSpace
+        from warmstart.evaluation.search import SearchSpace
 
-        planned = list(search.trials)
-        space = SearchSpace.of(model, task.search_space(model.choice.config, self.grid), self.grid)
+        return SearchSpace.of(model, task.search_space(model.choice.config, self.grid), self.grid)
+
+    def _next_round(self, model: ModelSpec, search: ModelSearch, task: EvaluationTask) -> Iterator[RunSpec]:
+        from warmstart.evaluation.search import ROUND
+
+        planned, space = list(search.trials), self.space_of(model, task)
+        if self.widens:
+            whole, space = space, space.near_defaults()
+            is_spent = not self._goes_on(search) or space.propose(planned, self.seed) is None
+            if is_spent and (options := whole.past_edge(planned)) is not None:
+                yield RunSpec(model.with_options(**options), self.seed, validation=True)
+                return
         for _ in range(len(planned), int(min(self.trials, (len(planned) // ROUND + 1) * ROUND))):
             if self._goes_on(search) and (options := space.propose(planned, self.seed)) is not None:
                 planned.append(Trial(options=options))

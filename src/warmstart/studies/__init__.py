@@ -1,1 +1,1 @@
-"""The papers' tables and figures, on any data. `docs/studies.md` describes them."""
+"""The papers' tables and figures, on any data. `docs/reference/evaluation.md` describes them."""

@@ -31,7 +31,8 @@ class StudyContext:
     folder: Path
     budget: StudyBudget
     config: ConfigFile | None
-    """With these tuned options, the study tunes nothing."""
+    """With these tuned options, the study tunes only the rows in `to_tune`."""
+    to_tune: Sequence[str]
     more_models: Sequence[str]
     device: str
     runner: ExperimentRunner
@@ -74,21 +75,34 @@ class StudyContext:
 
     def _tune(self, task: EvaluationTask, labels: list[str]) -> dict[str, ModelSearch]:
         models, budget = [model for model in map(self.untuned, labels) if model.choice.config.search_space], self.budget
+        found, own = dict[str, ModelSearch](), models if budget.trials else []
         if (file := self.config) is not None:
-            whose = "this" if file.data == fingerprint(self.data) else "other"
-            self.note(f"The options were tuned on {whose} data, under protocol {file.protocol}, seed {file.seed}.")
-        elif budget.trials and models:
-            path = self.folder / f"tuned-{task.protocol}.json"
-            tuner = Tuner(models, STORED_METRICS[task.protocol][0], SPLIT_SEED, path, budget.trials, budget.grid)
-            file = tuner.search(tuner.resume(self.data, task.protocol, privacy_limits=False), task, self.runner)
-            self.note(f"The options were tuned on the validation data of protocol {task.protocol}.")
-        else:
+            found, own = dict(file.models), [model for model in own if model.label in self.to_tune]
+            whose, others = "this" if file.data == fingerprint(self.data) else "other", "other " * bool(own)
+            self.note(
+                f"The {others}options were tuned on {whose} data, under protocol {file.protocol}, seed {file.seed}."
+            )
+        elif not own:
             self.note("No model was tuned.")
             return {}
-        searches = {label: search for label, search in file.models.items() if search.error is None}
+        if own:
+            found |= self._search(task, own)
+        searches = {label: search for label, search in found.items() if search.error is None}
         if untuned := [model.label for model in models if model.label not in searches]:
             self.note(f"Not tuned: {', '.join(untuned)}.")
         return searches
+
+    def _search(self, task: EvaluationTask, models: list[ModelSpec]) -> dict[str, ModelSearch]:
+        path, budget = self.folder / f"tuned-{task.protocol}.json", self.budget
+        metric = STORED_METRICS[task.protocol][0]
+        tuner = Tuner(models, metric, SPLIT_SEED, path, budget.trials, budget.grid, widens=not budget.grid)
+        file = tuner.search(tuner.resume(self.data, task.protocol, privacy_limits=False), task, self.runner)
+        whose = "" if self.config is None else f" of {', '.join(model.label for model in models)}"
+        self.note(f"The options{whose} were tuned on the validation data of protocol {task.protocol}.")
+        for model in models if tuner.widens else ():
+            if names := tuner.space_of(model, task).at_edge(file.models[model.label].trials):
+                self.note(f"The best {' and '.join(names)} of {model.label} lay at the end of the declared values.")
+        return {model.label: file.models[model.label] for model in models}
 
 
 def by_name(*models: str) -> dict[str, ModelSpec]:

@@ -1,6 +1,6 @@
 """A study's folder, whose manifest records what it was begun with.
 
-`docs/studies.md` describes the format. Any change that an older reader would misread needs a new version.
+`docs/reference/formats.md` describes the format. Any change that an older reader would misread needs a new version.
 """
 
 import json

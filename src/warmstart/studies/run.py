@@ -38,13 +38,16 @@ class StudyRequest:
         seeds: Sequence[int],
         options: Mapping[str, Any],
         config: Path | None,
+        to_tune: Sequence[str],
         more_models: Sequence[str],
         device: str,
     ) -> None:
         find_study(name)
         require_extra("neural,studies", "a study", "torch", "jinja2", "matplotlib", "optuna", "pyarrow")
-        if trials is not None and config is not None:
-            raise WarmstartError("with --config nothing is tuned. Leave it or --trials out.")
+        if trials is not None and config is not None and not to_tune:
+            raise WarmstartError("with --config nothing is tuned. Leave it or --trials out, or give --tune.")
+        if to_tune and config is None:
+            raise WarmstartError("without --config every row is tuned. Give it, or leave --tune out.")
         if more_models and name != "sgp-main":
             raise WarmstartError("--model adds rows to sgp-main alone. Leave it out.")
         budget = BUDGETS[budget_name]
@@ -54,10 +57,10 @@ class StudyRequest:
         if seeds:
             chosen = distinct(seeds, "seeds", checked_seed)
             budget = replace(budget, seeds=chosen, spread_seeds=chosen)
-        parse_models(dict.fromkeys([*MODELS, *more_models]), options)
+        parse_models(dict.fromkeys([*MODELS, *more_models, *to_tune]), options)
         check_device(device)
         self.name, self.out, self.budget, self.more_models, self.device = name, out, budget, more_models, device
-        self.config = None if config is None else ConfigFile.read(config)
+        self.config, self.to_tune = None if config is None else ConfigFile.read(config), to_tune
         self.files = [out / f"{name}{suffix}" for suffix in SUFFIXES]
 
     def run(self, data: Dataset, synthetic: bool, workers: Workers) -> Json:
@@ -71,7 +74,9 @@ class StudyRequest:
         options = {name: str(value) for name, value in self.budget.options.items()}
         cache = open_folder(self.out, data, {"options": options, "grid": self.budget.grid})
         runner = ExperimentRunner(workers, True, cache)
-        study = StudyContext(data, self.out, self.budget, self.config, self.more_models, self.device, runner)
+        study = StudyContext(
+            data, self.out, self.budget, self.config, self.to_tune, self.more_models, self.device, runner
+        )
         findings = pkgutil.resolve_name(f"warmstart.studies.{find_study(self.name).function}")(study)
         summary = summarise(self.name, study, findings, synthetic)
         page = to_html(build_report(summary, findings))

@@ -16,8 +16,6 @@ from warmstart.models.fitting import FittedModel
 
 # Options are tuned on one split's validation data, so the seeds keep to that split and vary only the training.
 SPLIT_SEED = 0
-# The defaults were chosen on validation data, so a few trials are best spent within this factor of them.
-NEAR = 4
 # A stored run keeps these metrics of its protocol, and tuning maximises the first.
 STORED_METRICS = {
     "paper": ("ndcg@10", "recall@10", "map@10", "ndcg@5", "ndcg@20", "ndcg@50"),
@@ -49,12 +47,9 @@ class StudyRankingTask(RankingTask):
         return super().cache_key | {"dropped": self.dropped}
 
     def search_space(self, config: Config, grid: bool) -> Mapping[str, Sequence[Any]]:
-        space = dict(super().search_space(config, grid))
-        for name in [] if grid else space:
-            if name.endswith(("learning_rate", "l2")) and (default := getattr(config, name)):
-                space[name] = [each for each in space[name] if default / NEAR <= each <= default * NEAR]
-        # The variant and the depth are what the extrinsic study compares.
-        compared = ("variant", "layers") if self.protocol == "extrinsic" else ()
+        space = super().search_space(config, grid)
+        # The extrinsic study compares the variants at one depth, and on one ground truth.
+        compared = ("variant", "layers", "teacher_l2") if self.protocol == "extrinsic" else ()
         return {name: values for name, values in space.items() if name not in compared}
 
     def measure(self, fitted: FittedModel, split: TrainTestSplit) -> dict[str, PerUserMetrics]:

@@ -56,15 +56,18 @@ def _split(
         )
     ranks = places_in_rows(data.interactions, split_rng(seed, "order"), times)
 
-    def all_but_a_tenth(of: Array) -> Sparse:
+    def all_but(of: Array, kept: Array) -> Sparse:
         owners = row_numbers(data.interactions)
-        return keep_entries(data.interactions, of[owners] & (ranks >= np.maximum(1, data.activity // 10)[owners]))
+        return keep_entries(data.interactions, of[owners] & (ranks >= kept[owners]))
 
-    relevant = all_but_a_tenth(cold)
+    tenths = np.maximum(1, data.activity // 10)
+    relevant = all_but(cold, tenths)
     visible = data.interactions - relevant
     if validation:
+        # A stand-in keeps as much as a cold node does, which may be far less than a tenth of its own.
+        kept = split_rng(seed, "stand-ins' sizes").choice(tenths[cold] if cold.any() else tenths, len(tenths))
         cold = _draw_cold((data.activity >= 2) & ~cold, seed, "stand-ins")
-        relevant = all_but_a_tenth(cold)
+        relevant = all_but(cold, np.minimum(kept, data.activity - 1))
         visible = visible - relevant
     train = data.restricted_to(binary(visible))
     scenario = Scenario.of(sample_test_users(cold, seed), {}, relevant, binary(visible + data.low_rated), known=True)

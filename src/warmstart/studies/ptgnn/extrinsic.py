@@ -8,7 +8,9 @@ from warmstart.studies.ptgnn.grid import grid, over_backbones
 
 METRICS = {"NDCG@20": "ndcg@20", "Recall@20": "recall@20", "NDCG@200": "ndcg@200", "Recall@200": "recall@200"}
 OTHERS = ("popularity", "ncf", DEFAULT_MODEL)
+OUR_FORM = {f"{variant}, in our form": f"ptgnn:variant={variant}" for variant in ("plain", "basic")}
 _STEPS = (
+    ("PT-GNN recommends better than popularity", "full", "popularity"),
     ("PT-GNN recommends better than NCF", "full", "ncf"),
     ("It recommends better than the plain GNN", "full", "plain"),
     ("Its two additions improve on basic pre-training", "full", "basic"),
@@ -17,32 +19,28 @@ AS_PUBLISHED = "layers=3,item_vectors=encoded"
 
 
 def extrinsic(study: StudyContext) -> Findings:
-    published = {
-        variant: ModelSpec(f"ptgnn:variant={_tuned_as(variant)},{AS_PUBLISHED}").with_options(variant=variant)
-        for variant in ("plain", "basic", "full")
-    }
-    models = by_name(*OTHERS) | published | grid(_tuned_as)
-    results = study.measure(study.task("extrinsic", dropped=1.0), models)
+    models = by_name(*OTHERS) | {name: ModelSpec(model) for name, model in OUR_FORM.items()}
+    results = study.measure(study.task("extrinsic", dropped=1.0), models | grid(_tuned_as, AS_PUBLISHED))
     rows = by_metric(results, METRICS)
-    others, papers = {name: rows[name] for name in OTHERS}, {name: rows.pop(name) for name in published}
-    theirs, ours = others | papers, others | over_backbones(rows)
+    others, ours = ({name: rows.pop(name) for name in names} for names in (OTHERS, OUR_FORM))
+    published = others | over_backbones(rows)
     claims = [
-        Claim.above(f"{text} ({title}{form})", "not in our copy", table[better][title], table[worse][title])
+        Claim.above(f"{text} ({title})", "not in our copy", published[better][title], published[worse][title])
         for text, better, worse in _STEPS
-        for table, titles, form in ((theirs, [*METRICS], ""), (ours, ["NDCG@20"], ", in our form"))
-        for title in titles
+        for title in METRICS
     ]
+    plain, basic = (ours[name]["NDCG@20"] for name in OUR_FORM)
+    claims.append(Claim.above("In our form, pre-training beats the plain GNN (NDCG@20)", "our own", basic, plain))
     study.note("Friendships are left out, as in the paper.")
-    study.note("plain and basic are tuned on GraphSAGE. The other rows keep the options of the nearer of them.")
-    note = "Our form has depth 2, and a vector and a bias for each trained item."
+    study.note("plain, basic and full are tuned on GraphSAGE, and meta and nsampler keep the options of basic.")
+    note = "It is GraphSAGE at depth 2, with a vector and a bias for each trained item."
     tables = [
-        StudyTable("As published", theirs, "plain", note=f"GraphSAGE with {AS_PUBLISHED}."),
-        StudyTable("In our form, as a mean over the backbones", ours, "plain", note=note),
-        StudyTable("In our form, by backbone", rows, "ncf"),
+        StudyTable("As published, as a mean over the backbones", published, "plain", note=f"{AS_PUBLISHED}."),
+        StudyTable("As published, by backbone", others | rows, "popularity"),
+        StudyTable("In our form", others | ours, "ncf", note=note),
     ]
     return Findings(tables, claims)
 
 
 def _tuned_as(variant: str) -> str:
-    """The searched options are those of the teacher and of fine-tuning, which the pre-trained variants share."""
-    return "plain" if variant == "plain" else "basic"
+    return variant if variant in ("plain", "full") else "basic"

@@ -1,88 +1,78 @@
-"""Fill the tables of docs/results.md from the reports in this folder: `python results/summarise.py`.
+"""Fill the tables of docs/results.md from the reports here, and draw its plots: `python results/summarise.py`.
 
-A table follows a comment, `<!-- KIND: WORDS -->`, where `KINDS` has the function that makes it from those words.
+A table follows a comment, `<!-- claims: FOLDER/STUDY: TEXT; ... -->`, and has each claim that starts with such a text.
 """
 
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from warmstart.evaluation.report.document import ARROWS, flagged
+from matplotlib.figure import Figure
+
 from warmstart.studies.report import claim_row
 
 HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs" / "results.md"
+DOCS = HERE.parent / "docs"
+PAGE = DOCS / "results.md"
 DATASETS = {"lastfm": "Last.fm", "epinions": "Epinions", "yelp": "Yelp", "ciao": "Ciao", "moocs": "MOOCs"}
-
-Rows = Iterator[list[str]]
-
-
-def records(study: str) -> dict[str, dict]:
-    """By a link to the report."""
-    return {
-        f"[{title}](../results/{folder}/{study}.html)": json.loads(path.read_bytes())
-        for folder, title in DATASETS.items()
-        if (path := HERE / folder / f"{study}.json").exists()
-    }
+# These are sections of the page on accuracy, each with the row of its first table that has a ratio for each dataset.
+LEADS = {"Forward in time": "Geometric mean", "Newcomers, without times": "Geometric mean", "New items": "`ranker`"}
+OURS, OTHERS = "#2563a8", "#a8b0ba"
 
 
-def claims(*studies: str) -> Rows:
-    """Of studies that ran on one dataset each."""
-    yield ["Claim", "The paper's", "Data", "Ours", "Verdict"]
-    for study in studies:
-        for link, record in records(study).items():
-            for text, paper, ours, verdict in map(claim_row, record["claims"]):
-                yield [text, paper, link, ours, verdict]
+def report(name: str) -> dict:
+    return json.loads((HERE / f"{name}.json").read_bytes())
 
 
-def verdicts(study: str) -> Rows:
-    """One study's claims, with a column for each dataset."""
-    found, rows = records(study), {}
-    for link, record in found.items():
-        for text, paper, ours, verdict in map(claim_row, record["claims"]):
-            claim, _, picked = text.partition(", here ")
-            rows.setdefault((claim, paper), {})[link] = f"{picked and f'`{picked}`: '}{ours}, **{verdict}**"
-    yield ["Claim", "The paper's", *found]
-    yield from ([*claim, *(cells.get(link, "") for link in found)] for claim, cells in rows.items())
-
-
-def column(study: str, title: str) -> Rows:
-    """One column of a study's first table, from each dataset."""
-    columns = {
-        link: {cell["row"]: cell for cell in record["tables"][0]["cells"] if cell["column"] == title}
-        for link, record in records(study).items()
-    }
-    yield [title, *columns]
-    first = next(iter(columns.values()))
-    for row in sorted(first, key=lambda row: -first[row]["mean"]):
-        yield [f"`{row}`", *(figure(each[row], 4) if row in each else "failed" for each in columns.values())]
-
-
-def table(study: str, number: str) -> Rows:
-    """One table of a study, turned on its side, from each dataset."""
-    rows = {}
-    for link, record in records(study).items():
-        for cell in record["tables"][int(number)]["cells"]:
-            rows.setdefault((link, cell["column"]), {})[cell["row"]] = figure(cell, 3)
-    yield ["Data", "", *next(iter(rows.values()))]
-    yield from ([*names, *cells.values()] for names, cells in rows.items())
-
-
-def figure(cell: dict, digits: int) -> str:
-    return flagged(f"{cell['mean']:.{digits}f}{ARROWS[cell['sign']]}", cell["marks"])
-
-
-KINDS = {kind.__name__: kind for kind in (claims, verdicts, column, table)}
+def dataset_of(name: str) -> str:
+    return DATASETS[re.match("[a-z]+", name)[0]]
 
 
 def page() -> str:
     def filled(match: re.Match) -> str:
-        header, *rows = KINDS[match[2]](*match[3].split())
-        return match[1] + "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+        rows = [["Claim", "Report", "Gain, with its 95% interval", "Verdict"], ["---"] * 4]
+        for name, start in (each.split(": ") for each in match[2].split("; ")):
+            claims = map(claim_row, report(name)["claims"])
+            text, _, gain, verdict = next(claim for claim in claims if claim[0].startswith(start))
+            rows.append([text, f"[{dataset_of(name)}](../results/{name}.html)", gain, verdict])
+        return match[1] + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
-    return re.sub(r"(<!-- (\w+): (.*) -->\n)(?:\|.*\n)*", filled, PAGE.read_text(encoding="utf-8"))
+    return re.sub(r"(<!-- claims: (.*) -->\n)(?:\|.*\n)*", filled, PAGE.read_text(encoding="utf-8"))
+
+
+def leads() -> dict[str, dict[str, float]]:
+    text, panels = (DOCS / "reference" / "accuracy.md").read_text(encoding="utf-8"), {}
+    for section, label in LEADS.items():
+        rows = [line.split("|")[1:-1] for line in text.partition(f"## {section}\n")[2].splitlines() if line[:1] == "|"]
+        cells = zip(rows[0][1:], next(row for row in rows if row[0].strip().startswith(label))[1:], strict=True)
+        ratios = {name.strip(): float(re.findall(r"[\d.]+", cell)[-1]) for name, cell in cells if "mean" not in name}
+        panels[section] = {name: 100 * (ratio - 1) for name, ratio in ratios.items()}
+    return panels
+
+
+def ptgnn_lists() -> dict[str, dict[str, float]]:
+    panels = {}
+    for name in ("lastfm-32/ptgnn-extrinsic", "moocs/ptgnn-extrinsic"):
+        published, _, ours = (table["cells"] for table in report(name)["tables"])
+        panels[dataset_of(name)] = {
+            each["row"]: each["mean"] for each in published + ours if each["column"] == "NDCG@20"
+        }
+    return panels
+
+
+def draw(name: str, panels: dict[str, dict[str, float]], axis: str, form: str, faint: tuple[str, ...] = ()) -> None:
+    most = max(map(len, panels.values()))
+    figure = Figure(figsize=(9, 0.9 + 0.22 * most), layout="constrained")
+    for axes, (title, values) in zip(figure.subplots(1, len(panels), sharex=True), panels.items(), strict=True):
+        bars = axes.barh([*values], [*values.values()], color=[OTHERS if row in faint else OURS for row in values])
+        axes.bar_label(bars, fmt=form, padding=2, size=8)
+        axes.set(title=title, ylim=(most - 0.4, -0.6), xmargin=0.2)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel(axis, size=10)
+    figure.savefig(DOCS / name, dpi=110)
 
 
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+    draw("leads.png", leads(), "The ranker's NDCG@10 above that of the best simple method, in percent", "%+.0f")
+    draw("ptgnn-lists.png", ptgnn_lists(), "NDCG@20 for cold users", "%.3f", ("popularity", "ncf", "ranker"))

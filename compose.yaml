@@ -6,10 +6,10 @@ services:
     # These are the flags of `warmstart serve`.
     command: ["--workers", "1"]
     environment:
-      WARMSTART_API_KEY: ${WARMSTART_API_KEY:?set it to a long random key, as docs/deploying.md shows}
+      WARMSTART_API_KEY: ${WARMSTART_API_KEY:?set it to a long random key, as docs/reference/service.md shows}
       # The password is not in the URL, so it may hold any character.
       WARMSTART_STORE: postgresql://warmstart@postgres/warmstart
-      PGPASSWORD: &password ${POSTGRES_PASSWORD:?set it to a long random password, as docs/deploying.md shows}
+      PGPASSWORD: &password ${POSTGRES_PASSWORD:?set it to a long random password, as docs/reference/service.md shows}
       WARMSTART_ITEMS: ${WARMSTART_ITEMS:+/items.csv}
     ports:
       - 127.0.0.1:${WARMSTART_PORT:-8000}:8000

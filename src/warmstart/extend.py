@@ -1,4 +1,4 @@
-"""What a model written outside this package needs. `docs/architecture.md` has an example."""
+"""What a model written outside this package needs. `docs/reference/architecture.md` has an example."""
 
 from warmstart.data.batch import QueryBatch, Request
 from warmstart.models.base import Config, Model

@@ -66,7 +66,7 @@ def configured(variables):
 @pytest.mark.parametrize("name", SECRETS)
 def test_compose_refuses_an_empty_secret(name):
     result = configured(SECRETS | {name: ""})
-    assert result.returncode and name in result.stderr and "docs/deploying.md" in result.stderr
+    assert result.returncode and name in result.stderr and "docs/reference/service.md" in result.stderr
 
 
 @needs_compose

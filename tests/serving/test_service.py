@@ -244,7 +244,7 @@ def test_a_form_cannot_post_events(service):
 
 
 def test_the_docs_state_the_limits():
-    manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/service.md").read_text(encoding="utf-8")
     limits = [value for name, value in vars(bodies).items() if name.startswith(("MOST_", "LONGEST_"))]
     assert len(limits) == 11 and all(f" {value:,} " in manual for value in limits)
 

@@ -335,7 +335,7 @@ def test_the_manuals_recipe_refits_compares_swaps_and_rolls_back(community, tmp_
     later = sorted(contents(community)[0] - contents(early)[0])
     ws.fit(early, "itemknn").save(path := tmp_path / "music.model")
     ws.fit(early, "random").save(tmp_path / "poor.model")
-    manual = (Path(__file__).parents[2] / "docs" / "refitting.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/service.md").read_text(encoding="utf-8")
     swap, roll_back = re.findall(r"```sh\n(.*?)```", manual.partition("## By hand")[2], re.DOTALL)[:2]
 
     def run(script):

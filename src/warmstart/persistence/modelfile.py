@@ -1,6 +1,6 @@
 """The model file: a safetensors container of plain arrays, with a JSON manifest and a checksum.
 
-`docs/model-files.md` describes the format. Any change that an older reader would misread needs a new version.
+`docs/reference/formats.md` describes the format. Any change that an older reader would misread needs a new version.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""The HTTP service. `docs/serving.md` is its manual."""
+"""The HTTP service. `docs/reference/service.md` is its manual."""
 
 from warmstart.errors import require_extra
 

@@ -1,4 +1,4 @@
-"""The store's tables. `docs/live-data.md` says what each holds."""
+"""The store's tables. `docs/reference/formats.md` says what each holds."""
 
 import sqlalchemy as sql
 

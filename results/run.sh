@@ -37,9 +37,9 @@ for name in {"ncf", "graphrec"} & config["models"].keys():
     config["models"][name]["options"]["epochs"] = 20
 print(json.dumps(config))
 END
-tuned_here=(--seed 0 --config "$capped" --trials 1 --tune sgp:preset=paper lightgcn mf)
+tuned_here=(--seed 0 --config "$capped" --trials 1 --tune sgp:preset=paper lightgcn)
 for folder in epinions yelp; do
-  study $folder sgp-main "${tuned_here[@]}"
+  study $folder sgp-main "${tuned_here[@]}" mf
 done
 for name in sgp-{groups,extreme}; do
   study epinions "$name" "${tuned_here[@]}"

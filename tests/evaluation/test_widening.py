@@ -29,3 +29,9 @@ def test_a_search_in_which_nothing_succeeded_is_not_widened():
 
 def test_only_step_sizes_and_l2s_are_kept_near_their_defaults():
     assert SPACE.near_defaults().axes == AXES | {"l2": [0.1]}
+
+
+def test_a_weight_of_one_can_lie_on_an_edge_but_one_layer_cannot():
+    space = SearchSpace({"l2": [1, 10], "layers": [1, 2]}, {"l2": 1, "layers": 1})
+    trials = [Trial(options={}, score=1), Trial(options={"l2": 10, "layers": 2}, score=0)]
+    assert space.at_edge(trials) == ["l2"]

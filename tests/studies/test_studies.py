@@ -133,11 +133,13 @@ def test_every_model_is_tuned_alike_and_another_study_can_reuse_that(tmp_path):
 
 
 def test_only_the_named_rows_are_tuned_beside_a_config(tmp_path):
-    config, options = Path(__file__).parents[1] / "fixtures/config-v1.json", BRIEF | {"negatives": 1, "node_dropout": 0}
-    summary = study("sgp-groups", tmp_path, trials=1, config=config, tune=["lightgcn"], options=options)
-    assert list(json.loads((tmp_path / "tuned-paper.json").read_text())["models"]) == ["lightgcn"]
-    assert [model["model"] for model in summary["models"] if model["trials"] > 6] == ["lightgcn"]
-    assert any(note.startswith("The options of lightgcn were tuned") for note in summary["notes"])
+    config, names = Path(__file__).parents[1] / "fixtures/config-v1.json", ["lightgcn", "mf"]
+    with pytest.warns(ws.WarmstartWarning, match="names no row of sgp-groups in mf"):
+        summary = study("sgp-groups", tmp_path, trials=1, config=config, tune=names)
+    [(label, search)] = json.loads((tmp_path / "tuned-paper.json").read_text())["models"].items()
+    assert {name for trial in search["trials"] for name in trial["options"]} == {"learning_rate", "l2", "layers"}
+    assert [model["model"] for model in summary["models"] if model["trials"] > 3] == [label] == ["lightgcn"]
+    assert any(note.startswith("The step sizes, L2s and depths of lightgcn were tuned") for note in summary["notes"])
 
 
 def test_a_failed_model_is_reported_and_its_text_stays_text(folder, tmp_path):

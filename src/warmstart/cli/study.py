@@ -43,7 +43,8 @@ def study(
         Path | None, Option(metavar="FILE", help="Tune nothing, and use these options, from `tune` or another study.")
     ] = None,
     to_tune: Annotated[
-        list[str] | None, Option("--tune", metavar="NAME...", help="Rows to tune on this data, in spite of --config.")
+        list[str] | None,
+        Option("--tune", metavar="NAME...", help="Rows whose step sizes, L2s and depths are tuned beside --config."),
     ] = None,
     settings: Settings = None,
     models: Annotated[

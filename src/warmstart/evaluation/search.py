@@ -18,6 +18,7 @@ from warmstart.training.run import Run
 ROUND = 4
 # The defaults were chosen on validation data, so a few trials are best spent within this factor of them.
 NEAR = 4
+COUNTS = "layers", "negatives"
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class SearchSpace:
                 continue
             lower, higher = [each for each in values if each < won], [each for each in values if each > won]
             # Nothing lies under zero, or under a count of one.
-            if won == min(tried) and (lower or won not in (0, 1)):
+            is_least = won == 0 or (won == 1 and name in COUNTS)
+            if won == min(tried) and (lower or not is_least):
                 yield name, best.options | {name: lower[-1]} if lower else None
             if won == max(tried):
                 yield name, best.options | {name: higher[0]} if higher else None

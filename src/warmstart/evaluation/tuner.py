@@ -35,6 +35,8 @@ class Tuner:
     seconds: float = math.inf
     widens: bool = False
     """Whether the `trials` stay near the defaults, and more then follow while the best lies on an edge."""
+    endings: tuple[str, ...] = ("",)
+    """Only the options whose names end in one of these are searched."""
 
     def resume(self, data: Dataset, protocol: str | None, privacy_limits: bool) -> ConfigFile:
         """Return the stored search, or a new one. Scores of another task are not comparable, so they are refused."""
@@ -70,7 +72,9 @@ class Tuner:
                 runner.announce(f"{model.label}: resuming after trial {len(search.trials)}.")
             searches[model.label] = search
         for models in [self.models] if runner.workers.remote else [[model] for model in self.models]:
-            while self._run_round(models, searches, file, task, runner):
+            while self._run_round(models, searches, file, task, runner, widening=False):
+                pass
+            while self.widens and self._run_round(models, searches, file, task, runner, widening=True):
                 pass
         return file
 
@@ -81,14 +85,20 @@ class Tuner:
         file: ConfigFile,
         task: EvaluationTask,
         runner: ExperimentRunner,
+        widening: bool,
     ) -> bool:
         """Return whether there was anything left to try."""
-        specs = (spec for model in models for spec in self._next_round(model, searches[model.label], task))
+        plan = self._past_edge if widening else self._next_round
+        specs = (
+            RunSpec(model.with_options(**options), self.seed, validation=True)
+            for model in models
+            for options in plan(self.space_of(model, task), searches[model.label])
+        )
         any_run = False
         for spec, outcome in runner.run(task, specs):
             # A cluster runs a whole round, and so may run past the point where one process would have stopped.
             search = searches[spec.model.label]
-            if not self._goes_on(search) and not (self.widens and search.score is not None):
+            if not (widening or self._goes_on(search)):
                 continue
             search.add(trial := self._trial(spec, outcome))
             file.models[spec.model.label], any_run = search, True
@@ -103,22 +113,23 @@ class Tuner:
         # Optuna is an optional dependency.
         from warmstart.evaluation.search import SearchSpace
 
-        return SearchSpace.of(model, task.search_space(model.choice.config, self.grid), self.grid)
+        declared = task.search_space(model.choice.config, self.grid)
+        return SearchSpace.of(
+            model, {name: declared[name] for name in declared if name.endswith(self.endings)}, self.grid
+        )
 
-    def _next_round(self, model: ModelSpec, search: ModelSearch, task: EvaluationTask) -> Iterator[RunSpec]:
+    def _next_round(self, space: "SearchSpace", search: ModelSearch) -> Iterator[dict[str, Any]]:
         from warmstart.evaluation.search import ROUND
 
-        planned, space = list(search.trials), self.space_of(model, task)
-        if self.widens:
-            whole, space = space, space.near_defaults()
-            is_spent = not self._goes_on(search) or space.propose(planned, self.seed) is None
-            if is_spent and (options := whole.past_edge(planned)) is not None:
-                yield RunSpec(model.with_options(**options), self.seed, validation=True)
-                return
+        planned, space = list(search.trials), space.near_defaults() if self.widens else space
         for _ in range(len(planned), int(min(self.trials, (len(planned) // ROUND + 1) * ROUND))):
             if self._goes_on(search) and (options := space.propose(planned, self.seed)) is not None:
                 planned.append(Trial(options=options))
-                yield RunSpec(model.with_options(**options), self.seed, validation=True)
+                yield options
+
+    def _past_edge(self, space: "SearchSpace", search: ModelSearch) -> Iterator[dict[str, Any]]:
+        if (options := space.past_edge(search.trials)) is not None:
+            yield options
 
     def _trial(self, spec: RunSpec, outcome: RunResult | RunFailure) -> Trial:
         """The score is the mean over the queries of all scenarios."""

@@ -17,6 +17,8 @@ from warmstart.studies.budgets import StudyBudget
 from warmstart.studies.tasks import SPLIT_SEED, STORED_METRICS, StudyRankingTask
 
 Key = TypeVar("Key", bound=Hashable)
+# The best step sizes, L2s and depths change with the data's size and density.
+TUNED_AGAIN = "learning_rate", "l2", "layers"
 
 
 class MeasuredModel(NamedTuple):
@@ -74,31 +76,31 @@ class StudyContext:
         self.notes += [note for note in notes if note not in self.notes]
 
     def _tune(self, task: EvaluationTask, labels: list[str]) -> dict[str, ModelSearch]:
-        models, budget = [model for model in map(self.untuned, labels) if model.choice.config.search_space], self.budget
-        found, own = dict[str, ModelSearch](), models if budget.trials else []
-        if (file := self.config) is not None:
-            found, own = dict(file.models), [model for model in own if model.label in self.to_tune]
-            whose, others = "this" if file.data == fingerprint(self.data) else "other", "other " * bool(own)
-            self.note(
-                f"The {others}options were tuned on {whose} data, under protocol {file.protocol}, seed {file.seed}."
-            )
-        elif not own:
+        models = [model for model in map(self.untuned, labels) if model.choice.config.search_space]
+        if self.config is None and not (models and self.budget.trials):
             self.note("No model was tuned.")
             return {}
-        if own:
-            found |= self._search(task, own)
+        found = self._search(task, models) if self.config is None else self._beside_config(task, models, self.config)
         searches = {label: search for label, search in found.items() if search.error is None}
         if untuned := [model.label for model in models if model.label not in searches]:
             self.note(f"Not tuned: {', '.join(untuned)}.")
         return searches
 
+    def _beside_config(self, task: EvaluationTask, models: list[ModelSpec], file: ConfigFile) -> dict[str, ModelSearch]:
+        own = [model for model in models if model.label in self.to_tune and self.budget.trials]
+        whose, others = "this" if file.data == fingerprint(self.data) else "other", "other " * bool(own)
+        self.note(f"The {others}options were tuned on {whose} data, under protocol {file.protocol}, seed {file.seed}.")
+        return file.models | (self._search(task, own) if own else {})
+
     def _search(self, task: EvaluationTask, models: list[ModelSpec]) -> dict[str, ModelSearch]:
         path, budget = self.folder / f"tuned-{task.protocol}.json", self.budget
-        metric = STORED_METRICS[task.protocol][0]
+        metric, what = STORED_METRICS[task.protocol][0], "options"
         tuner = Tuner(models, metric, SPLIT_SEED, path, budget.trials, budget.grid, widens=not budget.grid)
+        if self.config is not None:
+            tuner = replace(tuner, endings=TUNED_AGAIN)
+            what = f"step sizes, L2s and depths of {'; '.join(model.label for model in models)}"
         file = tuner.search(tuner.resume(self.data, task.protocol, privacy_limits=False), task, self.runner)
-        whose = "" if self.config is None else f" of {', '.join(model.label for model in models)}"
-        self.note(f"The options{whose} were tuned on the validation data of protocol {task.protocol}.")
+        self.note(f"The {what} were tuned on the validation data of protocol {task.protocol}.")
         for model in models if tuner.widens else ():
             if names := tuner.space_of(model, task).at_edge(file.models[model.label].trials):
                 self.note(f"The best {' and '.join(names)} of {model.label} lay at the end of the declared values.")

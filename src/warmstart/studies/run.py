@@ -9,7 +9,7 @@ from typing import Any
 
 from warmstart.compute.workers import Workers
 from warmstart.data.dataset import Dataset
-from warmstart.errors import WarmstartError, require_extra
+from warmstart.errors import WarmstartError, require_extra, warn
 from warmstart.evaluation.checks import check_device, distinct
 from warmstart.evaluation.configfile import ConfigFile
 from warmstart.evaluation.runner import ExperimentRunner
@@ -78,6 +78,8 @@ class StudyRequest:
             data, self.out, self.budget, self.config, self.to_tune, self.more_models, self.device, runner
         )
         findings = pkgutil.resolve_name(f"warmstart.studies.{find_study(self.name).function}")(study)
+        if unused := set(self.to_tune) - {each.runs.model.label for each in study.measured}:
+            warn(f"--tune names no row of {self.name} in {'; '.join(sorted(unused))}. Spell it as the report does.")
         summary = summarise(self.name, study, findings, synthetic)
         page = to_html(build_report(summary, findings))
         texts = page, f"{json.dumps(summary, indent=1)}\n", *csv_files(summary, findings)

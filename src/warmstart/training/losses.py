@@ -17,8 +17,9 @@ def bpr(scores: Tensor, has_negatives: Tensor) -> Tensor:
     return (softplus(scores[:, 1:] - scores[:, :1]) * has_negatives).mean()
 
 
-def info_nce(anchors: Tensor, others: Tensor, partners: Tensor, temperature: float) -> Tensor:
-    """Each anchor should pick out its partner, a row of `others`, by cosine. The loss is a mean over anchors."""
+def info_nce(anchors: Tensor, others: Tensor, temperature: float, partners: Tensor | None = None) -> Tensor:
+    """Each anchor should pick out its partner among `others` by cosine: by default, the row of its own number."""
+    partners = torch.arange(len(anchors), device=anchors.device) if partners is None else partners
     return cross_entropy((unit_length(anchors) / temperature) @ unit_length(others).T, partners)
 
 

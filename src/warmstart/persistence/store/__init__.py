@@ -1,4 +1,4 @@
-"""Events in SQLite or PostgreSQL. `docs/reference/events.md` describes the tables."""
+"""Events in SQLite or PostgreSQL. `docs/reference/formats.md` describes the tables."""
 
 from warmstart.errors import require_extra
 

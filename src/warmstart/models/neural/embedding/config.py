@@ -10,7 +10,7 @@ PAPER_GRID = {"learning_rate": (1e-2, 1e-3, 1e-4), "dim": (32, 64, 128), "l2": (
 DROPOUTS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 NODE_DROPOUT_GRID = PAPER_GRID | {"node_dropout": DROPOUTS}
 SEARCH_SPACE = {
-    "l2": (1e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0),
+    "l2": (1e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 1.0),
     "learning_rate": (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1),
     "dim": (32, 64, 128),
     "negatives": (1, 4, 16, 32, 64),

@@ -58,7 +58,7 @@ def fit(data: Dataset, config: PTGNNConfig, run: Run, saved: tuple[Arrays, Trans
         else:
             pretrained = saved[0] | {"table": start.astype(np.float32)}
         # Only fine-tuning trains the projection, whose start depends on the activation.
-        set_weights(network.cpu(), pretrained | {"projection": weights_of(network)["projection"]})
+        set_weights(network.cpu(), pretrained | {"projection": to_numpy(network.projection)})
         vectors, biases = _fine_tune(part, masking, network, start[len(data.users) :], config, trainer)
         if trainer.validation is not None and config.item_vectors == "learned":
             encode = Inference(masking.graph, network, run.seed).users_batched

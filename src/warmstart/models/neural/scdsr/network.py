@@ -26,8 +26,7 @@ class SCDSRNetwork(LightGCNNetwork):
         if not len(bridges):
             return loss
         one, other = (view.index_select(0, bridges) for view in self.views())
-        partners = torch.arange(len(bridges), device=bridges.device)
-        return loss + self._ssl_weight * info_nce(one, other, partners, self._temperature)
+        return loss + self._ssl_weight * info_nce(one, other, self._temperature)
 
     def views(self) -> list[Tensor]:
         """Return the mean of layers 1 to K in each domain. Layer 0 would make matching the views trivial."""

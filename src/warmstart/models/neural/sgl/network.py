@@ -44,6 +44,6 @@ class SGLNetwork(LightGCNNetwork):
     def forward(self, batch: ViewBatch) -> Tensor:  # type: ignore[override]
         loss = super().forward(batch.pairs)
         for one, other, anchors in zip(*map(self.propagate, batch.graphs), batch.anchors, strict=True):
-            contrast = info_nce(one.index_select(0, anchors), other, anchors, self._temperature)
+            contrast = info_nce(one.index_select(0, anchors), other, self._temperature, anchors)
             loss = loss + self._ssl_weight * contrast
         return loss

@@ -1,7 +1,6 @@
 """These are the networks of the two stages."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from warmstart.arrays import Array
@@ -48,6 +47,5 @@ class ContrastiveFactors(Factors):
         views = self._graph.times(self._graph.times(nodes))
         for side in (batch.users, batch.items[:, 0] + len(self.users)):
             anchors = sample_distinct(side, ANCHORS, self._rng)
-            partners = torch.arange(len(anchors), device=anchors.device)
-            loss = loss + self._weight * info_nce(gather(nodes, anchors), gather(views, anchors), partners, TEMPERATURE)
+            loss = loss + self._weight * info_nce(gather(nodes, anchors), gather(views, anchors), TEMPERATURE)
         return loss

@@ -19,7 +19,7 @@ study() {
 # At 64 dimensions the 25 published forms take hours on Last.fm's 17,632 items.
 for folder in lastfm-32 moocs; do
   study $folder ptgnn-extrinsic --seed 0 --trials 1 --config "$here/lastfm/tuned-extrinsic.json" \
-    --tune ptgnn:variant={plain,basic} ptgnn:variant={plain,basic},layers=3,item_vectors=encoded
+    --tune ptgnn:variant={plain,basic} ptgnn:variant={plain,basic,full},layers=3,item_vectors=encoded
 done
 
 for name in sgp-{main,stages,variants,tsne,widths,friendships,components} ptgnn-intrinsic; do
@@ -41,7 +41,6 @@ tuned_here=(--seed 0 --config "$capped" --trials 1 --tune sgp:preset=paper light
 for folder in epinions yelp; do
   study $folder sgp-main "${tuned_here[@]}" mf
 done
-for name in sgp-{groups,extreme}; do
-  study epinions "$name" "${tuned_here[@]}"
-done
+study epinions sgp-groups "${tuned_here[@]}"
+study epinions sgp-extreme --seed 0 --config "$capped" --trials 1 --tune sgp:preset=paper sgp:preset=paper,stages=pretrain
 study ciao sgp-trust --directed --seed 0 --config "$capped"

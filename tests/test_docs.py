@@ -145,7 +145,7 @@ def has_examples(page):
         for page in filter(has_examples, WITH_EXAMPLES)
     ],
 )
-def test_a_pages_examples(page, model):
+def test_a_pages_examples(page, model, capsys):
     names = {"__name__": "example", "ws": ws, "model": model, "Config": Config, "ClassVar": ClassVar}
     with Shell() as shell:
         for language, block in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
@@ -155,6 +155,8 @@ def test_a_pages_examples(page, model):
                 exec(block, names)
             for line in block.splitlines() if language == "sh" else ():
                 shell.run(line)
+    # The tutorial makes its own data, so every ID that it names must be there.
+    assert page.stem != "tutorial" or "Unknown" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

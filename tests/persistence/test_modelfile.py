@@ -50,6 +50,10 @@ def test_files_of_every_format_version_give_the_answers_that_they_gave(stored, r
         assert as_recorded(answer, wanted) == wanted
 
 
+def test_an_sgp_model_of_version_1_gains_no_contrastive_loss():
+    assert ws.load(FIXTURES / "v1" / "sgp.model").describe()["options"]["ssl_weight"] == 0
+
+
 def test_every_model_and_the_current_format_version_have_a_stored_file():
     manifests = [modelfile.read(path)[0] for path in FIXTURES.glob("v*/*.model")]
     remedy = "record one with `python tests/fixtures/record.py NAME`"

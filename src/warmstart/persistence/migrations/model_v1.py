@@ -15,6 +15,11 @@ from warmstart.persistence.migrations import ranker_v1
 _EARLIEST, _SKEW = 1 - 2**63, 5 * 60 * 10**6
 _SEEN, _PLAIN = 0, 1
 _REPLACED = "added.", "privacy.", "live.", "data.interactions.", "data.low_rated.", "data.min_rating"
+# Version 1 had no such options, and behaved as these values do.
+_IMPLIED_OPTIONS: dict[str, dict[str, Any]] = {
+    "ptgnn": {"activation": "tanh", "item_users": 50},
+    "sgp": {"ssl_weight": 0.0},
+}
 
 
 def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tuple[dict[str, Any], Arrays]:
@@ -53,8 +58,7 @@ def from_version_1(manifest: dict[str, Any], arrays: Arrays, written: int) -> tu
     if manifest["model"] == "ranker":
         kept = {name: array for name, array in kept.items() if not name.startswith("model.")}
         manifest = manifest | {"options": ranker_v1.without_gone_parts(manifest["options"]), "needs_fit": True}
-    if manifest["model"] == "ptgnn":
-        manifest = manifest | {"options": manifest["options"] | {"activation": "tanh", "item_users": 50}}
+    manifest = manifest | {"options": manifest["options"] | _IMPLIED_OPTIONS.get(manifest["model"], {})}
     if events:
         kept["events"] = np.frombuffer(json.dumps(sorted(key + events[key] for key in events)).encode(), np.uint8)
     return manifest | {

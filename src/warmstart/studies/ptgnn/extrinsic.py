@@ -12,8 +12,8 @@ OUR_FORM = {f"{variant}, in our form": f"ptgnn:variant={variant}" for variant in
 _STEPS = (
     ("PT-GNN recommends better than popularity", "full", "popularity"),
     ("PT-GNN recommends better than NCF", "full", "ncf"),
-    ("It recommends better than the plain GNN", "full", "plain"),
-    ("Its two additions improve on basic pre-training", "full", "basic"),
+    ("PT-GNN recommends better than the plain GNN", "full", "plain"),
+    ("The meta learner and the sampler improve on basic pre-training", "full", "basic"),
 )
 AS_PUBLISHED = "layers=3,item_vectors=encoded"
 
@@ -32,7 +32,7 @@ def extrinsic(study: StudyContext) -> Findings:
     plain, basic = (ours[name]["NDCG@20"] for name in OUR_FORM)
     claims.append(Claim.above("In our form, pre-training beats the plain GNN (NDCG@20)", "our own", basic, plain))
     study.note("Friendships are left out, as in the paper.")
-    study.note("plain, basic and full are tuned on GraphSAGE, and meta and nsampler keep the options of basic.")
+    study.note("Every backbone has the options of GraphSAGE, and meta and nsampler have those of basic.")
     note = "It is GraphSAGE at depth 2, with a vector and a bias for each trained item."
     tables = [
         StudyTable("As published, as a mean over the backbones", published, "plain", note=f"{AS_PUBLISHED}."),

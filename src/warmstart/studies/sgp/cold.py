@@ -54,7 +54,12 @@ def extreme_cold_start(study: StudyContext) -> Findings:
     first, upper = rows[PAPER_FIRST_STAGE]["NDCG@10"], bounds[PAPER]["NDCG@10"]
     claims = [
         Claim.above("From friends alone, pre-training beats chance", "+8% to +157%", first, rows["random"]["NDCG@10"]),
-        Claim.above("It beats popularity", "+2% to +20%", first, rows["popularity"]["NDCG@10"]),
+        Claim.above(
+            "From friends alone, SGP's first stage beats popularity",
+            "+2% to +20%",
+            first,
+            rows["popularity"]["NDCG@10"],
+        ),
         Claim.above("Full SGP, with those users' items, is better still", "+20% to +64%", upper, first),
     ]
     note = "The same answers and negatives, for those of the users who have another item to learn from."

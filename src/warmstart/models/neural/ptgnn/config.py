@@ -19,7 +19,7 @@ PRETRAINING_OPTIONS = (
 
 class PTGNNConfig(Config):
     search_space: ClassVar = {
-        "learning_rate": (0.0001, 0.0002, 0.0004, 0.001, 0.003, 0.01, 0.03),
+        "learning_rate": (1e-5, 3e-5, 0.0001, 0.0002, 0.0004, 0.001, 0.003, 0.01, 0.03),
         "l2": (0.0, 0.001, 0.005, 0.02, 0.06),
         "teacher_l2": (0.015, 0.03, 0.06, 0.1, 0.2),
         "layers": (1, 2, 3),

@@ -3,7 +3,13 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from warmstart.models.neural.embedding.config import DROPOUTS, PAPER_GRID, SEARCH_SPACE, EmbeddingConfig
+from warmstart.models.neural.embedding.config import (
+    DROPOUTS,
+    NODE_DROPOUT_SPACE,
+    PAPER_GRID,
+    SEARCH_SPACE,
+    EmbeddingConfig,
+)
 from warmstart.models.neural.sgp.similarity import Trust
 from warmstart.models.options import DEPTHS
 
@@ -25,6 +31,8 @@ class SGPConfig(EmbeddingConfig):
     search_space: ClassVar = SEARCH_SPACE | {
         "layers": DEPTHS,
         "pretrain_l2": (3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3),
+        "pretrain_learning_rate": SEARCH_SPACE["learning_rate"],
+        "dropout": NODE_DROPOUT_SPACE["node_dropout"],
         "components": (2, 4, 6, 8, 10),
         "ssl_weight": (0.0, 0.03, 0.1, 0.3, 1.0),
     }

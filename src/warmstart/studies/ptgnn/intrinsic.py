@@ -21,7 +21,7 @@ from warmstart.studies.ptgnn.grid import grid, label, over_backbones
 from warmstart.studies.tasks import SPLIT_SEED
 
 DEPTHS, DEEPENED = (1, 2, 3, 4), ("plain", "basic", "full")
-RATES = (0.0002, 0.0004, 0.001, 0.002, 0.003, 0.005, 0.01, 0.02)
+RATES = (2e-5, 5e-5, 0.0001, 0.0002, 0.0004, 0.001, 0.002, 0.003, 0.005, 0.01, 0.02)
 METRIC = "spearman"
 BASELINE_COLUMNS = ("second_fit", "mean_of_neighbours", "mean_of_targets")
 _STEPS = (

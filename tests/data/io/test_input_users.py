@@ -90,12 +90,33 @@ def test_text_that_differs_for_everybody_is_not_read_whatever_its_name():
 
 
 @pytest.mark.parametrize(
-    ("table", "text"), [("users", "user,private\na,friends only\n"), ("items", "item,retired\nx,perhaps\n")]
+    ("table", "text"),
+    [
+        ("users", "user,private\na,friends only\n"),
+        ("users", "user,private\na,#N/A\nb,no\n"),
+        ("users", "user,private\na,?\nb,no\n"),
+        ("items", "item,retired\nx,perhaps\n"),
+    ],
 )
 def test_an_unclear_flag_is_refused_with_its_line(table, text, tmp_path):
     (path := tmp_path / "table.csv").write_text(text)
     with pytest.raises(ws.WarmstartError, match=r"line 2: .* says neither yes nor no"):
         dataset(LIKES, **{table: path})
+
+
+@pytest.mark.parametrize(("table", "ids"), [("users", "ab"), ("items", "xyz")])
+@pytest.mark.parametrize("word", ["Total", "GRAND TOTAL:"])
+def test_a_last_row_of_totals_is_no_user_and_no_item(table, ids, word, tmp_path):
+    (path := tmp_path / "table.csv").write_text("id,price\n" + "".join(f"{id_},2\n" for id_ in ids) + f"{word},9\n")
+    data = dataset(LIKES, **{table: path})
+    assert list(getattr(data, table)) == list(ids) and "rows of totals skipped: 1" in data.notes[-1]
+    assert list((data.attributes or data.user_attributes).labels) == [label("price", 2)]
+    assert list(ws.Dataset.empty(path).items) == list(ids)
+
+
+def test_an_item_that_somebody_has_may_be_called_total():
+    data = dataset({"a": ["x", "Total"]}, items=pd.DataFrame({"item": ["x", "Total"], "title": ["Milk", "Yoghurt"]}))
+    assert list(data.titles) == ["Yoghurt", "Milk"]
 
 
 def test_a_frames_values_are_the_same_in_a_table_an_event_and_a_profile():

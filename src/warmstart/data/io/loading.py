@@ -50,7 +50,7 @@ def load_tables(
     marks: tuple[Event, ...] = ()
     if users is not None:
         with open_table(users, "users", users_layout(chosen, pairs.ids[0].name), text) as table:
-            marks = read_privacy_marks(people := KeptRows.of(table, "users.user"))
+            marks = read_privacy_marks(people := KeptRows.of(table, "users.user").without_total(user_ids))
         _check_overlap(people, user_ids, "user", "Most users will have no attributes")
     user_index = _number_ids(user_ids if people is None else user_ids | people.distinct(0))
     friendships, tie_times = from_pairs([], [], (len(user_index), len(user_index))), TieTimes()
@@ -63,7 +63,7 @@ def load_tables(
         _check_overlap(ties, user_ids, "user", "Friends will be of almost no use")
     if items is not None:
         with open_table(items, "items", items_layout(chosen, pairs.ids[1].name), text) as table:
-            catalogue = KeptRows.of(table, "items.item")
+            catalogue = KeptRows.of(table, "items.item").without_total(item_ids)
             described = _item_tables(catalogue, item_index := _number_ids(item_ids | catalogue.distinct(0)))
         _check_overlap(catalogue, item_ids, "item", "Most items will have no title")
     else:
@@ -101,7 +101,7 @@ def load_catalogue(
     described, notes = _item_tables(None, {}), list[str]()
     if items is not None:
         with open_table(items, "items", items_layout(chosen, "item"), text) as table:
-            catalogue = KeptRows.of(table, "items.item")
+            catalogue = KeptRows.of(table, "items.item").without_total(())
             described, notes = _item_tables(catalogue, _number_ids(catalogue.distinct(0))), [catalogue.note()]
     return Tables(
         IdMap.of([]),

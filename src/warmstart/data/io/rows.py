@@ -1,6 +1,6 @@
 """The rows of one table that have all their IDs, and the account of how they were read."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,6 +10,8 @@ from warmstart.arrays import Array
 from warmstart.data.io.table import Column, Table
 from warmstart.data.io.values import id_column, row_counts
 from warmstart.errors import WarmstartError
+
+_TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 @dataclass
@@ -42,6 +44,17 @@ class KeptRows:
         counts = {"rows lacking an ID skipped": int((~whole).sum()), "repeated headers skipped": int(header.sum())}
         ids = [replace(column, codes=column.codes[kept]) for column in columns]
         return cls(table, ids, kept, counts, list(zip(roles, columns, strict=True)))
+
+    def without_total(self, known: Container[str]) -> Self:
+        """A spreadsheet's last row may sum the others, and name that where an ID would be."""
+        (column,) = self.ids
+        last = column.values[column.codes[-1]]
+        if len(self) == 1 or last in known or last.lower().removesuffix(":") not in _TOTALS:
+            return self
+        kept = self.kept.copy()
+        kept[np.flatnonzero(kept)[-1]] = False
+        counts = self.counts | {"rows of totals skipped": 1}
+        return replace(self, ids=[replace(column, codes=column.codes[:-1])], kept=kept, counts=counts)
 
     def __len__(self) -> int:
         return len(self.ids[0].codes)

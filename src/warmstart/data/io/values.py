@@ -17,6 +17,8 @@ from warmstart.text import normalised
 
 _NO_IDS = {"\\N", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _BLANK = re.compile(r"|nan|nat|#?n/?a|<na>|null|none|nil|\\n|[-?.\u2013\u2014]+|#[a-z/0]+[!?]|#+", re.IGNORECASE)
+# A spreadsheet's error, or a question mark, stands where a value should have been.
+_LOST = re.compile(r"\s*[#?]")
 _MISSING_IDS = {"null", "none", "nan", "undefined", "n/a", "#n/a", "(null)", "<na>"}
 _WHOLE_FLOAT, _ROUNDED = re.compile(r"-?\d+\.0"), re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 TRUE, FALSE = (
@@ -100,8 +102,10 @@ def flag_column(table: Table, column: Column, kept: Array, strict: bool = False)
     flags = [_flag(text, column.name) for text in texts]
     unclear = [code for code, flag in enumerate(flags) if flag is None]
     fault = "says neither yes nor no. Write true or false"
-    if strict and unclear:
-        table.refuse(column, dict.fromkeys(unclear, fault))
+    if strict:
+        lost = [code for code in np.flatnonzero(row_counts(column)).tolist() if _LOST.match(str(column.values[code]))]
+        if unclear or lost:
+            table.refuse(column, dict.fromkeys(unclear + lost, fault))
     skip_bad_cells(table, column, texts, unclear, fault)
     found: Array = np.array([*map(bool, flags), False])[column.codes[kept]]
     return found

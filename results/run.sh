@@ -25,7 +25,8 @@ done
 for name in sgp-{main,stages,variants,tsne,widths,friendships,components} ptgnn-intrinsic; do
   study lastfm "$name" --trials 1
 done
-study moocs ptgnn-intrinsic --seed 0 --config "$here/lastfm/tuned-intrinsic.json"
+study moocs ptgnn-intrinsic --seed 0 --config "$here/lastfm/tuned-intrinsic.json" --trials 1 \
+  --tune ptgnn:variant=plain{,",backbone="{gat,fastgcn,fbne,lightgcn}}
 
 # The two slowest baselines are far behind on Last.fm, and would take nearly half of the time on the larger sets.
 capped=$(mktemp)

@@ -22,6 +22,8 @@ from warmstart.studies.tasks import SPLIT_SEED
 
 DEPTHS, DEEPENED = (1, 2, 3, 4), ("plain", "basic", "full")
 RATES = (2e-5, 5e-5, 0.0001, 0.0002, 0.0004, 0.001, 0.002, 0.003, 0.005, 0.01, 0.02)
+# The plain GNN may do best with the smallest steps, and then needs far more epochs than a fit has by default.
+PLAIN_EPOCHS = 2000
 METRIC = "spearman"
 BASELINE_COLUMNS = ("second_fit", "mean_of_neighbours", "mean_of_targets")
 _STEPS = (
@@ -65,9 +67,14 @@ def intrinsic(study: StudyContext) -> Findings:
     task = StudyReconstructionTask(
         data=study.data, protocol="intrinsic", split_seed=SPLIT_SEED, device=study.device, teacher=config
     )
-    results = study.measure(task, grid(lambda variant: variant))
+    models = grid(lambda variant: variant) | {
+        label(name, "plain"): ModelSpec(f"ptgnn:variant=plain,backbone={name}")
+        for name in BACKBONES
+        if name != PTGNNConfig().backbone
+    }
+    results = study.measure(task, {name: _uncapped(study, model) for name, model in models.items()})
     deeper = {
-        (variant, depth): ModelSpec(f"ptgnn:variant={variant}").with_options(layers=depth)
+        (variant, depth): _uncapped(study, ModelSpec(f"ptgnn:variant={variant}").with_options(layers=depth))
         for variant, depth in product(DEEPENED, DEPTHS)
     }
     by_depth, first = study.measure(task, deeper), next(iter(results.values()))
@@ -87,7 +94,8 @@ def intrinsic(study: StudyContext) -> Findings:
         for each in scenarios
     }
     note = (
-        "Each variant is tuned on GraphSAGE at depth 2, where the paper has 3, and keeps those options on the others."
+        "The depth is 2, where the paper has 3. The plain GNN is tuned for each backbone, which favours it. "
+        "The other variants keep the options that were tuned on GraphSAGE."
     )
     tables = [
         StudyTable("Spearman's correlation, as a mean over the backbones", baselines | means, "basic"),
@@ -96,6 +104,11 @@ def intrinsic(study: StudyContext) -> Findings:
     ]
     steps = _steps(means | {"teacher": baselines[teacher]})
     return Findings(tables, [*steps, *_every_backbone(rows), *_fewer(means), *_depths(depths)])
+
+
+def _uncapped(study: StudyContext, model: ModelSpec) -> ModelSpec:
+    keeps_its_own = model.options["variant"] != "plain" or {"epochs", "patience"} & study.budget.options.keys()
+    return model if keeps_its_own else model.with_options(epochs=PLAIN_EPOCHS)
 
 
 def _steps(rows: SampleGrid) -> Iterator[Claim]:

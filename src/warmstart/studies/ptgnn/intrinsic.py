@@ -70,7 +70,7 @@ def intrinsic(study: StudyContext) -> Findings:
     models = grid(lambda variant: variant) | {
         label(name, "plain"): ModelSpec(f"ptgnn:variant=plain,backbone={name}")
         for name in BACKBONES
-        if name != PTGNNConfig().backbone
+        if name != config.backbone
     }
     results = study.measure(task, {name: _uncapped(study, model) for name, model in models.items()})
     deeper = {

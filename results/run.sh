@@ -40,7 +40,7 @@ print(json.dumps(config))
 END
 tuned_here=(--seed 0 --config "$capped" --trials 1 --tune sgp:preset=paper lightgcn)
 for folder in epinions yelp; do
-  study $folder sgp-main "${tuned_here[@]}" mf
+  study $folder sgp-main "${tuned_here[@]}" mf userknn itemknn slim
 done
 study epinions sgp-groups "${tuned_here[@]}"
 study epinions sgp-extreme --seed 0 --config "$capped" --trials 1 --tune sgp:preset=paper sgp:preset=paper,stages=pretrain

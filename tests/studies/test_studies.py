@@ -139,7 +139,18 @@ def test_only_the_named_rows_are_tuned_beside_a_config(tmp_path):
     [(label, search)] = json.loads((tmp_path / "tuned-paper.json").read_text())["models"].items()
     assert {name for trial in search["trials"] for name in trial["options"]} == {"learning_rate", "l2", "layers"}
     assert [model["model"] for model in summary["models"] if model["trials"] > 3] == [label] == ["lightgcn"]
-    assert any(note.startswith("The step sizes, L2s and depths of lightgcn were tuned") for note in summary["notes"])
+    assert any(
+        note.startswith("The step sizes, L2s, depths and neighbour counts of lightgcn") for note in summary["notes"]
+    )
+
+
+@pytest.mark.slow
+def test_a_neighbour_count_is_tuned_again_beside_a_config(tmp_path):
+    study(
+        "sgp-main", tmp_path, trials=1, config=Path(__file__).parents[1] / "fixtures/config-v1.json", tune=["userknn"]
+    )
+    trials = json.loads((tmp_path / "tuned-paper.json").read_text())["models"]["userknn"]["trials"]
+    assert {name for trial in trials for name in trial["options"]} == {"neighbours"}
 
 
 def test_a_failed_model_is_reported_and_its_text_stays_text(folder, tmp_path):

@@ -44,7 +44,11 @@ def study(
     ] = None,
     to_tune: Annotated[
         list[str] | None,
-        Option("--tune", metavar="NAME...", help="Rows whose step sizes, L2s and depths are tuned beside --config."),
+        Option(
+            "--tune",
+            metavar="NAME...",
+            help="Beside --config, tune these rows' step sizes, L2s, depths and neighbour counts.",
+        ),
     ] = None,
     settings: Settings = None,
     models: Annotated[

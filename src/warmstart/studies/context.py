@@ -17,8 +17,8 @@ from warmstart.studies.budgets import StudyBudget
 from warmstart.studies.tasks import SPLIT_SEED, STORED_METRICS, StudyRankingTask
 
 Key = TypeVar("Key", bound=Hashable)
-# The best step sizes, L2s and depths change with the data's size and density.
-TUNED_AGAIN = "learning_rate", "l2", "layers"
+# The best values of these options change with the data's size and density.
+TUNED_AGAIN = "learning_rate", "l2", "layers", "neighbours"
 
 
 class MeasuredModel(NamedTuple):
@@ -98,7 +98,7 @@ class StudyContext:
         tuner = Tuner(models, metric, SPLIT_SEED, path, budget.trials, budget.grid, widens=not budget.grid)
         if self.config is not None:
             tuner = replace(tuner, endings=TUNED_AGAIN)
-            what = f"step sizes, L2s and depths of {'; '.join(model.label for model in models)}"
+            what = f"step sizes, L2s, depths and neighbour counts of {'; '.join(model.label for model in models)}"
         file = tuner.search(tuner.resume(self.data, task.protocol, privacy_limits=False), task, self.runner)
         self.note(f"The {what} were tuned on the validation data of protocol {task.protocol}.")
         for model in models if tuner.widens else ():

@@ -15,7 +15,7 @@ from warmstart.training.run import Run
 
 
 class SLIMConfig(ProfileConfig):
-    search_space: ClassVar = {"l1": (0, 0.01, 0.1, 0.5, 1, 2), "l2": (5, 20, 50, 200, 500, 2000)}
+    search_space: ClassVar = {"l1": (0, 0.01, 0.1, 0.5, 1, 2), "l2": (5, 20, 50, 200, 500, 2000, 5000, 20000)}
 
     l1: float = Field(0.1, ge=0)
     """Weight of the absolute values. Items that share this many users or fewer get no weight."""

@@ -15,7 +15,10 @@ from warmstart.training.run import Run
 
 
 class ItemKNNConfig(ProfileConfig):
-    search_space: ClassVar = {"neighbours": (20, 50, 100, 200, 500, 1000, 2000), "shrink": (0, 10, 30, 100, 300, 1000)}
+    search_space: ClassVar = {
+        "neighbours": (20, 50, 100, 200, 500, 1000, 2000, 5000, 20000),
+        "shrink": (0, 10, 30, 100, 300, 1000),
+    }
 
     neighbours: Neighbours = 100
     shrink: Shrink = 30.0

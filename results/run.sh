@@ -44,4 +44,5 @@ for folder in epinions yelp; do
 done
 study epinions sgp-groups "${tuned_here[@]}"
 study epinions sgp-extreme --seed 0 --config "$capped" --trials 1 --tune sgp:preset=paper sgp:preset=paper,stages=pretrain
-study ciao sgp-trust --directed --seed 0 --config "$capped"
+# The paper takes every rating for an interaction.
+study ciao sgp-trust --directed --all-likes --seed 0 --config "$capped"

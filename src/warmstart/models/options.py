@@ -25,6 +25,10 @@ Neighbours = Annotated[int, Field(ge=1, description="How many nearest neighbours
 Shrink = Annotated[
     float, Field(ge=0, description="Added to the cosine's denominator, to shrink the similarity of small overlaps.")
 ]
+KNN_SEARCH_SPACE = {
+    "neighbours": (20, 50, 100, 200, 500, 1000, 2000, 5000, 20000),
+    "shrink": (0, 10, 30, 100, 300, 1000),
+}
 FriendWeight = Annotated[float, Field(gt=0, description="Weight of the friends' mean, beside a query's own items.")]
 NodeDropout = Annotated[
     float, Field(ge=0, lt=1, description="Share of the users and items that send no message in a step of training.")

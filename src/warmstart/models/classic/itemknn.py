@@ -10,15 +10,12 @@ import numpy as np
 from warmstart.data.dataset import Dataset
 from warmstart.models.classic.linear import SparseLinearModel
 from warmstart.models.classic.profiles import ProfileConfig
-from warmstart.models.options import Neighbours, Shrink
+from warmstart.models.options import KNN_SEARCH_SPACE, Neighbours, Shrink
 from warmstart.training.run import Run
 
 
 class ItemKNNConfig(ProfileConfig):
-    search_space: ClassVar = {
-        "neighbours": (20, 50, 100, 200, 500, 1000, 2000, 5000, 20000),
-        "shrink": (0, 10, 30, 100, 300, 1000),
-    }
+    search_space: ClassVar = KNN_SEARCH_SPACE
 
     neighbours: Neighbours = 100
     shrink: Shrink = 30.0

@@ -9,14 +9,11 @@ from warmstart.data.batch import QueryBatch
 from warmstart.data.dataset import Dataset
 from warmstart.models.classic.memory_based import MemoryBasedModel
 from warmstart.models.classic.profiles import ProfileConfig, profiles, row_norms
-from warmstart.models.options import Neighbours, Shrink
+from warmstart.models.options import KNN_SEARCH_SPACE, Neighbours, Shrink
 
 
 class UserKNNConfig(ProfileConfig):
-    search_space: ClassVar = {
-        "neighbours": (20, 50, 100, 200, 500, 1000, 2000, 5000, 20000),
-        "shrink": (0, 10, 30, 100, 300, 1000),
-    }
+    search_space: ClassVar = KNN_SEARCH_SPACE
 
     neighbours: Neighbours = 100
     shrink: Shrink = 0.0

@@ -139,9 +139,8 @@ def test_only_the_named_rows_are_tuned_beside_a_config(tmp_path):
     [(label, search)] = json.loads((tmp_path / "tuned-paper.json").read_text())["models"].items()
     assert {name for trial in search["trials"] for name in trial["options"]} == {"learning_rate", "l2", "layers"}
     assert [model["model"] for model in summary["models"] if model["trials"] > 3] == [label] == ["lightgcn"]
-    assert any(
-        note.startswith("The step sizes, L2s, depths and neighbour counts of lightgcn") for note in summary["notes"]
-    )
+    start = "The step sizes, L2s, depths and neighbour counts of lightgcn were tuned"
+    assert any(note.startswith(start) for note in summary["notes"])
 
 
 @pytest.mark.slow

@@ -66,7 +66,10 @@ def test_divergence_stops_with_a_remedy(community, options):
         ws.fit(community, "mf", epochs=1, **options)
 
 
-@pytest.mark.parametrize(("model", "rate"), [("mf", 10), ("lightgcn", 30), ("mf:loss=bpr", 0.3)])
+@pytest.mark.parametrize(
+    ("model", "rate"),
+    [("mf", 10), ("lightgcn", 30), ("mf:loss=bpr", 0.3), ("ptgnn:variant=plain,item_vectors=encoded", 1)],
+)
 def test_scores_that_blow_up_but_stay_finite_get_one_warning(community, model, rate, recwarn):
     ws.fit(community, model, epochs=3, patience=0)
     assert not [each for each in recwarn if "blew up" in str(each.message)]

@@ -20,6 +20,16 @@ def tuned(community, stage):
     return ws.fit(community, pretrained=stage, epochs=2)
 
 
+@pytest.mark.parametrize(
+    ("options", "form"),
+    [({}, ("encoded", "sigmoid", 0.001)), ({"item_vectors": "learned"}, ("learned", "tanh", 0.0004))],
+)
+def test_the_saved_form_holds_unless_another_is_asked_for(older, community, options, form):
+    stage = ws.fit(older, "ptgnn", stages="pretrain", item_vectors="encoded", dim=8, user_threshold=8, **BRIEF)
+    used = ws.fit(community, pretrained=stage, **options, **BRIEF).describe()["options"]
+    assert (used["item_vectors"], used["activation"], used["learning_rate"]) == form
+
+
 def test_only_fine_tuning_runs_and_it_starts_from_the_saved_weights(tuned, stage, older, community):
     description = tuned.describe()
     assert [each["stage"] for each in description["training"]] == ["fine-tuning"]

@@ -21,7 +21,7 @@ from warmstart.models.neural.ptgnn.pretraining import PretextTask, Pretraining
 from warmstart.models.neural.ptgnn.scaling import QueryScaling, calibrate
 from warmstart.models.neural.ptgnn.teacher import train_teacher
 from warmstart.models.neural.ptgnn.thresholds import scarcity, well_observed
-from warmstart.training.learners import set_weights, weights_of
+from warmstart.training.learners import REMEDY, set_weights, weights_of
 from warmstart.training.operators import to_numpy
 from warmstart.training.passes import fit_passes
 from warmstart.training.run import Run
@@ -30,6 +30,8 @@ from warmstart.training.validation import ValidationScorer
 
 # Each validation query is a tree to be encoded, and together they cost more than an epoch.
 VALIDATION_SIZE, VALIDATES_EVERY = 1 / 3, 3
+SATURATED = 1e-6
+"""An activation this near a whole number is at its bound."""
 
 
 class Fitted(NamedTuple):
@@ -63,6 +65,9 @@ def fit(data: Dataset, config: PTGNNConfig, run: Run, saved: tuple[Arrays, Trans
         if trainer.validation is not None and config.item_vectors == "learned":
             encode = Inference(masking.graph, network, run.seed).users_batched
             scaling = calibrate(trainer.validation, encode, vectors, biases)
+    # The activation bounds the loss, so the trainer cannot see that these weights have blown up.
+    if config.item_vectors == "encoded" and np.median(np.abs(vectors - vectors.round())) < SATURATED:
+        warn(f"the scores blew up in fine-tuning, and most items now look alike. {REMEDY}")
     return Fitted(weights_of(network), vectors, biases, scaling, pretrained)
 
 

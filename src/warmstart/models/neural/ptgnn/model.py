@@ -67,9 +67,8 @@ class PTGNN(Model):
             return super().fit_from_pretrained(pretrained, data, config, run)
         if pretrained.config.stages == "all" and pretrained.inherited is None:
             raise WarmstartError("fine-tuning has changed that model's weights. Fit one with stages=pretrain for this.")
-        config = PTGNNConfig.parse(
-            config.model_dump() | settled_options(pretrained.config, config, PRETRAINING_OPTIONS)
-        )
+        asked = {"item_vectors": pretrained.config.item_vectors} | config.model_dump(exclude_unset=True)
+        config = PTGNNConfig.parse(asked | settled_options(pretrained.config, config, PRETRAINING_OPTIONS))
         weights, pairs = pretrained.inherited or (pretrained.weights, pretrained.data.interactions)
         table = Embeddings(*np.split(weights["table"], [len(pretrained.data.users)]))
         fitted = fit(data, config, run, (weights, transfer := Transfer(pretrained.data, table, pairs, data)))

@@ -8,8 +8,9 @@ from sklearn.metrics import ndcg_score
 
 import warmstart as ws
 from warmstart.arrays import row_sizes
-from warmstart.data.splits import KNOWN_USER, hold_out, sample_rows
+from warmstart.data.splits import KNOWN_USER, SampledNegatives, hold_out, sample_rows
 from warmstart.metrics import ndcg
+from warmstart.training.validation import SampledValidation, ValidationScorer
 
 
 def test_ndcg_equals_scikit_learns():
@@ -20,6 +21,13 @@ def test_ndcg_equals_scikit_learns():
         ndcg_score(truth, scores, k=10)
     )
     assert ndcg(np.full((30, 10), -1), sp.csr_array(truth)).max() == 0
+
+
+def test_among_sampled_negatives_a_tie_goes_by_lot():
+    train = dataset({"a": "abcdefghijklmnopqrst"})
+    validation = SampledValidation(train, SampledNegatives(np.zeros(2000, int), np.tile(np.arange(20), (2000, 1))))
+    tying = ValidationScorer(lambda batch: np.ones((len(batch), 1), np.float32), np.ones((20, 1), np.float32))
+    assert validation.ndcg(tying) == pytest.approx((1 / np.log2(np.arange(2, 12))).sum() / 20, abs=0.02)
 
 
 @given(st.integers(0, 1000))

@@ -103,7 +103,11 @@ class SampledValidation(Validation):
     """Each item that a protocol has already hidden from `train` is ranked among its sampled negatives."""
 
     def __init__(self, train: Dataset, sampled: SampledNegatives) -> None:
-        count, self._items = len(sampled.users), sampled.items.astype(np.int64)
+        # A tie goes to the earlier column, so the answer's column is drawn by lot.
+        count, self._items = (
+            len(sampled.users),
+            np.random.default_rng(0).permuted(sampled.items, axis=1).astype(np.int64),
+        )
         friends, history = (from_pairs([], [], (count, len(side))) for side in (train.users, train.items))
         relevant = from_pairs(np.arange(count), sampled.items[:, -1], history.shape)
         super().__init__(Holdout(train, {KNOWN_USER: HeldOutQueries(sampled.users, friends, history, relevant)}))

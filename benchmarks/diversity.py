@@ -6,7 +6,7 @@ FOLDER holds interactions.tsv and friends.tsv. The users name their friends and 
 cosine between the audiences of two items in one list.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -34,4 +34,6 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) == 2 else sys.exit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder")
+    main(parser.parse_args().folder)

@@ -6,6 +6,7 @@ FOLDER holds interactions.tsv and, if there is one, friends.tsv. `celebrity` is 
 users, of whom all the rest follow the first.
 """
 
+import argparse
 import sys
 import tempfile
 import time
@@ -64,4 +65,8 @@ def main(source: str, *options: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("source")
+    parser.add_argument("options", nargs=argparse.REMAINDER)
+    args = parser.parse_args()
+    main(args.source, *args.options)

@@ -10,9 +10,9 @@ import subprocess
 import sys
 import time
 import tomllib
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import ClassVar
 
 import httpx
 import pytest
@@ -21,7 +21,6 @@ from helpers import contents, dataset, ids
 
 import warmstart as ws
 from warmstart.cli.app import app
-from warmstart.extend import Config
 from warmstart.models.ranker.content.encoder import _files_of
 from warmstart.training.trainer import Trainer
 
@@ -94,6 +93,21 @@ def run_example(page, containing=""):
     return names
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def parse_benchmark(words):
+    """Run it as far as the parsing of its arguments, since the measurement takes minutes."""
+    script, parse = ROOT / words[0], ArgumentParser.parse_args
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+        patch.syspath_prepend(script.parent)
+        patch.setattr(ArgumentParser, "parse_args", lambda parser: sys.exit(parse(parser, words[1:])))
+        runpy.run_path(str(script), run_name="__main__")
+    assert isinstance(ended.value.code, Namespace)
+
+
 class Shell(ExitStack):
     """It runs a page's lines. A service goes on in the background, on a free port, until the next one starts."""
 
@@ -105,8 +119,10 @@ class Shell(ExitStack):
             assert set(re.findall(r"\w+", words[0])) <= EXTRAS.keys()
         elif program == "make":
             assert re.search(f"^{name}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
-        elif "python " in line or program.startswith("results/"):
-            assert (ROOT / re.search(r"(benchmarks|results)/[\w.]+", line)[0]).exists()
+        elif "python benchmarks/" in line:
+            parse_benchmark(shlex.split(line.partition("python ")[2]))
+        elif program.startswith("results/"):
+            assert (ROOT / "results" / words[0] / f"{words[1]}.json").exists()
         elif program == "curl":
             url = name.replace("localhost:8000", f"127.0.0.1:{self.port}")
             subprocess.run(["curl", "--silent", "--fail-with-body", "--noproxy", "*", url, *words], check=True)
@@ -121,13 +137,15 @@ class Shell(ExitStack):
 
     def serve(self, words):
         self.close()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         line = [sys.executable, "-m", "warmstart", "serve", *words, "--port", str(self.port)]
+        self.start(line, f"http://127.0.0.1:{self.port}")
+
+    def start(self, line, url):
         self.callback((process := self.enter_context(subprocess.Popen(line))).terminate)
         while process.poll() is None:
             with suppress(httpx.ConnectError):
-                if httpx.get(f"http://127.0.0.1:{self.port}/health", trust_env=False, timeout=60).is_success:
+                if httpx.get(f"{url}/health", trust_env=False, timeout=60).is_success:
                     return
             time.sleep(0.1)
         pytest.fail("the service ended")
@@ -146,7 +164,7 @@ def has_examples(page):
     ],
 )
 def test_a_pages_examples(page, model, capsys):
-    names = {"__name__": "example", "ws": ws, "model": model, "Config": Config, "ClassVar": ClassVar}
+    names = {"__name__": "example"}
     with Shell() as shell:
         for language, block in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
             if (encoder := re.search(r"text_model=(\S+)", block)) and None in _files_of(encoder[1])[:2]:
@@ -213,3 +231,21 @@ def test_the_examples_of_measuring(tmp_path, monkeypatch):
 def test_the_results_are_those_of_the_stored_reports():
     summary = runpy.run_path(ROOT / "results/summarise.py")
     assert summary["PAGE"].read_text(encoding="utf-8") == summary["page"](), "run `python results/summarise.py`"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(shutil.which("nginx") is None, reason="nginx is not on PATH")
+def test_the_example_of_a_proxy(model, folder):
+    with Shell() as shell:
+        shell.run("warmstart serve music.model --root-path /recs")
+        locations = blocks("docs/reference/service.md", "nginx")[0].replace(":8000", f":{shell.port}")
+        kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+        files = "access_log off;" + "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+        server = f"server {{ listen 127.0.0.1:{(port := free_port())}; {locations} }}"
+        Path("nginx.conf").write_text(f"daemon off; pid nginx.pid; events {{}} http {{ {files} {server} }}")
+        shell.start(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"], url := f"http://127.0.0.1:{port}/recs")
+        answer = httpx.post(f"{url}/recommend", json={"user": "2", "n": 3}, trust_env=False, timeout=60).json()
+        assert [entry["item"] for entry in answer["items"]] == ids(ws.load("music.model").recommend(user="2", n=3))
+        assert httpx.get(f"http://127.0.0.1:{shell.port}/metrics", trust_env=False).is_success
+        for path in ("metrics", "recs/metrics"):
+            assert httpx.get(f"{url}/{path}", trust_env=False).status_code == 404

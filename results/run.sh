@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Make the reports in this folder, or finish them. Trials and runs that are stored here are not repeated.
+# Make the reports in this folder, or finish them. Stored trials are not repeated, nor are the runs of an earlier call.
 #   results/run.sh DATA [FOLDER [STUDY...]]
 # DATA has a folder for each dataset, with interactions.tsv and perhaps friends.tsv.
 set -euo pipefail
@@ -19,7 +19,8 @@ study() {
 # At 64 dimensions the 25 published forms take hours on Last.fm's 17,632 items.
 for folder in lastfm-32 moocs; do
   study $folder ptgnn-extrinsic --seed 0 --trials 1 --config "$here/lastfm/tuned-extrinsic.json" \
-    --tune ptgnn:variant={plain,basic} ptgnn:variant={plain,basic,full},layers=3,item_vectors=encoded
+    --tune ptgnn:variant={plain,basic} ptgnn:variant={plain,basic,full},layers=3,item_vectors=encoded \
+    ptgnn:variant={plain,basic},layers=3,item_vectors=encoded,backbone=lightgcn
 done
 
 for name in sgp-{main,stages,variants,tsne,widths,friendships,components} ptgnn-intrinsic; do

@@ -20,7 +20,7 @@ AS_PUBLISHED = "layers=3,item_vectors=encoded"
 
 def extrinsic(study: StudyContext) -> Findings:
     models = by_name(*OTHERS) | {name: ModelSpec(model) for name, model in OUR_FORM.items()}
-    results = study.measure(study.task("extrinsic", dropped=1.0), models | grid(_tuned_as, AS_PUBLISHED))
+    results = study.measure(study.task("extrinsic", dropped=1.0), models | grid(_tuned_as))
     rows = by_metric(results, METRICS)
     others, ours = ({name: rows.pop(name) for name in names} for names in (OTHERS, OUR_FORM))
     published = others | over_backbones(rows)
@@ -32,7 +32,8 @@ def extrinsic(study: StudyContext) -> Findings:
     plain, basic = (ours[name]["NDCG@20"] for name in OUR_FORM)
     claims.append(Claim.above("In our form, pre-training beats the plain GNN (NDCG@20)", "our own", basic, plain))
     study.note("Friendships are left out, as in the paper.")
-    study.note("Every backbone has the options of GraphSAGE, and meta and nsampler have those of basic.")
+    study.note("GAT, FastGCN and FBNE have the options of GraphSAGE, and meta and nsampler have those of basic.")
+    study.note("LightGCN has options of its own, and with it full too has those of basic.")
     note = "It is GraphSAGE at depth 2, with a vector and a bias for each trained item."
     tables = [
         StudyTable("As published, as a mean over the backbones", published, "plain", note=f"{AS_PUBLISHED}."),
@@ -42,5 +43,8 @@ def extrinsic(study: StudyContext) -> Findings:
     return Findings(tables, claims)
 
 
-def _tuned_as(variant: str) -> str:
-    return variant if variant in ("plain", "full") else "basic"
+def _tuned_as(backbone: str, variant: str) -> str:
+    # LightGCN's layers have no weights, so a step size that suits the others says little about it.
+    if backbone == "lightgcn":
+        return f"ptgnn:variant={'plain' if variant == 'plain' else 'basic'},{AS_PUBLISHED},backbone=lightgcn"
+    return f"ptgnn:variant={variant if variant in ('plain', 'full') else 'basic'},{AS_PUBLISHED}"

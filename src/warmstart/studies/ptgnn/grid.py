@@ -11,12 +11,12 @@ from warmstart.studies.findings import SampleGrid
 VARIANTS = ("plain", "basic", "meta", "nsampler", "full")
 
 
-def grid(tuned_as: Callable[[str], str], options: str = "") -> dict[str, ModelSpec]:
-    """`tuned_as` gives the variant whose options a variant takes. They are tuned on the default backbone."""
+def grid(tuned_as: Callable[[str, str], str]) -> dict[str, ModelSpec]:
+    """`tuned_as` gives, for a backbone and a variant, the model whose tuned options they take."""
     return {
-        label(backbone, variant): ModelSpec(
-            f"ptgnn:variant={tuned_as(variant)}{options and ','}{options}"
-        ).with_options(variant=variant, backbone=backbone)
+        label(backbone, variant): ModelSpec(tuned_as(backbone, variant)).with_options(
+            variant=variant, backbone=backbone
+        )
         for backbone, variant in product(BACKBONES, VARIANTS)
     }
 

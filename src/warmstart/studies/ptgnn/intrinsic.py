@@ -67,7 +67,7 @@ def intrinsic(study: StudyContext) -> Findings:
     task = StudyReconstructionTask(
         data=study.data, protocol="intrinsic", split_seed=SPLIT_SEED, device=study.device, teacher=config
     )
-    models = grid(lambda variant: variant) | {
+    models = grid(lambda _, variant: f"ptgnn:variant={variant}") | {
         label(name, "plain"): ModelSpec(f"ptgnn:variant=plain,backbone={name}")
         for name in BACKBONES
         if name != config.backbone

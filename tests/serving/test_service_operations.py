@@ -269,7 +269,10 @@ def test_short_requests_are_answered_while_a_long_one_is(tmp_path):
 
 @pytest.mark.parametrize(("workers", "ending"), [(1, "SIGTERM"), (2, "SIGTERM"), (1, "SIGHUP"), (2, "SIGHUP")])
 @pytest.mark.slow
-def test_a_shutdown_finishes_the_requests_in_hand_and_leaves_nothing(path, workers, ending):
+def test_a_shutdown_finishes_the_requests_in_hand_and_leaves_nothing(path, workers, ending, request):
+    # Under nohup the service would inherit an ignored SIGHUP, and rightly go on.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, before))
     body = b'{"erase": ["a"]}'
     with Service(path, "--workers", workers) as service:
         with socket.create_connection(("127.0.0.1", httpx.URL(service.url).port)) as caller:
@@ -281,7 +284,7 @@ def test_a_shutdown_finishes_the_requests_in_hand_and_leaves_nothing(path, worke
                 service.process.wait(1)
             caller.sendall(body)
             assert b"200 OK" in caller.recv(1000)
-        assert service.process.wait() == 0
+        assert service.process.wait(60) == 0
         assert [entry.name for entry in service.folder.iterdir()] == ["log"]
     assert ws.load(path, store=f"{path}.db").recommend(user="a").unknown["user"] == ["a"]
 

@@ -47,10 +47,14 @@ def name(spec):
     return spec.partition(":")[0]
 
 
+def quick_options(name):
+    # GraphRec starts from a factorisation, which after two epochs has learned only popularity.
+    return brief(name, 8 if name == "graphrec" else 2)
+
+
 @pytest.fixture(scope="module")
 def model(spec, name, community):
-    # GraphRec starts from a factorisation, which after two epochs has learned only popularity.
-    return ws.fit(community, spec, seed=3, **brief(name, 8 if name == "graphrec" else 2))
+    return ws.fit(community, spec, seed=3, **quick_options(name))
 
 
 @pytest.fixture(scope="session")
@@ -232,7 +236,7 @@ def elsewhere(community, refitted_specs, tmp_path_factory):
     fit = ["fit", paths["interactions"], "--friends", paths["friends"], "--items", paths["items"], "--seed=3"]
     files = {spec: folder / f"{number}.model" for number, spec in enumerate(refitted_specs)}
     options = {
-        spec: [f"--set={key}={value}" for key, value in brief(spec.partition(":")[0], 2).items()]
+        spec: [f"--set={key}={value}" for key, value in quick_options(spec.partition(":")[0]).items()]
         for spec in refitted_specs
     }
     run_commands([[*fit, "--model", spec, *options[spec], "--out", files[spec]] for spec in refitted_specs])
@@ -261,7 +265,7 @@ def test_answering_imports_no_training_library(elsewhere):
 
 @pytest.mark.usefixtures("fits_again")
 def test_another_seed_gives_another_model_where_chance_plays_a_part(model, spec, name, community):
-    other = ws.fit(community, spec, seed=4, **brief(name, 2))
+    other = ws.fit(community, spec, seed=4, **quick_options(name))
     uses_chance = name == "random" or (bool(brief(name)) and name != "slim")
     assert (other.recommend(user=USER) != model.recommend(user=USER)) == uses_chance
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from intervals import margin
 
 import warmstart as ws
 from warmstart.arrays import binary, keep_entries, row_numbers
@@ -38,7 +39,7 @@ def only_users_with_pairs(split: TrainTestSplit) -> TrainTestSplit:
 
 def ndcg(task: StudyRankingTask, split: TrainTestSplit, model: str) -> str:
     values = task.measure(task.fit(split, RunSpec(ModelSpec(model))), split)["cold user"].values["ndcg@20"]
-    return f"{values.mean():.3f} ± {1.96 * values.std() / len(values) ** 0.5:.3f}"
+    return f"{values.mean():.3f} ± {margin(values):.3f}"
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from intervals import margin
 
 import warmstart as ws
 from warmstart.data.attributes import name_and_value
@@ -50,7 +51,7 @@ def ask(model: ws.Recommender, queries: list[dict]) -> list[list[str]]:
 
 
 def show(name: str, values: np.ndarray) -> None:
-    print(f"  {name:44} {values.mean():.4f} ± {1.96 * values.std() / len(values) ** 0.5:.4f}", flush=True)
+    print(f"  {name:44} {values.mean():.4f} ± {margin(values):.4f}", flush=True)
 
 
 def items(tables: dict[str, pd.DataFrame], args: argparse.Namespace, rng: np.random.Generator) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from intervals import margin
 
 import warmstart as ws
 
@@ -42,9 +43,8 @@ def show(name: str, without: list[np.ndarray], with_: list[np.ndarray]) -> None:
     """Each user's mean over the seeds counts once, where the seeds test the same users."""
     join = np.concatenate if len({*map(len, without)}) > 1 else lambda values: np.mean(values, axis=0)
     before, after = join(without), join(with_)
-    margin = 1.96 * (after - before).std(ddof=1) / len(before) ** 0.5
     print(f"{name}: {len(before):,} users; without {before.mean():.4f}, with {after.mean():.4f}, "
-          f"difference {after.mean() - before.mean():+.4f} ± {margin:.4f}", flush=True)  # fmt: skip
+          f"difference {after.mean() - before.mean():+.4f} ± {margin(after - before):.4f}", flush=True)  # fmt: skip
 
 
 def types(rows: pd.DataFrame, items: Path | None, args: argparse.Namespace) -> None:

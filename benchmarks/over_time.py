@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from intervals import margin
 
 import warmstart as ws
 
@@ -82,7 +83,7 @@ def ageing(rows: pd.DataFrame, args: argparse.Namespace) -> None:
 def report(table: pd.DataFrame) -> None:
     print(
         f"{len(table):,} queries; "
-        + "; ".join(f"{name} {each.mean():.4f} ± {1.96 * each.sem():.4f}" for name, each in table.items())
+        + "; ".join(f"{name} {each.mean():.4f} ± {margin(each.to_numpy()):.4f}" for name, each in table.items())
     )
 
 

@@ -4,11 +4,12 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+
+from ports import free_port
 
 # PostgreSQL refuses to run as root.
 ACCOUNT = "nobody" if os.geteuid() == 0 else None
@@ -23,8 +24,7 @@ def find_programs():
 class Postgres:
     def __enter__(self):
         self.folder, self.password = Path(tempfile.mkdtemp(prefix="warmstart-postgres-")), secrets.token_hex(8)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         (self.folder / "password").write_text(self.password)
         if ACCOUNT:
             shutil.chown(self.folder, ACCOUNT)

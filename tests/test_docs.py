@@ -5,7 +5,6 @@ import re
 import runpy
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ import httpx
 import pytest
 import typer
 from helpers import contents, dataset, ids
+from ports import free_port
 
 import warmstart as ws
 from warmstart.cli.app import app
@@ -91,11 +91,6 @@ def run_example(page, containing=""):
     names = {"__name__": "example"}
     exec(next(block for block in blocks(page, "python") if containing in block), names)
     return names
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 def parse_benchmark(words):

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from ports import free_port
 from service import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -45,8 +45,7 @@ def started(folder, port, variables):
 @pytest.mark.parametrize(("items", "listed"), [("", "b"), ("my items.csv", "abcd")])
 def test_only_the_first_start_makes_a_model_and_sigterm_reaches_the_service(tmp_path, postgres, items, listed):
     (tmp_path / "my items.csv").write_text("item,topic\na,jazz\nc,jazz\nd,soul\n")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     store = postgres.new_database().replace(f":{postgres.password}@", "@")
     variables = {"WARMSTART_STORE": store, "PGPASSWORD": postgres.password, "WARMSTART_ITEMS": items}
     with started(tmp_path, port, variables) as http:

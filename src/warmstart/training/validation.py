@@ -104,10 +104,8 @@ class SampledValidation(Validation):
 
     def __init__(self, train: Dataset, sampled: SampledNegatives) -> None:
         # A tie goes to the earlier column, so the answer's column is drawn by lot.
-        count, self._items = (
-            len(sampled.users),
-            np.random.default_rng(0).permuted(sampled.items, axis=1).astype(np.int64),
-        )
+        self._items = np.random.default_rng(0).permuted(sampled.items, axis=1).astype(np.int64)
+        count = len(sampled.users)
         friends, history = (from_pairs([], [], (count, len(side))) for side in (train.users, train.items))
         relevant = from_pairs(np.arange(count), sampled.items[:, -1], history.shape)
         super().__init__(Holdout(train, {KNOWN_USER: HeldOutQueries(sampled.users, friends, history, relevant)}))

@@ -182,6 +182,10 @@ def test_a_pages_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
+@pytest.mark.skipif(
+    f"typer=={typer.__version__}" not in (ROOT / "constraints.txt").read_text(encoding="utf-8").split(),
+    reason="the reference has the wording of the Typer in constraints.txt",
+)
 def test_the_reference_is_up_to_date_and_explains_every_name():
     for path, text in runpy.run_path(ROOT / "docs/reference/generate.py")["pages"]().items():
         assert path.read_text(encoding="utf-8") == text, "run `python docs/reference/generate.py`"
